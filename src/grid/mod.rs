@@ -1,0 +1,15 @@
+//! Pixels in vector lanes: cost types, transposed tiles and padded rows.
+
+mod cost;
+mod lanes;
+mod padded;
+mod rows;
+
+pub use cost::Cost;
+pub(crate) use cost::{Arithmetic, Curve, Labels};
+pub(crate) use lanes::{MAX_LANES, load, load_or_zero, prefetch, shuffle, store, transpose, unshuffle};
+pub(crate) use padded::{Around, Padded};
+pub(crate) use rows::Rows;
+
+/// The same type as `ArrayView2`, spelt so that a struct holding one can shorten its lifetime.
+pub(crate) type View2<'a, T> = ndarray::ArrayBase<ndarray::ViewRepr<&'a T>, ndarray::Ix2, T>;

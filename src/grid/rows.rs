@@ -1,0 +1,36 @@
+//! Any array view as plain slices.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use ndarray::{ArrayView, Dimension};
+
+/// An array in C order, copied only if it was not. A row is everything at one index of the first axis.
+#[derive(Clone, Debug)]
+pub(crate) struct Rows<'a, T: Clone> {
+    values: Cow<'a, [T]>,
+    length: usize,
+}
+
+impl<'a, T: Clone> Rows<'a, T> {
+    pub fn new<D: Dimension>(array: ArrayView<'a, T, D>) -> Self {
+        let values = array.to_slice().map_or_else(|| array.iter().cloned().collect(), Cow::Borrowed);
+        Self { values, length: array.shape()[1..].iter().product() }
+    }
+
+    #[inline(always)]
+    pub fn row(&self, y: usize) -> &[T] {
+        self.rows(y..y + 1)
+    }
+
+    /// Row `y` and all later ones, so that a vector can run over the row's end.
+    #[inline(always)]
+    pub fn onwards(&self, y: usize) -> &[T] {
+        self.values.get(y * self.length..).unwrap_or_default()
+    }
+
+    #[inline(always)]
+    pub fn rows(&self, rows: Range<usize>) -> &[T] {
+        &self.values[rows.start * self.length..rows.end * self.length]
+    }
+}

@@ -1,0 +1,66 @@
+//! From an image of any type and scale to the bytes that kernels work on.
+
+use ndarray::ArrayView3;
+
+use crate::error::{Result, ensure, ensure_not_empty};
+use crate::grid::Rows;
+use crate::runtime::{Buffer2, Runtime, dispatch};
+
+/// The shares of red, green and blue in an intensity.
+pub const LUMA: [f32; 3] = [0.299, 0.587, 0.114];
+
+/// Maps `low..=high` to `0..=255`, clipping, and mixes colour into grey.
+///
+/// `image` is `(rows, columns, channels)`: grey or RGB, and then perhaps an alpha channel, which is ignored.
+pub fn intensity<T: Copy + Into<f64> + Sync>(
+    image: ArrayView3<T>,
+    (low, high): (f64, f64),
+    runtime: &Runtime,
+) -> Result<Buffer2<u8>> {
+    let (height, width, channels) = image.dim();
+    ensure_not_empty("image", image.shape())?;
+    ensure!(channels <= 4, "image", "has {channels} channels; expected 1 to 4");
+    ensure!(low < high, "value_range", "is ({low}, {high}); expected a low value, then a higher one");
+    let image = Rows::new(image);
+    let gain = 255.0 / (high - low);
+    runtime.build_rows((height, width), |rows, out| {
+        let values = image.rows(rows);
+        let mut bytes = vec![0; if channels == 1 { 0 } else { values.len() }];
+        dispatch!(runtime.simd(), _ => {
+            quantise(values, low, gain, if channels == 1 { &mut *out } else { &mut bytes });
+            match channels {
+                1 => {}
+                2 => out.iter_mut().zip(bytes.as_chunks::<2>().0).for_each(|(out, [grey, _])| *out = *grey),
+                3 => mix::<3>(&bytes, out),
+                _ => mix::<4>(&bytes, out),
+            }
+        });
+        Ok(())
+    })
+}
+
+#[inline(always)]
+fn quantise<T: Copy + Into<f64>>(values: &[T], low: f64, gain: f64, out: &mut [u8]) {
+    // Eight-bit pictures land exactly on halves, where the last bit of a float copy would decide the result.
+    const OFF_TIES: f32 = 1e-3;
+    for (out, &value) in out.iter_mut().zip(values) {
+        *out = nearest_byte(((value.into() - low) * gain) as f32 + OFF_TIES);
+    }
+}
+
+/// Rounds and clips, with NaN as 0. A saturating cast would not vectorise.
+#[inline(always)]
+pub(super) fn nearest_byte(value: f32) -> u8 {
+    let value = if value > 0.0 { value } else { 0.0 };
+    let value = if value < 255.0 { value } else { 255.0 };
+    (value + 8_388_608.0).to_bits() as u8
+}
+
+#[inline(always)]
+fn mix<const CHANNELS: usize>(bytes: &[u8], out: &mut [u8]) {
+    let [red, green, blue] = LUMA.map(|share| (256.0 * share + 0.5) as u16);
+    for (out, pixel) in out.iter_mut().zip(bytes.as_chunks::<CHANNELS>().0) {
+        let sum = red * u16::from(pixel[0]) + green * u16::from(pixel[1]) + blue * u16::from(pixel[2]);
+        *out = ((sum + 128) >> 8) as u8;
+    }
+}

@@ -1,0 +1,20 @@
+//! Per-pixel kernels: from pictures to costs, and from labels to disparities.
+
+mod block_cost;
+mod census;
+mod contrast;
+pub mod disparity;
+mod gaps;
+mod intensity;
+mod matching;
+mod pair;
+mod pyramid;
+
+pub use block_cost::{BlockCost, block_costs};
+pub use census::census;
+pub use contrast::{contrast_caps, median_step};
+pub use gaps::fill_masked;
+pub use intensity::{LUMA, intensity};
+pub use matching::{CandidateCosts, CellCosts};
+pub use pair::{Frame, Pair};
+pub use pyramid::{Sample, halve};

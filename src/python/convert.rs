@@ -1,0 +1,70 @@
+//! Errors, signals and arrays on their way between Rust and Python.
+
+use std::any::Any;
+use std::sync::OnceLock;
+
+use bytemuck::Pod;
+use ndarray::Dimension;
+use numpy::{Element, PyArray};
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+
+use crate::runtime::{Buffer, Runtime};
+use crate::{Error, Result};
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        let message = error.to_string();
+        match error {
+            Error::Invalid { .. } | Error::Shape { .. } => PyValueError::new_err(message),
+            Error::Memory { .. } => PyMemoryError::new_err(message),
+            Error::Threads(_) | Error::Cancelled => PyRuntimeError::new_err(message),
+        }
+    }
+}
+
+/// Runs `job` without the GIL. If a signal handler raises, as Ctrl-C does, so does the call.
+pub(super) fn run<T: Send>(py: Python, job: impl FnOnce(&Runtime) -> Result<T> + Send) -> PyResult<T> {
+    let raised = OnceLock::new();
+    let interrupted = || Python::attach(|py| py.check_signals()).map_err(|error| raised.set(error)).is_err();
+    let result = py.detach(|| job(&Runtime::new()?.with_interrupt(interrupted)));
+    raised.into_inner().map_or_else(|| Ok(result?), Err)
+}
+
+/// Evaluates `$body` for whichever array type a `FromPyObject` enum holds.
+macro_rules! for_any {
+    ($value:expr, $enum:ident[$($variant:ident),+], $view:ident => $body:expr) => {
+        match $value {
+            $($enum::$variant(array) => {
+                let $view = array.as_array();
+                $body
+            })+
+        }
+    };
+}
+pub(super) use for_any;
+
+/// The base of a NumPy array on recycled memory, which it hands back when the array dies.
+#[pyclass(frozen, module = "labelfield._core")]
+struct Memory {
+    _buffer: Box<dyn Any + Send + Sync>,
+}
+
+impl<'py, T, D> IntoPyObject<'py> for Buffer<T, D>
+where
+    T: Element + Pod,
+    D: Dimension + 'static,
+{
+    type Target = PyArray<T, D>;
+    type Output = Bound<'py, PyArray<T, D>>;
+    type Error = PyErr;
+
+    #[expect(unsafe_code, reason = "NumPy can only borrow foreign memory through a raw pointer")]
+    fn into_pyobject(mut self, py: Python<'py>) -> PyResult<Self::Output> {
+        let view = self.view_mut().raw_view_mut();
+        let owner = Bound::new(py, Memory { _buffer: Box::new(self) })?;
+        // SAFETY: the mapping stays in place while `owner` lives, which is as long as the array does, and
+        // `Memory` never reads or writes it.
+        Ok(unsafe { PyArray::borrow_from_array(&view.deref_into_view_mut(), owner.into_any()) })
+    }
+}

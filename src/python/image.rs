@@ -1,0 +1,62 @@
+//! Kernels over one image.
+
+use numpy::{PyReadonlyArray2, PyReadonlyArray3};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+
+use super::convert::{for_any, run};
+use crate::image;
+use crate::runtime::Buffer2;
+
+#[derive(FromPyObject)]
+pub(super) enum Pixels<'py> {
+    U8(PyReadonlyArray3<'py, u8>),
+    U16(PyReadonlyArray3<'py, u16>),
+    F32(PyReadonlyArray3<'py, f32>),
+    F64(PyReadonlyArray3<'py, f64>),
+}
+
+#[derive(FromPyObject)]
+pub(super) enum Plane<'py> {
+    U8(PyReadonlyArray2<'py, u8>),
+    F32(PyReadonlyArray2<'py, f32>),
+}
+
+#[pyfunction]
+pub(super) fn intensity(py: Python, image: Pixels, value_range: (f64, f64)) -> PyResult<Buffer2<u8>> {
+    for_any!(image, Pixels[U8, U16, F32, F64], image => run(py, |runtime| image::intensity(image, value_range, runtime)))
+}
+
+#[pyfunction]
+pub(super) fn halve(py: Python, image: Plane, taps: Vec<f32>) -> PyResult<Py<PyAny>> {
+    for_any!(image, Plane[U8, F32], image => run(py, |runtime| image::halve(image, &taps, runtime))?.into_py_any(py))
+}
+
+#[pyfunction]
+pub(super) fn fill_masked(py: Python, image: Plane, mask: PyReadonlyArray2<bool>) -> PyResult<Py<PyAny>> {
+    let mask = mask.as_array();
+    for_any!(image, Plane[U8, F32], image => run(py, |runtime| image::fill_masked(image, mask, runtime))?.into_py_any(py))
+}
+
+#[pyfunction]
+pub(super) fn census(py: Python, image: PyReadonlyArray2<u8>) -> PyResult<Buffer2<u16>> {
+    let image = image.as_array();
+    run(py, |runtime| image::census(image, runtime))
+}
+
+#[pyfunction]
+pub(super) fn median_step(image: PyReadonlyArray2<u8>) -> f32 {
+    image::median_step(image.as_array())
+}
+
+#[pyfunction]
+pub(super) fn contrast_caps(
+    py: Python,
+    image: PyReadonlyArray2<u8>,
+    threshold: u8,
+    caps: (u8, u8),
+) -> PyResult<(Buffer2<u8>, Buffer2<u8>)> {
+    let image = image.as_array();
+    let caps = run(py, |runtime| image::contrast_caps(image, threshold, caps, runtime))?;
+    Ok((caps.down, caps.right))
+}

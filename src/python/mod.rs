@@ -1,0 +1,58 @@
+//! The extension module `labelfield._core`. Each binding converts, calls once and converts back.
+//!
+//! The Python package has checked the arguments, and passes aligned arrays in native byte order.
+
+mod convert;
+mod image;
+mod model;
+mod stereo;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _core {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use super::image::{census, contrast_caps, fill_masked, halve, intensity, median_step};
+    #[pymodule_export]
+    use super::model::{check_model, energy, minimize_bp};
+    #[pymodule_export]
+    use super::stereo::{
+        block_costs, candidates, despeckle, drop_collisions, extend_margins, fill, match_candidates,
+        match_cells, median, subpixel, validate,
+    };
+    use crate::runtime;
+
+    #[pymodule_export]
+    const LUMA: [f32; 3] = crate::image::LUMA;
+    #[pymodule_export]
+    const UNKNOWN: i16 = crate::image::disparity::UNKNOWN;
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pyfunction]
+    fn get_num_threads() -> PyResult<usize> {
+        Ok(runtime::num_threads()?)
+    }
+
+    #[pyfunction]
+    fn set_num_threads(count: usize) -> PyResult<()> {
+        Ok(runtime::set_num_threads(count)?)
+    }
+
+    #[pyfunction]
+    fn simd_level() -> PyResult<&'static str> {
+        Ok(runtime::simd_level()?.name())
+    }
+
+    #[pyfunction]
+    fn require_memory(bytes: f64) -> PyResult<()> {
+        Ok(runtime::require_memory(bytes as usize)?)
+    }
+
+    #[pyfunction]
+    fn release_memory() {
+        runtime::release_memory();
+    }
+}

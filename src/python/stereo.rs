@@ -1,0 +1,154 @@
+//! The steps of the stereo recipes.
+
+use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2, PyReadonlyArray3, PyReadwriteArray2};
+use pyo3::prelude::*;
+
+use super::convert::run;
+use super::model::Form;
+use crate::image::{self, BlockCost, CandidateCosts, CellCosts, Frame, Pair, disparity};
+use crate::model::{BandCosts, LabelSet, PerEdge};
+use crate::runtime::{Buffer2, Buffer3};
+use crate::solve::bp::{self, Beliefs, Edges, Problem};
+
+type Bytes<'py> = PyReadonlyArray2<'py, u8>;
+type Mask<'py> = Option<PyReadonlyArray2<'py, bool>>;
+type Map<'py> = PyReadonlyArray2<'py, i16>;
+
+/// The left and right images, each with its mask.
+#[derive(FromPyObject)]
+pub(super) struct PairArrays<'py>((Bytes<'py>, Mask<'py>), (Bytes<'py>, Mask<'py>));
+
+impl PairArrays<'_> {
+    fn view(&self) -> crate::Result<Pair<'_>> {
+        let [left, right] = [&self.0, &self.1]
+            .map(|(image, mask)| Frame::new(image.as_array(), mask.as_ref().map(|mask| mask.as_array())));
+        Pair::new(left?, right?)
+    }
+}
+
+/// A linear pairwise cost, and its cap on each edge downwards and rightwards.
+#[derive(FromPyObject)]
+pub(super) struct Smoothness<'py>(Form<'py>, (Bytes<'py>, Bytes<'py>));
+
+impl Smoothness<'_> {
+    fn solve(&self, py: Python, costs: &dyn BandCosts<u8>, labels: &LabelSet) -> PyResult<Beliefs<u8>> {
+        let Self(pairwise, (down, right)) = self;
+        let problem = Problem {
+            costs,
+            labels,
+            pairwise: &pairwise.to_rust(),
+            edges: Edges::Caps(PerEdge { down: down.as_array(), right: right.as_array() }),
+        };
+        run(py, |runtime| bp::propagate(&problem, 1, runtime))
+    }
+}
+
+#[pyfunction]
+pub(super) fn match_cells(
+    py: Python,
+    pair: PairArrays,
+    disparity_range: (i16, i16),
+    smoothness: Smoothness,
+) -> PyResult<(Buffer2<i16>, Buffer2<u8>)> {
+    let (pair, (low, high)) = (pair.view()?, disparity_range);
+    let costs = CellCosts::new(&pair, low, (low..=high).len());
+    let beliefs = smoothness.solve(py, &costs, &costs.labels())?;
+    Ok((beliefs.labels, beliefs.lowest))
+}
+
+#[pyfunction]
+pub(super) fn match_candidates(
+    py: Python,
+    pair: PairArrays,
+    candidates: PyReadonlyArray3<i16>,
+    smoothness: Smoothness,
+) -> PyResult<Buffer2<i16>> {
+    let pair = pair.view()?;
+    let costs = CandidateCosts::new(&pair, candidates.as_array())?;
+    Ok(smoothness.solve(py, &costs, &costs.labels())?.labels)
+}
+
+#[pyfunction]
+pub(super) fn drop_collisions(
+    py: Python,
+    pair: PairArrays,
+    cells: Map,
+    belief: Bytes,
+    worst: u8,
+) -> PyResult<Buffer2<i16>> {
+    let (pair, cells) = (pair.view()?, (cells.as_array(), belief.as_array()));
+    run(py, |runtime| disparity::drop_collisions(&pair, cells, worst, runtime))
+}
+
+#[pyfunction]
+pub(super) fn despeckle(py: Python, disparity: Map, support: u8) -> PyResult<Buffer2<i16>> {
+    let disparity = disparity.as_array();
+    run(py, |runtime| disparity::despeckle(disparity, support, runtime))
+}
+
+#[pyfunction]
+pub(super) fn fill(py: Python, disparity: Map, fallback: i16) -> PyResult<Buffer2<i16>> {
+    let disparity = disparity.as_array();
+    run(py, |runtime| disparity::fill(disparity, fallback, runtime))
+}
+
+#[pyfunction]
+pub(super) fn median(py: Python, disparity: Map) -> PyResult<Buffer2<i16>> {
+    let disparity = disparity.as_array();
+    run(py, |runtime| disparity::median(disparity, runtime))
+}
+
+#[pyfunction]
+pub(super) fn candidates(
+    py: Python,
+    coarse: Map,
+    scale: u8,
+    disparity_range: (i16, i16),
+) -> PyResult<Buffer3<i16>> {
+    let coarse = coarse.as_array();
+    run(py, |runtime| disparity::candidates(coarse, scale, disparity_range, runtime))
+}
+
+#[pyfunction]
+pub(super) fn subpixel(
+    py: Python,
+    pair: PairArrays,
+    disparity: Map,
+    disparity_range: (i16, i16),
+) -> PyResult<Buffer2<f32>> {
+    let (pair, disparity) = (pair.view()?, disparity.as_array());
+    run(py, |runtime| disparity::subpixel(&pair, disparity, disparity_range, runtime))
+}
+
+#[pyfunction]
+pub(super) fn extend_margins(py: Python, mut disparity: PyReadwriteArray2<f32>, disparity_range: (f32, f32)) {
+    let disparity = disparity.as_array_mut();
+    py.detach(|| disparity::extend_margins(disparity, disparity_range));
+}
+
+#[pyfunction]
+pub(super) fn validate<'py>(
+    py: Python<'py>,
+    pair: PairArrays,
+    disparity: Map,
+    cells: Map,
+    halvings: u32,
+) -> PyResult<Bound<'py, PyArray2<bool>>> {
+    let (pair, disparity, cells) = (pair.view()?, disparity.as_array(), cells.as_array());
+    Ok(run(py, |runtime| disparity::validate(&pair, disparity, (cells, halvings), runtime))?.into_pyarray(py))
+}
+
+#[pyfunction]
+pub(super) fn block_costs(
+    py: Python,
+    images: (PyReadonlyArray2<f32>, PyReadonlyArray2<f32>),
+    first: Map,
+    count: usize,
+    block: usize,
+    outside: f32,
+    right_mask: Mask,
+) -> PyResult<Buffer3<f32>> {
+    let (images, first) = ((images.0.as_array(), images.1.as_array()), first.as_array());
+    let options = BlockCost { block, outside, right_mask: right_mask.as_ref().map(|mask| mask.as_array()) };
+    run(py, |runtime| image::block_costs(images, (first, count), options, runtime))
+}

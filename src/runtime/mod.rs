@@ -1,0 +1,105 @@
+//! What every job shares: the instruction set, threads, cancellation and recycled memory.
+
+mod memory;
+mod process;
+mod settings;
+mod simd;
+mod tasks;
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::{self, ThreadId};
+use std::time::{Duration, Instant};
+
+pub use memory::{Buffer, Buffer2, Buffer3, release_memory, require_memory};
+pub use settings::{num_threads, set_num_threads, simd_level};
+pub use simd::SimdLevel;
+pub(crate) use simd::{Token, dispatch};
+
+use crate::{Error, Result};
+
+/// How often the interrupt is asked. Python's has to take the GIL.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// How a call runs: its instruction set, its threads and what may stop it. None of them changes a result.
+///
+/// Work runs on the calling thread and on the crate's own pool, which survives `fork`. A call from inside a
+/// rayon pool uses that pool instead.
+///
+/// ```
+/// use std::sync::atomic::{AtomicBool, Ordering};
+///
+/// let stop = AtomicBool::new(false);
+/// let runtime = labelfield::Runtime::new()?.with_threads(4).with_interrupt(|| stop.load(Ordering::Relaxed));
+/// assert_eq!(runtime.threads(), 4);
+/// # Ok::<(), labelfield::Error>(())
+/// ```
+pub struct Runtime<'a> {
+    simd: SimdLevel,
+    threads: usize,
+    interrupt: Option<Interrupt<'a>>,
+}
+
+struct Interrupt<'a> {
+    requested: Box<dyn Fn() -> bool + Sync + 'a>,
+    /// Python delivers signals to one thread only, so that thread asks and the others read `seen`.
+    asker: ThreadId,
+    last_asked: Mutex<Instant>,
+    seen: AtomicBool,
+}
+
+impl<'a> Runtime<'a> {
+    /// A runtime with the defaults, [`simd_level`] and [`num_threads`], or with the threads of the rayon pool
+    /// that it is made in. Fails if an environment variable is malformed.
+    pub fn new() -> Result<Self> {
+        let in_pool = rayon::current_thread_index().is_some();
+        let threads = if in_pool { rayon::current_num_threads() } else { num_threads()? };
+        Ok(Self { simd: simd_level()?, threads, interrupt: None })
+    }
+
+    /// Uses this instruction set.
+    pub fn with_simd(self, simd: SimdLevel) -> Self {
+        Self { simd, ..self }
+    }
+
+    /// Uses at most this many threads, the calling one included.
+    pub fn with_threads(self, threads: usize) -> Self {
+        Self { threads: threads.max(1), ..self }
+    }
+
+    /// Ends calls with [`Error::Cancelled`] once `requested` has returned true.
+    ///
+    /// It is asked every 50 ms, only on this thread, so make the calls from here too.
+    pub fn with_interrupt(self, requested: impl Fn() -> bool + Sync + 'a) -> Self {
+        let interrupt = Interrupt {
+            requested: Box::new(requested),
+            asker: thread::current().id(),
+            last_asked: Mutex::new(Instant::now()),
+            seen: AtomicBool::new(false),
+        };
+        Self { interrupt: Some(interrupt), ..self }
+    }
+
+    /// The instruction set in use.
+    pub fn simd(&self) -> SimdLevel {
+        self.simd
+    }
+
+    /// The most threads in use.
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// Fails once the call has been cancelled. Long tasks call this every few milliseconds.
+    pub fn checkpoint(&self) -> Result<()> {
+        let Some(interrupt) = &self.interrupt else { return Ok(()) };
+        if !interrupt.seen.load(Relaxed) && thread::current().id() == interrupt.asker {
+            let mut last_asked = process::lock(&interrupt.last_asked);
+            if last_asked.elapsed() >= POLL_INTERVAL {
+                interrupt.seen.store((interrupt.requested)(), Relaxed);
+                *last_asked = Instant::now();
+            }
+        }
+        if interrupt.seen.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+}
