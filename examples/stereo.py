@@ -1,0 +1,38 @@
+"""Match scikit-image's Motorcycle pair, score the result against its truth, and draw it.
+
+    python examples/stereo.py [PICTURE]
+
+With disparity d, left[y, x] matches right[y, x - d].
+"""
+
+import sys
+import time
+
+import imageio.v3 as iio
+import numpy as np
+from matplotlib import colormaps
+from skimage.data import stereo_motorcycle
+
+import labelfield as lf
+
+left, right, truth = stereo_motorcycle()
+
+seconds = []
+for _ in range(5):
+    start = time.perf_counter()
+    result = lf.match_stereo(left, right, disparity_range=(0, 69))
+    seconds.append(time.perf_counter() - start)
+
+error = np.abs(result.disparity - truth)[np.isfinite(truth)]
+print(result)
+print(f"{1e3 * min(seconds):.1f} ms on {lf.get_num_threads()} threads with {lf.simd_level()}", end=" ")
+print(f"({1e3 * seconds[0]:.0f} ms for the first call)")
+print(f"{np.mean(error > 2):.1%} of pixels are off by more than 2; median error {np.median(error):.2f}")
+
+distance = lf.stereo.depth(result, focal_length=994.978, baseline=0.193001, offset=31.086)
+print("The scene is {:.1f} to {:.1f} m away".format(*np.nanpercentile(distance, [1, 99])))
+
+path = sys.argv[1] if len(sys.argv) > 1 else "demo.png"
+colours = colormaps["turbo"](result.disparity / 64, bytes=True)[..., :3]
+iio.imwrite(path, np.hstack([left, colours]), plugin="pillow")
+print(f"Wrote {path}: the left image and its disparity")

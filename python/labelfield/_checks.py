@@ -1,0 +1,91 @@
+"""Checks of single arguments. Each error names the argument, what it was and what was expected."""
+
+import math
+import numbers
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+Mask = NDArray[np.bool_]
+
+
+def integer(name: str, value: object, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        raise TypeError(f"{name} is {value!r}; expected a whole number")
+    if not low <= int(value) <= high:
+        raise ValueError(f"{name} is {value}; expected {low} to {high}")
+    return int(value)
+
+
+def number(name: str, value: object, low: float = -math.inf) -> float:
+    """A finite number, `low` or more."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} is {value!r}; expected a number")
+    if not (math.isfinite(value) and float(value) >= low):
+        raise ValueError(
+            f"{name} is {value}; expected a finite number" + f", {low:g} or more" * (low > -math.inf)
+        )
+    return float(value)
+
+
+def two(name: str, value: Any, expected: str) -> tuple[Any, Any]:
+    try:
+        first, second = value
+    except (TypeError, ValueError):
+        raise TypeError(f"{name} is {_brief(value)}; expected {expected}") from None
+    return first, second
+
+
+def choice(name: str, value: object, choices: Collection[str | None]) -> None:
+    if not (isinstance(value, str | None) and value in choices):
+        raise ValueError(f"{name} is {_brief(value)}; expected one of {', '.join(map(repr, choices))}")
+
+
+def real_array(name: str, value: ArrayLike) -> Array:
+    """`value` as a plain array of real numbers or booleans, without the mask of a masked array."""
+    array = np.asarray(value)
+    if array.dtype.kind not in "biuf":
+        was = f"has dtype {array.dtype}" if array.ndim else f"is {_brief(value)}"
+        raise TypeError(f"{name} {was}; expected an array of real numbers")
+    # Pillow's boolean arrays hold 255 for True, which Rust must not see.
+    return array.view(np.uint8) != 0 if array.dtype.kind == "b" else array
+
+
+def mask(name: str, value: ArrayLike | None, shape: tuple[int, ...]) -> Mask | None:
+    if value is None:
+        return None
+    array = real_array(name, value)
+    if array.dtype != bool:
+        raise TypeError(
+            f"{name} has dtype {array.dtype}; expected booleans, True to use a pixel: try {name} > 0"
+        )
+    if array.shape != shape:
+        raise ValueError(f"{name} has shape {array.shape}; expected {shape}")
+    return array
+
+
+def hidden(value: ArrayLike) -> Mask | None:
+    """The elements that a `numpy.ma` array masks, if there are any."""
+    # Looking for the attribute spares plain arrays the import of numpy.ma.
+    if not hasattr(value, "_mask") or not np.ma.is_masked(value):
+        return None
+    return np.asarray(value._mask)
+
+
+def both(first: Mask | None, second: Mask | None) -> Mask | None:
+    """The pixels that both masks keep, where None keeps all."""
+    return second if first is None else first if second is None else first & second
+
+
+def native(array: Array, dtypes: Collection[type]) -> Array:
+    """`array`, aligned and in C order, in the first of `dtypes` that holds its values, or else the last."""
+    dtype = next((dtype for dtype in dtypes if np.can_cast(array.dtype, dtype)), list(dtypes)[-1])
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.aligned else array.copy()
+
+
+def _brief(value: object) -> str:
+    return f"an array of shape {value.shape}" if isinstance(value, np.ndarray) else repr(value)[:80]

@@ -1,0 +1,203 @@
+"""The one place where users' images are checked, masked and brought to a common scale."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _checks, _core
+from ._checks import Array, Mask
+
+Channels = Literal["bands", "none"] | None
+Range = tuple[float, float]
+
+# The scale comes from about this many values of each image, less this share at each end.
+_SAMPLES = 4096
+_OUTLIERS = 0.002
+# Soft outlines and shadows make up less than this share of an alpha channel.
+_TRANSLUCENT = 0.25
+
+
+class Image(NamedTuple):
+    """A checked image."""
+
+    pixels: Array
+    """(H, W, C), in a dtype that kernels take. May end in an alpha channel."""
+    mask: Mask | None
+    """None if every pixel is used."""
+    bands: bool
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pixels.shape[0], self.pixels.shape[1]
+
+    @property
+    def colours(self) -> Array:
+        """The channels other than alpha."""
+        return self.pixels if self.bands or self.pixels.shape[2] % 2 else self.pixels[..., :-1]
+
+
+class Grey(NamedTuple):
+    """One plane, whose masked pixels repeat the nearest unmasked ones."""
+
+    pixels: Array
+    mask: Mask | None
+
+
+def check(name: str, image: ArrayLike, mask_name: str, mask: ArrayLike | None, channels: Channels) -> Image:
+    """Check one image, and gather every reason to mask a pixel into one mask."""
+    _checks.choice("channels", channels, (None, "bands", "none"))
+    pixels = _checks.real_array(name, image)
+    _check_shape(name, pixels.shape, channels)
+    _core.require_memory(0 if pixels.flags.c_contiguous else pixels.nbytes)
+    pixels = _checks.native(pixels, (np.uint8, np.uint16, np.float32, np.float64))
+    pixels = pixels.reshape(*pixels.shape[:2], -1)
+
+    used = _checks.mask(mask_name, mask, pixels.shape[:2])
+    if (hidden := _checks.hidden(image)) is not None:
+        used = _checks.both(used, _in_every_channel(~hidden.reshape(pixels.shape)))
+    if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
+        used = _checks.both(used, _in_every_channel(finite))
+    if channels != "bands" and pixels.shape[2] % 2 == 0:
+        used = _checks.both(used, _opaque(name, pixels[..., -1], used))
+    return Image(
+        pixels, None if used is None or used.all() else np.ascontiguousarray(used), channels == "bands"
+    )
+
+
+def check_pair(
+    names: tuple[str, str],
+    images: tuple[ArrayLike, ArrayLike],
+    masks: tuple[ArrayLike | None, ArrayLike | None],
+    channels: Channels,
+) -> tuple[Image, Image]:
+    """Check the two images of a job, whose masks are the arguments ``<name>_mask``."""
+    first, second = (check(names[i], images[i], f"{names[i]}_mask", masks[i], channels) for i in (0, 1))
+    if first.shape != second.shape or (first.bands and first.pixels.shape != second.pixels.shape):
+        was = f"{names[0]} has shape {np.shape(images[0])} and {names[1]} has shape {np.shape(images[1])}"
+        raise ValueError(f"{was}; expected the same size")
+    return first, second
+
+
+def grey_bytes(images: Sequence[Image], value_range: Range | None) -> list[Grey]:
+    """The images' intensities as uint8, on one scale that fills 0 to 255."""
+    given = None if value_range is None else _check_range(value_range)
+    if not images[0].bands:
+        scale = given or robust_range(images)
+        return [_filled(_core.intensity(image.pixels, scale), image.mask) for image in images]
+    count = images[0].pixels.shape[2]
+    sums = [np.full(image.shape, count // 2, np.uint32) for image in images]
+    for index in range(count):
+        bands = [Image(image.pixels[..., index, None].copy(), image.mask, True) for image in images]
+        scale = given or robust_range(bands)
+        for total, band in zip(sums, bands, strict=True):
+            total += _core.intensity(band.pixels, scale)
+    return [_filled((sums[i] // count).astype(np.uint8), image.mask) for i, image in enumerate(images)]
+
+
+def grey_as_given(image: Image) -> Grey:
+    """The image's intensity as float32, in its own units."""
+    count = image.colours.shape[2]
+    shares = _core.LUMA if count == 3 and not image.bands else [1 / count] * count
+    grey = np.zeros(image.shape, np.float32)
+    with np.errstate(invalid="ignore", over="ignore"):
+        for index, share in enumerate(shares):
+            grey += image.colours[..., index].astype(np.float32) * np.float32(share)
+    return _filled(grey, image.mask)
+
+
+def robust_range(images: Sequence[Image]) -> Range:
+    """The span of the images' unmasked values, without the rare extremes that hot pixels are."""
+    values = np.concatenate([_sample(image) for image in images], dtype=np.float64)
+    if values.size:
+        values.sort()
+        skipped = math.ceil(_OUTLIERS * values.size) if values.size > 16 else 0
+        low, high = float(values[skipped]), float(values[-1 - skipped])
+        if low < high:
+            return low, high
+    return _sparse_range(images)
+
+
+def _sparse_range(images: Sequence[Image]) -> Range:
+    """For images that are nearly all one value, whose few other pixels are the picture."""
+    values = np.concatenate([_unmasked(image).ravel() for image in images])
+    background = np.median(values[:: _step(values.size)]) if values.size else 0
+    others = values[values != background].astype(np.float64)
+    if not others.size:
+        return 0.0, 1.0
+    low, high = np.quantile(others, (0.05, 0.95), method="nearest")
+    return min(float(low), float(background)), max(float(high), float(background))
+
+
+def _sample(image: Image) -> Array:
+    height, width = image.shape
+    step = _step(height * width, width)
+    values = image.colours.reshape(height * width, -1)[::step]
+    if image.mask is not None:
+        values = values[image.mask.ravel()[::step]]
+        if len(values) < _SAMPLES // 8:
+            values = _unmasked(image)
+            values = values[:: _step(len(values))]
+    return values.ravel()
+
+
+def _step(size: int, width: int = 1) -> int:
+    """A step that visits every column, and every phase of a checkerboard or colour mosaic."""
+    step = size // _SAMPLES or 1
+    while math.gcd(step, 6 * width) > 1:
+        step += 1
+    return step
+
+
+def _unmasked(image: Image) -> Array:
+    return image.colours if image.mask is None else image.colours[image.mask]
+
+
+def _filled(pixels: Array, mask: Mask | None) -> Grey:
+    return Grey(pixels if mask is None else _core.fill_masked(pixels, mask), mask)
+
+
+def _in_every_channel(flags: Mask) -> Mask:
+    # Several times faster than all(axis=2) over so short an axis.
+    result = flags[..., 0].copy()
+    for index in range(1, flags.shape[2]):
+        result &= flags[..., index]
+    return result
+
+
+def _check_shape(name: str, shape: tuple[int, ...], channels: Channels) -> None:
+    if len(shape) not in ((2,) if channels == "none" else (2, 3)):
+        expected = '(H, W) with channels="none"' if channels == "none" else "(H, W) or (H, W, channels)"
+        raise ValueError(f"{name} has shape {shape}; expected {expected}")
+    if 0 in shape:
+        raise ValueError(f"{name} is empty: it has shape {shape}")
+    if len(shape) == 3 and shape[2] > 4 and channels != "bands":
+        raise ValueError(
+            f"{name} has shape {shape}; expected 1 to 4 channels on the last axis. "
+            f'Pass channels="bands" if it has {shape[2]} bands, or move its channels last'
+        )
+
+
+def _opaque(name: str, alpha: Array, used: Mask | None) -> Mask:
+    alpha = alpha.copy()
+    values = alpha if used is None else alpha[used]
+    if values.size:
+        opaque = values.max()
+        translucent = np.count_nonzero((values != 0) & (values != opaque))
+        if opaque <= 0 or translucent > _TRANSLUCENT * np.count_nonzero(values):
+            raise ValueError(
+                f"the last channel of {name} does not look like alpha, which is nearly all 0 or opaque. "
+                f'Pass channels="bands" if it is data, or {name}[..., :-1] to leave it out'
+            )
+    return alpha > 0
+
+
+def _check_range(value_range: Range) -> Range:
+    low, high = (
+        _checks.number("value_range", end) for end in _checks.two("value_range", value_range, "(low, high)")
+    )
+    if low >= high:
+        raise ValueError(f"value_range is {value_range}; expected a low value, then a higher one")
+    return low, high

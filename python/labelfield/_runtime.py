@@ -1,0 +1,41 @@
+"""Threads, the instruction set, memory and progress bars."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from . import _checks, _core
+
+
+def set_num_threads(count: int) -> None:
+    """Use at most `count` threads in each call, the calling one included. Results do not depend on it."""
+    _core.set_num_threads(_checks.integer("count", count, 1, 1024))
+
+
+def get_num_threads() -> int:
+    """The thread count: as last set, or ``LABELFIELD_NUM_THREADS``, or the cores that the process may use."""
+    return _core.get_num_threads()
+
+
+def simd_level() -> str:
+    """The instruction set in use: ``"avx512"``, ``"avx2"``, ``"neon"`` or ``"scalar"``.
+
+    ``LABELFIELD_SIMD`` caps it, if set before the first call. Results do not depend on it.
+    """
+    return _core.simd_level()
+
+
+def release_memory() -> None:
+    """Give back the scratch memory, at most 256 MiB, that is kept to make the next call faster."""
+    _core.release_memory()
+
+
+@contextmanager
+def progress_bar(show: bool, name: str, total: int | None) -> Iterator[Callable[[], object]]:
+    """A function to call after each of `total` steps."""
+    if not show:
+        yield lambda: None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(total=total, desc=name, unit="step") as bar:
+        yield bar.update

@@ -1,0 +1,90 @@
+"""Image pyramids: halving on the way up, and repeating labels on the way down."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _checks, _core
+from ._checks import Array
+
+__all__ = ["FILTERS", "build", "expand", "halve"]
+
+Filter = Literal["mean", "binomial", "gaussian", "lowpass"]
+
+FILTERS: Mapping[str, tuple[float, ...]] = MappingProxyType(
+    {
+        "mean": (0.5, 0.5),
+        "binomial": (0.25, 0.5, 0.25),
+        "gaussian": (0.125, 0.375, 0.375, 0.125),
+        "lowpass": (0.01995, -0.04271, -0.05224, 0.29271, 0.56458, 0.29271, -0.05224, -0.04271, 0.01995),
+    }
+)
+"""Each filter's taps. An odd number is centred on the even pixels, and an even number between each pair.
+
+``mean`` takes 2×2 means, and ``gaussian`` does so after a 3×3 blur. ``binomial`` and ``lowpass`` are the
+filters of Pérez and Heitz.
+"""
+
+
+def halve(image: ArrayLike, *, filter: Filter = "mean") -> Array:
+    """Low-pass an (H, W) or (H, W, C) image and keep every second row and column.
+
+    The border repeats, and an odd side rounds up. ``uint8`` is kept; other numbers become ``float32``.
+    A boolean mask stays one, True where any of the four pixels was. NaN and masked pixels do not spread:
+    the result is NaN only where all four were.
+
+    >>> halve([[0, 2, 8], [2, 4, 6]])
+    array([[2., 7.]], dtype=float32)
+    """
+    _checks.choice("filter", filter, FILTERS)
+    pixels = _check(image)
+    if pixels.ndim == 3:
+        return np.stack(
+            [halve(pixels[..., index], filter=filter) for index in range(pixels.shape[2])], axis=2
+        )
+    if pixels.dtype == bool:
+        return _core.halve(pixels.view(np.uint8), (1, 1)).astype(bool)
+    pixels = _checks.native(pixels, (np.uint8, np.float32))
+    if pixels.dtype == np.uint8 or (known := np.isfinite(pixels)).all():
+        return _core.halve(pixels, FILTERS[filter])
+    half = _core.halve(_core.fill_masked(pixels, known), FILTERS[filter])
+    half[~halve(known)] = np.nan
+    return half
+
+
+def build(image: ArrayLike, levels: int, *, filter: Filter = "mean") -> list[Array]:
+    """The image and its `levels` - 1 successive `halve`-ings, finest first.
+
+    >>> [level.shape for level in build(np.zeros((10, 7)), 3)]
+    [(10, 7), (5, 4), (3, 2)]
+    """
+    pyramid = [_check(image)]
+    for _ in range(1, _checks.integer("levels", levels, 1, 32)):
+        pyramid.append(halve(pyramid[-1], filter=filter))
+    return pyramid
+
+
+def expand(labels: ArrayLike, shape: tuple[int, ...]) -> Array:
+    """Give each coarse pixel's value to its four children on the finer level, whose size is `shape`.
+
+    >>> expand([[1, 2]], (2, 3))
+    array([[1, 1, 2],
+           [1, 1, 2]])
+    """
+    coarse = _checks.real_array("labels", labels)
+    height, width = _checks.two("shape", shape[:2], "(H, W)")
+    expected = (-(-height // 2), -(-width // 2))
+    if coarse.shape[:2] != expected:
+        raise ValueError(f"labels has shape {coarse.shape}; expected {expected}, half of {shape}")
+    return coarse.repeat(2, axis=1)[:, :width].repeat(2, axis=0)[:height]
+
+
+def _check(image: ArrayLike) -> Array:
+    pixels = _checks.real_array("image", image)
+    if pixels.ndim not in (2, 3) or not pixels.size:
+        raise ValueError(f"image has shape {pixels.shape}; expected (H, W) or (H, W, channels), not empty")
+    hidden = _checks.hidden(image)
+    return pixels if hidden is None else np.where(hidden, np.float32(np.nan), pixels)

@@ -1,0 +1,87 @@
+"""The stereo job's entry point."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks, _images
+from .._images import Channels, Range
+from .._runtime import progress_bar
+from . import _diagnosis, _fast, _paper
+from ._levels import Disparities, check_range
+from ._paper import Paper
+from ._result import StereoResult
+
+
+def match_stereo(
+    left: ArrayLike,
+    right: ArrayLike,
+    disparity_range: Disparities | None = None,
+    *,
+    quality: Literal["fast"] = "fast",
+    left_mask: ArrayLike | None = None,
+    right_mask: ArrayLike | None = None,
+    method: Paper | None = None,
+    channels: Channels = None,
+    value_range: Range | None = None,
+    progress: bool = False,
+) -> StereoResult:
+    """Find each left pixel's disparity d, such that ``left[y, x]`` matches ``right[y, x - d]``.
+
+    Parameters
+    ----------
+    left, right
+        A rectified pair of the same size: grey or colour, with or without alpha, in any dtype and scale.
+    disparity_range
+        The lowest and highest disparity, inclusive and of either sign. Estimated from the pair if left out.
+    quality
+        ``"fast"``.
+    left_mask, right_mask
+        True for the pixels to use. NaN, transparent and ``numpy.ma``-masked pixels are masked too.
+    method
+        ``lf.stereo.Paper(...)`` runs the method of Dvornikov and Goshin as written, in place of the default.
+    channels
+        ``"bands"`` for any number of bands, each scaled on its own.
+    value_range
+        The values of black and white. By default they come from the pair.
+    progress
+        Show a progress bar.
+
+    Returns
+    -------
+    StereoResult
+        Sub-pixel `disparity` over the whole width, and `valid`, which is False where it was filled in.
+
+    Warns
+    -----
+    StereoWarning
+        If the pair seems not rectified, swapped, or outside `disparity_range`.
+
+    Examples
+    --------
+    >>> import labelfield as lf
+    >>> scene = np.random.default_rng(0).random((60, 87))
+    >>> result = lf.match_stereo(scene[:, :80], scene[:, 7:])
+    >>> float(np.median(result.disparity))
+    7.0
+    """
+    _checks.choice("quality", quality, ("fast",))
+    if not (method is None or isinstance(method, Paper)):
+        raise TypeError(f"method is {method!r}; expected None or labelfield.stereo.Paper(...)")
+    disparities = None if disparity_range is None else check_range(disparity_range)
+    images = _images.check_pair(("left", "right"), (left, right), (left_mask, right_mask), channels)
+    first, second = _images.grey_bytes(images, value_range)
+    disparities = disparities or _fast.estimate_range((first, second))
+
+    if method is None:
+        levels = _fast.build_levels((first, second), disparities)
+        with progress_bar(progress, "stereo", 1 + len(levels)) as advance:
+            disparity, valid = _fast.match(levels, advance)
+        _diagnosis.review(levels, disparity, valid)
+    else:
+        with progress_bar(progress, "stereo", method.levels) as advance:
+            disparity, valid = _paper.match(_paper.first_level(images, disparities), method, advance)
+    if first.mask is not None:
+        disparity[~first.mask] = np.nan
+    return StereoResult(disparity, valid, disparities)

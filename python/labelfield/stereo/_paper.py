@@ -1,0 +1,126 @@
+"""The method of Dvornikov and Goshin as written: block costs, and a pyramid of corrections."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _checks, _core, _images, pyramid
+from .._checks import Mask
+from .._images import Channels
+from .._minimize import minimize
+from .._model import Model, over_candidates
+from .._pairwise import Form, Linear
+from ._levels import Disparities, Level, check_range
+
+
+@dataclass(frozen=True, kw_only=True)
+class Paper:
+    """The paper's method and its options, for ``match_stereo(..., method=Paper(...))``.
+
+    It uses intensities as given, and its defaults are for 0 to 255. Disparities are whole numbers.
+    """
+
+    levels: int = 2
+    """Levels of the pyramid. The coarsest tries every disparity; 1 is plain belief propagation."""
+    corrections: int = 8
+    """Labels on each finer level: consecutive disparities around twice the parent's."""
+    iterations: int = 5
+    """Iterations on each level."""
+    target_energy: float | None = None
+    """Stop early once the full-resolution energy is this or lower."""
+    block: int = 5
+    """The odd side of the blocks whose mean absolute difference is the data cost."""
+    pairwise: Form = Linear(16)  # noqa: RUF009 (it is immutable)
+    """The smoothness cost: `Binary`, `Linear` or `Quadratic`."""
+    outside: float = 12
+    """The data cost of a match that is outside the right image, or masked."""
+
+    def __post_init__(self) -> None:
+        _checks.integer("levels", self.levels, 1, 16)
+        _checks.integer("corrections", self.corrections, 1, 256)
+        _checks.integer("iterations", self.iterations, 1, 2**31)
+        _checks.integer("block", self.block, 1, 255)
+        _checks.number("outside", self.outside)
+        if self.target_energy is not None:
+            _checks.number("target_energy", self.target_energy)
+        if not isinstance(self.pairwise, Form):
+            raise TypeError(f"pairwise is {self.pairwise!r}; expected Potts, Binary, Linear or Quadratic")
+
+
+def model(
+    left: ArrayLike,
+    right: ArrayLike,
+    disparity_range: Disparities,
+    *,
+    block: int = Paper.block,
+    pairwise: Form = Paper.pairwise,
+    outside: float = Paper.outside,
+    left_mask: ArrayLike | None = None,
+    right_mask: ArrayLike | None = None,
+    channels: Channels = None,
+) -> Model:
+    """The paper's energy, for any solver. Label k is the disparity ``disparity_range[0] + k``.
+
+    The options are those of `Paper` and `match_stereo`.
+
+    Examples
+    --------
+    >>> import labelfield as lf
+    >>> scene = np.random.default_rng(0).integers(0, 256, (20, 43))
+    >>> labels = lf.minimize(lf.stereo.model(scene[:, :40], scene[:, 3:], (0, 7))).labels
+    >>> int(np.median(labels))
+    3
+    """
+    options = Paper(block=block, pairwise=pairwise, outside=outside)
+    images = _images.check_pair(("left", "right"), (left, right), (left_mask, right_mask), channels)
+    level = first_level(images, check_range(disparity_range))
+    return _model(level, np.int16(level.disparities[0]), level.count, options)
+
+
+def first_level(images: tuple[_images.Image, _images.Image], disparities: Disparities) -> Level:
+    return Level((_images.grey_as_given(images[0]), _images.grey_as_given(images[1])), disparities)
+
+
+def match(finest: Level, options: Paper, advance: Callable[[], object]) -> tuple[NDArray[np.float32], Mask]:
+    """Disparities, and whether each has an unhidden match. Calls `advance` after each level."""
+    levels = [finest]
+    while len(levels) < options.levels:
+        levels.append(levels[-1].halved())
+    whole = None
+    for level in reversed(levels):
+        low, high = level.disparities
+        if whole is None:
+            offset, energy = low, _model(level, np.int16(low), level.count, options)
+        else:
+            count = min(options.corrections, level.count)
+            first = np.clip(2 * whole - (count - 1) // 2, low, high - count + 1).astype(np.int16)
+            candidates = first[:, None] + np.arange(count, dtype=np.int16)[:, None]
+            offset, energy = (
+                0,
+                over_candidates(
+                    _model(level, pyramid.expand(first, level.shape), count, options), candidates
+                ),
+            )
+        target = options.target_energy if level is finest else None
+        whole = (
+            minimize(energy, method="bp", iterations=options.iterations, target_energy=target).labels + offset
+        )
+        advance()
+    assert whole is not None
+    blank = np.zeros(finest.shape, np.uint8)
+    masks = (blank, finest.pair[0].mask), (blank, finest.pair[1].mask)
+    return whole.astype(np.float32), _core.validate(masks, whole.astype(np.int16), blank.astype(np.int16), 0)
+
+
+def _model(level: Level, first: NDArray[np.int16] | np.int16, count: int, options: Paper) -> Model:
+    """The energy over each pixel's `count` disparities from `first` up."""
+    left, right = level.pair
+    # The costs and the solver's messages.
+    _core.require_memory(2 * 4 * left.pixels.size * count)
+    first = np.broadcast_to(first, level.shape)
+    costs = _core.block_costs(
+        (left.pixels, right.pixels), first, count, options.block, options.outside, right.mask
+    )
+    return Model(costs, options.pairwise, mask=left.mask)
