@@ -1,0 +1,39 @@
+"""Time and score labelfield beside the tools that people use today.
+
+    python benches/peers.py [TABLE ...] [--data FOLDER] [--threads N]
+
+Without --data it runs on scikit-image's photographs. docs/performance.md describes the folder.
+"""
+
+import argparse
+from pathlib import Path
+
+import cv2
+import peers_stereo
+
+import labelfield as lf
+
+TABLES = peers_stereo.TABLES
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument(
+        "tables", nargs="*", metavar="TABLE", help=f"any of {', '.join(TABLES)}; by default all"
+    )
+    parser.add_argument("--data", type=Path, metavar="FOLDER", help="a folder of scenes with ground truth")
+    parser.add_argument("--threads", type=int, default=2, metavar="N", help="for both sides; by default 2")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.tables) - set(TABLES):
+        parser.error(f"there is no table {', '.join(sorted(unknown))}")
+
+    cv2.setNumThreads(arguments.threads)
+    lf.set_num_threads(arguments.threads)
+    print(f"{lf.simd_level()}, OpenCV {cv2.__version__}, {arguments.threads} threads\n")
+    for name in arguments.tables or TABLES:
+        print(f"## {name}: {TABLES[name].__doc__}\n")
+        TABLES[name](arguments.data)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,186 @@
+"""The stereo tables of peers.py."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean
+
+import cv2
+import imageio.v3 as iio
+import netpbmfile
+import numpy as np
+from harness import print_table, scene_folders, timed
+from scipy import ndimage
+from skimage import data as photographs
+
+import labelfield as lf
+
+
+@dataclass
+class Scene:
+    name: str
+    left: np.ndarray
+    right: np.ndarray
+    truth: np.ndarray
+    """NaN where unknown."""
+    largest: int
+    visible: np.ndarray | None = None
+
+    def match(self) -> lf.StereoResult:
+        return lf.match_stereo(self.left, self.right, disparity_range=(0, self.largest))
+
+    def bad(self, disparity: np.ndarray) -> float:
+        """The percentage of pixels, occluded ones too, that are off by more than 2."""
+        return float(100 * np.mean(np.abs(disparity - self.truth)[np.isfinite(self.truth)] > 2))
+
+    def tiled(self, times: int) -> "Scene":
+        left, right, truth = (np.tile(image, (times, times)) for image in (self.left, self.right, self.truth))
+        return replace(self, left=left, right=right, truth=truth, largest=times * self.largest, visible=None)
+
+
+def scenes(data: Path | None) -> Iterator[Scene]:
+    grey = partial(cv2.cvtColor, code=cv2.COLOR_RGB2GRAY)
+    if data is None:
+        left, right, truth = photographs.stereo_motorcycle()
+        yield Scene("motorcycle", grey(left), grey(right), np.where(np.isfinite(truth), truth, np.nan), 69)
+        return
+    for folder, about in scene_folders(data, "stereo"):
+        left, right = (
+            grey(iio.imread(folder / f"{side}.png", plugin="pillow", mode="RGB"))
+            for side in ("left", "right")
+        )
+        pfm, mask = folder / "truth.pfm", folder / "mask.png"
+        stored = (
+            netpbmfile.imread(pfm)[::-1]
+            if pfm.exists()
+            else iio.imread(folder / "truth.png", plugin="pillow")
+        )
+        stored = np.atleast_3d(stored)[..., 0]
+        truth = np.where(np.isfinite(stored) & (stored > 0), stored / about["truth_scale"], np.nan)
+        visible = iio.imread(mask, plugin="pillow", mode="L") == 255 if mask.exists() else None
+        yield Scene(folder.name, left, right, truth, about["max_disparity"], visible)
+
+
+def sgbm(scene: Scene) -> Callable[[], np.ndarray]:
+    """OpenCV's fastest semi-global matcher, tuned on Middlebury and KITTI, padded to see the margin."""
+    count = (scene.largest // 16 + 1) * 16
+    matcher = cv2.StereoSGBM_create(
+        numDisparities=count,
+        blockSize=3,
+        P1=72,
+        P2=108,
+        disp12MaxDiff=1,
+        preFilterCap=15,
+        uniquenessRatio=10,
+        speckleWindowSize=200,
+        speckleRange=2,
+        mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY,
+    )
+    pad = partial(cv2.copyMakeBorder, top=0, bottom=0, left=count, right=0, borderType=cv2.BORDER_REPLICATE)
+    return lambda: matcher.compute(pad(scene.left), pad(scene.right))[:, count:] * np.float32(1 / 16)
+
+
+def filled(disparity: np.ndarray) -> np.ndarray:
+    """OpenCV's holes given the farther of their two sides, as KITTI scores them. This is not timed."""
+
+    def from_left(rows: np.ndarray) -> np.ndarray:
+        source = np.maximum.accumulate(np.where(rows >= 0, np.arange(rows.shape[1]), 0), axis=1)
+        return np.take_along_axis(np.where(rows >= 0, rows, np.inf), source, axis=1)
+
+    return np.minimum(from_left(disparity), from_left(disparity[:, ::-1])[:, ::-1])
+
+
+def compare(chosen: list[Scene]) -> None:
+    rows, figures = [], []
+    for scene in chosen:
+        (theirs, their_time), (ours, our_time) = timed(sgbm(scene)), timed(scene.match)
+        figures.append((scene.bad(filled(theirs)), scene.bad(ours.disparity), their_time / our_time))
+        size = "{1}×{0}×{2}".format(*scene.left.shape, scene.largest + 1)
+        numbers = (*figures[-1][:2], their_time, our_time, figures[-1][2])
+        rows.append((scene.name, size, *(f"{number:.1f}" for number in numbers)))
+    their_bad, our_bad, speedups = zip(*figures, strict=True)
+    means = f"{np.mean(their_bad):.2f}", f"{np.mean(our_bad):.2f}", "", "", f"{geometric_mean(speedups):.1f}"
+    print_table(
+        ("Scene", "Size", "SGBM bad %", "Our bad %", "SGBM ms", "Our ms", "Speed-up"),
+        [*rows, ("Mean", "", *means)],
+    )
+
+
+def usual(data: Path | None) -> None:
+    """against OpenCV SGBM 3-way"""
+    compare(list(scenes(data)))
+
+
+def large(data: Path | None) -> None:
+    """the same, on the two tallest scenes tiled 4 by 4"""
+    compare([scene.tiled(4) for scene in sorted(scenes(data), key=lambda scene: len(scene.left))[-2:]])
+
+
+def validity(data: Path | None) -> None:
+    """what `valid` rejects and keeps, and the cost of leaving the range out"""
+
+    def row(scene: Scene) -> tuple[str, ...]:
+        result, estimated = scene.match(), lf.match_stereo(scene.left, scene.right)
+        shares = ("", "")
+        if scene.visible is not None:
+            # Some masks also blank a frame around the image, which is not occlusion.
+            known = np.isfinite(scene.truth) & scene.visible.any(axis=1, keepdims=True)
+            known[:, np.flatnonzero(scene.visible.any(axis=0))[-1] + 1 :] = False
+            shares = (
+                f"{100 * share.mean():.0f}"
+                for share in (~result.valid[known & ~scene.visible], result.valid[known & scene.visible])
+            )
+        change = scene.bad(estimated.disparity) - scene.bad(result.disparity)
+        return scene.name, *shares, str(estimated.disparity_range), f"{change:+.2f}"
+
+    print_table(
+        ("Scene", "Occluded rejected %", "Others kept %", "Estimated range", "Change in bad %"),
+        map(row, scenes(data)),
+    )
+
+
+def planes(_: Path | None) -> None:
+    """mean error in pixels over the whole width of photographs on slanted planes"""
+    y, x = np.mgrid[:300, :420]
+    slants = {
+        "Level": 10.5 + 0 * x,
+        "Wall": 8 + 0.08 * x,
+        "Floor": 5 + 0.15 * y,
+        "Oblique": 30 - 0.05 * x + 0.05 * y,
+    }
+
+    def row(name: str) -> tuple[str, ...]:
+        texture = getattr(photographs, name)().astype(float)
+        lefts = (ndimage.map_coordinates(texture, [y, x + 60 - truth]) for truth in slants.values())
+        results = (lf.match_stereo(left, texture[:300, 60:480], (0, 63)).disparity for left in lefts)
+        return name, *(
+            f"{np.abs(found - truth).mean():.3f}"
+            for found, truth in zip(results, slants.values(), strict=True)
+        )
+
+    print_table(("Texture", *slants), map(row, ("grass", "gravel", "brick")))
+
+
+def memory(_: Path | None) -> None:
+    """24 megapixels in colour over 320 disparities, in a process of its own (Linux)"""
+    script = f"""
+import pathlib, re, time
+import numpy as np, labelfield as lf
+from skimage.data import stereo_motorcycle
+lf.set_num_threads({lf.get_num_threads()})
+left, right = (np.tile(image, (8, 9, 1))[:, :6000].copy() for image in stereo_motorcycle()[:2])
+start = time.perf_counter()
+lf.match_stereo(left, right, (0, 319))
+print(round(1e3 * (time.perf_counter() - start)))
+print(int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]) * 1024 // 10**6)
+"""
+    output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    print_table(("Size", "First call ms", "Peak MB"), [("6000×4000×320", *output.split())])
+
+
+TABLES = {"stereo": usual, "stereo-large": large, "stereo-validity": validity, "stereo-planes": planes}
+if sys.platform == "linux":
+    TABLES["stereo-memory"] = memory
