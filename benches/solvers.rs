@@ -1,22 +1,58 @@
-//! Belief propagation in floats on one thread, per pixel, label and iteration, for each pairwise form.
-
-use std::ops::ControlFlow::Continue;
+//! The solvers on one thread, per pixel and label, on a noisy picture of discs.
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use labelfield::solve::bp;
+use labelfield::solve::{Method, Options, Sampling, minimize, sample};
 use labelfield::{Model, Pairwise, Runtime};
 use ndarray::{Array2, Array3};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-const ITERATIONS: usize = 4;
+fn noisy_discs(side: usize, count: usize) -> Array3<f32> {
+    let mut random = ChaCha8Rng::seed_from_u64(0);
+    Array3::from_shape_fn((side, side, count), |(y, x, label)| {
+        let ring = (y as f32).hypot(x as f32) as usize / 24 % count;
+        random.random_range(0.0..40.0) + if label == ring { 0.0 } else { 12.0 }
+    })
+}
 
-fn sweeps(criterion: &mut Criterion) {
+fn limited(iterations: Option<usize>) -> Options<'static> {
+    Options { iterations, ..Options::default() }
+}
+
+fn methods(criterion: &mut Criterion) {
+    let runtime = Runtime::new().unwrap().with_threads(1);
+    for (count, connectivity) in [(2, 1), (16, 1), (16, 2)] {
+        let unary = noisy_discs(256, count);
+        let model = Model::new(unary.view(), Pairwise::Potts { cost: 10.0 }, connectivity).unwrap();
+        let mut group = criterion.benchmark_group(format!("{count} labels, connectivity {connectivity}"));
+        group.throughput(Throughput::Elements(unary.len() as u64)).sample_size(10);
+        for (name, method, iterations) in [
+            ("auto", Method::Auto, None),
+            ("bp, 10 iterations", Method::Bp, Some(10)),
+            ("trws, 10 iterations", Method::Trws { tolerance: 0.0 }, Some(10)),
+            ("icm", Method::Icm { changes: 0 }, None),
+            ("multiscale", Method::Multiscale { levels: 4, changes: 0 }, None),
+            ("anneal, 50 sweeps", Method::Anneal { temperature: None, cooling: None }, Some(50)),
+            ("cut", Method::Cut, None),
+        ] {
+            group.bench_function(name, |b| {
+                b.iter(|| minimize(&model, method, limited(iterations), &runtime).unwrap())
+            });
+        }
+        let sampling = || Sampling { temperature: 10.0, ..Sampling::default() };
+        group.bench_function("sample, 100 sweeps", |b| {
+            b.iter(|| sample(&model, sampling(), &runtime).unwrap())
+        });
+    }
+}
+
+/// The sweeps of belief propagation for each pairwise form.
+fn messages(criterion: &mut Criterion) {
     let (mut random, runtime) = (ChaCha8Rng::seed_from_u64(0), Runtime::new().unwrap().with_threads(1));
-    let mut group = criterion.benchmark_group("bp");
-    for count in [2, 16, 256] {
-        let unary = Array3::from_shape_simple_fn((96, 128, count), || f32::from(random.random::<u8>()));
-        group.throughput(Throughput::Elements((ITERATIONS * unary.len()) as u64)).sample_size(10);
+    let mut group = criterion.benchmark_group("messages");
+    for count in [16, 256] {
+        let unary = noisy_discs(96, count);
+        group.throughput(Throughput::Elements(unary.len() as u64)).sample_size(10);
         for (name, pairwise) in [
             ("potts", Pairwise::Potts { cost: 20.0 }),
             ("linear", Pairwise::Linear { slope: 5.0, cap: Some(50.0) }),
@@ -29,14 +65,13 @@ fn sweeps(criterion: &mut Criterion) {
                 })),
             ),
         ] {
-            let (model, options) =
-                (Model::new(unary.view(), pairwise).unwrap(), bp::Options::iterations(ITERATIONS));
+            let model = Model::new(unary.view(), pairwise, 1).unwrap();
             group.bench_function(format!("{name}/{count}"), |b| {
-                b.iter(|| bp::minimize(&model, options, &runtime, |_| Continue(())).unwrap());
+                b.iter(|| minimize(&model, Method::Bp, limited(Some(4)), &runtime).unwrap())
             });
         }
     }
 }
 
-criterion_group!(benches, sweeps);
+criterion_group!(benches, methods, messages);
 criterion_main!(benches);

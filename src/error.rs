@@ -35,6 +35,9 @@ pub enum Error {
     /// The operating system would not start the worker threads.
     #[error("could not start the worker threads: {0}")]
     Threads(#[from] rayon::ThreadPoolBuildError),
+    /// A source of costs failed.
+    #[error(transparent)]
+    Source(Box<dyn std::error::Error + Send + Sync>),
     /// The runtime's interrupt asked to stop.
     #[error("the call was cancelled")]
     Cancelled,

@@ -17,7 +17,7 @@ pub mod runtime;
 pub mod solve;
 
 pub use error::{Error, Result};
-pub use grid::Cost;
+pub use grid::{Cost, Grid, MAX_PIXELS};
 pub use model::{Model, Pairwise};
 pub use ndarray;
 pub use runtime::Runtime;

@@ -1,4 +1,5 @@
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -16,3 +17,10 @@ def test_the_snippets_run(page, tmp_path, monkeypatch):
     for snippet in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
         exec(snippet, names)
     assert "lf" in names
+
+
+@pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda example: example.name)
+def test_the_examples_run(example, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.argv", [str(example), str(tmp_path / "picture.png")])
+    runpy.run_path(str(example))
+    assert (tmp_path / "picture.png").stat().st_size > 1000

@@ -100,7 +100,7 @@ def test_stopping(rng):
     reached = lf.minimize(model, method="bp", target_energy=history[1])
     assert (reached.reason, reached.history) == ("target_energy", history[:2])
     auto = lf.minimize(model)
-    assert (auto.reason, auto.energy) == ("converged", min(auto.history))
+    assert auto.bound <= auto.energy == min(auto.history) < min(history)
 
 
 def test_a_callback_sees_each_step_and_can_stop_or_raise(rng):
@@ -121,7 +121,7 @@ def test_a_callback_sees_each_step_and_can_stop_or_raise(rng):
 def test_models_and_solutions_are_brief_and_picklable():
     model = pickle.loads(pickle.dumps(lf.Model(np.ones((2, 3, 4)), lf.Potts(1))))
     assert repr(model) == "Model(shape=(2, 3), labels=4, pairwise=Potts(cost=1))"
-    solution = pickle.loads(pickle.dumps(lf.minimize(model, iterations=1)))
+    solution = pickle.loads(pickle.dumps(lf.minimize(model, method="bp", iterations=1)))
     assert repr(solution) == "Solution(shape=(2, 3), energy=6, iterations=1, reason='iterations')"
 
 
@@ -134,16 +134,16 @@ def spoilt(index, value):
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"unary": spoilt((1, 2, 1), np.nan)}, ValueError, r"unary is NaN at \(1, 2, 1\)"),
-        ({"unary": spoilt((1, 2, 0), -np.inf)}, ValueError, r"unary is -inf at \(1, 2, 0\)"),
-        ({"unary": spoilt((2, 3), np.inf)}, ValueError, r"forbids every label at pixel \(2, 3\)"),
+        ({"unary": spoilt((1, 2, 1), np.nan)}, ValueError, r"unary is NaN at pixel \[1, 2\], label 1"),
+        ({"unary": spoilt((1, 2, 0), -np.inf)}, ValueError, r"unary is -inf at pixel \[1, 2\], label 0"),
+        ({"unary": spoilt((2, 3), np.inf)}, ValueError, r"forbids every label at pixel \[2, 3\]"),
         ({"unary": np.zeros((3, 4))}, ValueError, r"unary has shape \(3, 4\)"),
         ({"unary": np.zeros((3, 4, 0))}, ValueError, "unary is empty"),
         ({"unary": np.zeros((1, 1, 40000))}, ValueError, "the limit is 32767"),
         ({"pairwise": 3}, TypeError, "pairwise is 3; expected Potts"),
         ({"pairwise": np.zeros((3, 3))}, ValueError, r"pairwise has shape \[3, 3\]; expected \[2, 2\]"),
         ({"pairwise": [[0, np.nan], [1, 0]]}, ValueError, r"pairwise is NaN at \(0, 1\)"),
-        ({"weights": np.ones((3, 4))}, TypeError, "weights is an array of shape"),
+        ({"weights": np.ones((3, 4))}, TypeError, "weights is a ndarray; expected a tuple"),
         (
             {"weights": (np.ones((3, 3)), np.ones((2, 4)))},
             ValueError,
@@ -152,7 +152,7 @@ def spoilt(index, value):
         (
             {"weights": (np.ones((2, 4)), -np.ones((3, 3)))},
             ValueError,
-            r"weights along axis 1 has -1 at \(0, 0\)",
+            r"weights array 1 has -1 at \[0, 0\]",
         ),
         ({"connectivity": 4}, ValueError, "connectivity is 4"),
     ],

@@ -94,13 +94,13 @@ def test_ctrl_c_stops_a_call_and_the_next_one_works(rng):
     threading.Timer(0.2, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         lf.minimize(model, method="bp", iterations=2**31)
-    assert lf.minimize(model, iterations=1).reason == "iterations"
+    assert lf.minimize(model, method="bp", iterations=1).reason == "iterations"
 
 
 def test_progress_bars(shifted, capsys):
     lf.match_stereo(*shifted(3), progress=True)
     assert "stereo: 100%" in capsys.readouterr().err
-    lf.minimize(lf.Model(np.zeros((4, 4, 2)), lf.Potts(1)), method="bp", progress=True)
+    lf.minimize(lf.Model(np.zeros((4, 4, 2)), lf.Potts(1)), method="bp", iterations=10, progress=True)
     assert "10/10" in capsys.readouterr().err
 
 

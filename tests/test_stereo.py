@@ -91,9 +91,10 @@ def test_black_borders_in_both_images_give_no_false_depth(shifted):
 
 
 def test_scattered_holes_leave_the_rest_matched(shifted, rng):
-    left, right = (np.where(rng.random(image.shape) < 0.05, np.nan, image) for image in shifted(6))
+    left, right = (np.where(rng.random(image.shape) < 0.1, np.nan, image) for image in shifted(6))
     result = lf.match_stereo(left, right, (0, 20))
     assert np.mean(np.abs(result.disparity - 6)[~np.isnan(left)] < 0.5) > 0.99
+    assert result.valid.mean() > 0.7
 
 
 @pytest.mark.parametrize("name", ["left_mask", "right_mask"])
@@ -123,6 +124,12 @@ def test_a_swapped_pair_is_named(motorcycle):
     with pytest.warns(lf.StereoWarning, match="swapped"):
         result = lf.match_stereo(right, left, (0, 63))
     assert result.valid.mean() < 0.2
+
+
+@pytest.mark.parametrize("disparity_range", [(0, 63), None])
+def test_two_scales_are_named(motorcycle, disparity_range):
+    with pytest.warns(lf.StereoWarning, match="different scales"):
+        assert not lf.match_stereo(motorcycle[0], motorcycle[1] / 255, disparity_range).valid.any()
 
 
 def test_too_narrow_a_range_is_named(shifted):

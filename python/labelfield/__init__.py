@@ -1,31 +1,44 @@
-"""A label for every pixel: stereo disparity, and any Markov random field on an image."""
+"""A label for every pixel: stereo disparity, and any Markov random field on a grid."""
 
-from . import features, pyramid, stereo
+from . import features, pyramid, solvers, stereo
+from ._contrast import contrast_weights
 from ._core import VERSION as __version__
 from ._minimize import Solution, Step, minimize
 from ._model import Model
 from ._pairwise import Binary, Linear, Potts, Quadratic
+from ._refine import RefineResult, refine
 from ._runtime import get_num_threads, release_memory, set_num_threads, simd_level
+from ._sampling import Marginals, Sample, marginals, sample
+from ._unary import OnDemand
 from .stereo import StereoResult, StereoWarning, match_stereo
 
 __all__ = [
     "Binary",
     "Linear",
+    "Marginals",
     "Model",
+    "OnDemand",
     "Potts",
     "Quadratic",
+    "RefineResult",
+    "Sample",
     "Solution",
     "Step",
     "StereoResult",
     "StereoWarning",
     "__version__",
+    "contrast_weights",
     "features",
     "get_num_threads",
+    "marginals",
     "match_stereo",
     "minimize",
     "pyramid",
+    "refine",
     "release_memory",
+    "sample",
     "set_num_threads",
     "simd_level",
+    "solvers",
     "stereo",
 ]

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from . import _core
+
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
 
@@ -29,6 +31,10 @@ def number(name: str, value: object, low: float = -math.inf) -> float:
             f"{name} is {value}; expected a finite number" + f", {low:g} or more" * (low > -math.inf)
         )
     return float(value)
+
+
+def seed(value: object) -> int:
+    return integer("seed", value, 0, 2**64 - 1)
 
 
 def two(name: str, value: Any, expected: str) -> tuple[Any, Any]:
@@ -67,7 +73,7 @@ def mask(name: str, value: ArrayLike | None, shape: tuple[int, ...]) -> Mask | N
     return array
 
 
-def hidden(value: ArrayLike) -> Mask | None:
+def hidden(value: object) -> Mask | None:
     """The elements that a `numpy.ma` array masks, if there are any."""
     # Looking for the attribute spares plain arrays the import of numpy.ma.
     if not hasattr(value, "_mask") or not np.ma.is_masked(value):
@@ -83,7 +89,9 @@ def both(first: Mask | None, second: Mask | None) -> Mask | None:
 def native(array: Array, dtypes: Collection[type]) -> Array:
     """`array`, aligned and in C order, in the first of `dtypes` that holds its values, or else the last."""
     dtype = next((dtype for dtype in dtypes if np.can_cast(array.dtype, dtype)), list(dtypes)[-1])
-    array = np.ascontiguousarray(array, dtype)
+    if array.dtype != dtype or not array.flags.c_contiguous:
+        _core.require_memory(array.size * np.dtype(dtype).itemsize)
+    array = np.asarray(array, dtype, order="C")
     return array if array.flags.aligned else array.copy()
 
 

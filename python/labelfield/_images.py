@@ -51,7 +51,6 @@ def check(name: str, image: ArrayLike, mask_name: str, mask: ArrayLike | None, c
     _checks.choice("channels", channels, (None, "bands", "none"))
     pixels = _checks.real_array(name, image)
     _check_shape(name, pixels.shape, channels)
-    _core.require_memory(0 if pixels.flags.c_contiguous else pixels.nbytes)
     pixels = _checks.native(pixels, (np.uint8, np.uint16, np.float32, np.float64))
     pixels = pixels.reshape(*pixels.shape[:2], -1)
 
@@ -65,6 +64,22 @@ def check(name: str, image: ArrayLike, mask_name: str, mask: ArrayLike | None, c
     return Image(
         pixels, None if used is None or used.all() else np.ascontiguousarray(used), channels == "bands"
     )
+
+
+def check_on_grid(
+    name: str, image: ArrayLike, mask: ArrayLike | None, channels: Channels, shape: tuple[int, ...]
+) -> Image:
+    """Check an image or volume of known spatial shape. A volume's planes come back one below the other."""
+    pixels = np.asanyarray(image)
+    if pixels.shape[: len(shape)] != shape or pixels.ndim > len(shape) + (channels != "none"):
+        raise ValueError(
+            f"{name} has shape {pixels.shape}; expected {shape}, and perhaps channels on a last axis"
+        )
+    if len(shape) != 3:
+        return check(name, image, "mask", mask, channels)
+    rows, used = shape[0] * shape[1], _checks.mask("mask", mask, shape)
+    stacked = pixels.reshape(rows, *pixels.shape[2:])
+    return check(name, stacked, "mask", None if used is None else used.reshape(rows, shape[2]), channels)
 
 
 def check_pair(
@@ -83,18 +98,32 @@ def check_pair(
 
 def grey_bytes(images: Sequence[Image], value_range: Range | None) -> list[Grey]:
     """The images' intensities as uint8, on one scale that fills 0 to 255."""
-    given = None if value_range is None else _check_range(value_range)
-    if not images[0].bands:
-        scale = given or robust_range(images)
-        return [_filled(_core.intensity(image.pixels, scale), image.mask) for image in images]
-    count = images[0].pixels.shape[2]
-    sums = [np.full(image.shape, count // 2, np.uint32) for image in images]
-    for index in range(count):
-        bands = [Image(image.pixels[..., index, None].copy(), image.mask, True) for image in images]
-        scale = given or robust_range(bands)
-        for total, band in zip(sums, bands, strict=True):
-            total += _core.intensity(band.pixels, scale)
-    return [_filled((sums[i] // count).astype(np.uint8), image.mask) for i, image in enumerate(images)]
+    if images[0].bands:
+        greys = [np.rint(bands.mean(axis=2)).astype(np.uint8) for bands in colour_bytes(images, value_range)]
+    else:
+        scale = _scale(images, value_range)
+        greys = [_core.intensity(image.pixels, scale) for image in images]
+    return [_filled(grey, image.mask) for grey, image in zip(greys, images, strict=True)]
+
+
+def colour_bytes(images: Sequence[Image], value_range: Range | None, headroom: float = 0) -> list[Array]:
+    """The images' (H, W, C) channels as uint8: colours on one scale, and bands each on its own.
+
+    `headroom` widens a scale that comes from the images by that share at each end.
+    """
+    if images[0].bands:
+
+        def band(index: int) -> list[Array]:
+            planes = [Image(image.pixels[..., [index]], image.mask, False) for image in images]
+            return colour_bytes(planes, value_range, headroom)
+
+        bands = map(band, range(images[0].pixels.shape[2]))
+        return [np.dstack(planes) for planes in zip(*bands, strict=True)]
+    low, high = _scale(images, value_range)
+    room = 0 if value_range is not None else headroom * (high - low)
+    rows = (image.colours.reshape(len(image.pixels), -1, 1) for image in images)
+    scaled = (_core.intensity(values, (low - room, high + room)) for values in rows)
+    return [values.reshape(*image.shape, -1) for values, image in zip(scaled, images, strict=True)]
 
 
 def grey_as_given(image: Image) -> Grey:
@@ -176,7 +205,8 @@ def _check_shape(name: str, shape: tuple[int, ...], channels: Channels) -> None:
     if len(shape) == 3 and shape[2] > 4 and channels != "bands":
         raise ValueError(
             f"{name} has shape {shape}; expected 1 to 4 channels on the last axis. "
-            f'Pass channels="bands" if it has {shape[2]} bands, or move its channels last'
+            f'Pass channels="bands" if it has {shape[2]} bands, or move its channels last. '
+            'Where volumes are allowed, channels="none" marks one'
         )
 
 
@@ -194,7 +224,9 @@ def _opaque(name: str, alpha: Array, used: Mask | None) -> Mask:
     return alpha > 0
 
 
-def _check_range(value_range: Range) -> Range:
+def _scale(images: Sequence[Image], value_range: Range | None) -> Range:
+    if value_range is None:
+        return robust_range(images)
     low, high = (
         _checks.number("value_range", end) for end in _checks.two("value_range", value_range, "(low, high)")
     )

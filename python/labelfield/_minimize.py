@@ -2,20 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from . import _checks, _core
 from ._checks import Mask
-from ._model import Model
+from ._model import Model, check_labels, check_model
 from ._runtime import progress_bar
+from .solvers import Method
 
-Reason = Literal["iterations", "target_energy", "converged", "callback"]
+Name = Literal["auto", "bp", "trws", "icm", "multiscale", "anneal", "cut"]
+Reason = Literal["optimal", "gap", "converged", "iterations", "target_energy", "callback"]
 
-# Each method's default limit on iterations, and how many without progress end it.
-_METHODS = {"auto": (100, 3), "bp": (10, None)}
+_BY_NAME: dict[str, Method] = {method.name: method() for method in get_args(Method)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,6 +31,10 @@ class Solution:
     """A proven lower bound on the energy, if the method has one."""
     history: tuple[float, ...]
     """The energy after each iteration."""
+    bound_history: tuple[float, ...]
+    """The bound after each iteration, if there is one."""
+    equivalent_sweeps: float | None
+    """The work of ``"icm"``, ``"multiscale"`` or ``"anneal"``, in sweeps over the full grid."""
     reason: Reason
     """Why the solver stopped."""
 
@@ -40,7 +45,8 @@ class Solution:
 
     def __repr__(self) -> str:
         stop = f"iterations={len(self.history)}, reason={self.reason!r}"
-        return f"Solution(shape={self.labels.shape}, energy={self.energy:.10g}, {stop})"
+        bound = "" if self.bound is None else f", bound={self.bound:.10g}"
+        return f"Solution(shape={self.labels.shape}, energy={self.energy:.10g}{bound}, {stop})"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,6 +58,7 @@ class Step:
     labels: NDArray[np.int32]
     """A copy of the labels after this one."""
     energy: float
+    bound: float | None
 
     def __repr__(self) -> str:
         return f"Step(iteration={self.iteration}, energy={self.energy:.10g})"
@@ -60,23 +67,29 @@ class Step:
 def minimize(
     model: Model,
     *,
-    method: Literal["auto", "bp"] = "auto",
+    method: Name | Method = "auto",
     iterations: int | None = None,
     target_energy: float | None = None,
+    init: ArrayLike | None = None,
+    seed: int = 0,
     callback: Callable[[Step], object] | None = None,
     progress: bool = False,
 ) -> Solution:
-    """Find labels of low energy. On a single row or column they have the lowest.
+    """Find labels of low energy. By default it picks its method, and when to stop.
 
     Parameters
     ----------
     method
-        ``"bp"`` is min-sum belief propagation by row and column sweeps, and returns its last iteration.
-        ``"auto"`` runs it until it stops making progress, and returns the best iteration.
+        One of `labelfield.solvers`, or its name: ``"auto"``, ``"bp"``, ``"trws"``, ``"icm"``,
+        ``"multiscale"``, ``"anneal"`` or ``"cut"``.
     iterations
-        The most iterations to run: by default 10 for ``"bp"`` and 100 for ``"auto"``.
+        The most iterations to run.
     target_energy
         Stop once the energy is this or lower.
+    init
+        Labels to start from. Message passing cannot, but no method returns worse ones.
+    seed
+        For ``"anneal"``, the only method that is random.
     callback
         Called with a `Step` after each iteration. Return True to stop.
     progress
@@ -89,26 +102,24 @@ def minimize(
     >>> lf.minimize(lf.Model(noisy[..., None] != [0, 1], lf.Potts(1.5))).labels
     array([[0, 0, 0, 0, 0, 1, 1, 1, 1, 1]], dtype=int32)
     """
-    if not isinstance(model, Model):
-        raise TypeError(f"model is a {type(model).__name__}; expected a labelfield.Model")
+    check_model(model)
+    if not isinstance(method, Method):
+        _checks.choice("method", method, _BY_NAME)
+        method = _BY_NAME[method]
     if not (callback is None or callable(callback)):
         raise TypeError(f"callback is {callback!r}; expected a function")
-    _checks.choice("method", method, _METHODS)
-    limit, patience = _METHODS[method]
-    if iterations is not None:
-        limit = _checks.integer("iterations", iterations, 1, 2**31)
-    if target_energy is not None:
-        target_energy = _checks.number("target_energy", target_energy)
+    limits = (
+        None if iterations is None else _checks.integer("iterations", iterations, 1, 2**31),
+        None if target_energy is None else _checks.number("target_energy", target_energy),
+    )
+    start = None if init is None else check_labels("init", init, model)
 
-    with progress_bar(progress, "minimize", None if patience else limit) as advance:
+    with progress_bar(progress, method.name, iterations) as advance:
 
-        def observe(iteration: int, labels: NDArray[np.int32], energy: float) -> bool:
+        def observe(iteration: int, labels: NDArray[np.int32], energy: float, bound: float | None) -> bool:
             advance()
-            answer = callback(Step(iteration, labels, energy)) if callback else None
+            answer = callback(Step(iteration, labels, energy, bound)) if callback else None
             return isinstance(answer, bool | np.bool_) and bool(answer)
 
         observer = observe if callback or progress else None
-        labels, energy, bound, history, reason = _core.minimize_bp(
-            model, limit, target_energy, patience, observer
-        )
-    return Solution(labels, energy, bound, tuple(history), reason)
+        return Solution(**_core.minimize(model, method, limits, start, _checks.seed(seed), observer))

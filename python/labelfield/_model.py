@@ -9,27 +9,34 @@ from numpy.typing import ArrayLike, NDArray
 from . import _checks, _core
 from ._checks import Array, Mask
 from ._pairwise import Form
+from ._unary import OnDemand
+
+_COST_TYPES = np.float32, np.int32, np.float64
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Model:
-    """An energy over an image's labels: each pixel's unary cost, plus each edge's weighted pairwise cost.
+    """An energy over a grid's labels: each pixel's unary cost, plus each edge's weighted pairwise cost.
 
     Parameters
     ----------
     unary
-        (H, W, L) costs. Lower is better, and ``+inf`` forbids a label. A C-contiguous ``float32``,
-        ``float64`` or ``int32`` array is used in place, not copied.
+        (H, W, L) or (D, H, W, L) costs, or an `OnDemand`. Lower is better, and ``+inf`` forbids a label.
+        A C-contiguous ``float32``, ``float64`` or ``int32`` array is used in place, not copied.
     pairwise
         `Potts`, `Binary`, `Linear`, `Quadratic`, or any (L, L) array, whose row is the label of the edge's
-        upper or left pixel.
+        first pixel in C order.
     weights
-        A factor for each edge, finite and not negative: one array for each axis, shaped like ``np.diff``
-        along it, so ``((H - 1, W), (H, W - 1))``.
+        A factor for each edge, finite and not negative: one array for each of `offsets`, shorter by one along
+        each axis that the offset moves on. With connectivity 1 that is ``((H - 1, W), (H, W - 1))``.
+        `contrast_weights` builds them from an image.
     connectivity
-        1, for 4 neighbours.
+        1 for 4 neighbours (6 in 3-D), 2 for 8 (18), 3 for 26.
     mask
         True for the pixels to use. The others have no costs and no edges.
+    vectors
+        (L, K) whole numbers that the labels stand for, such as displacements. In the pairwise form
+        ``|a - b|`` is then the sum over the components, and ``(a - b)**2`` the squared length.
 
     Examples
     --------
@@ -39,37 +46,38 @@ class Model:
     5.0
     """
 
-    unary: Array
+    unary: Array | OnDemand
     pairwise: Form | NDArray[np.float64]
     weights: tuple[Array, ...] | None
     connectivity: int
     mask: Mask | None
+    vectors: NDArray[np.int16] | None
     # Set by pyramids only: (⌈H / 2⌉, L, ⌈W / 2⌉), the labels that each 2×2 block's costs are for.
     _candidates: NDArray[np.int16] | None
 
     def __init__(
         self,
-        unary: ArrayLike,
+        unary: ArrayLike | OnDemand,
         pairwise: Form | ArrayLike,
         weights: Sequence[ArrayLike] | None = None,
         connectivity: int = 1,
         mask: ArrayLike | None = None,
+        *,
+        vectors: ArrayLike | None = None,
     ) -> None:
-        costs = _checks.real_array("unary", unary)
-        if costs.ndim != 3:
-            raise ValueError(f"unary has shape {costs.shape}; expected (H, W, labels)")
-        if connectivity != 1:
-            raise ValueError(f"connectivity is {connectivity!r}; expected 1, for 4 neighbours")
-        used = _checks.mask("mask", mask, costs.shape[:2])
+        costs = unary if isinstance(unary, OnDemand) else _checks.real_array("unary", unary)
+        if len(costs.shape) not in (3, 4):
+            raise ValueError(f"unary has shape {costs.shape}; expected (H, W, labels) or (D, H, W, labels)")
+        used = _checks.mask("mask", mask, costs.shape[:-1])
         if (hidden := _checks.hidden(unary)) is not None:
-            used = _checks.both(used, ~np.any(hidden, axis=2))
-        _core.require_memory(0 if costs.flags.c_contiguous else 4 * costs.size)
+            used = _checks.both(used, ~np.any(hidden, axis=-1))
         vars(self).update(
-            unary=_checks.native(costs, (np.float32, np.int32, np.float64)),
+            unary=costs if isinstance(costs, OnDemand) else _checks.native(costs, _COST_TYPES),
             pairwise=pairwise if isinstance(pairwise, Form) else _table(pairwise),
             weights=None if weights is None else _weights(weights),
-            connectivity=1,
+            connectivity=_checks.integer("connectivity", connectivity, 1, len(costs.shape) - 1),
             mask=used,
+            vectors=None if vectors is None else _vectors(vectors),
             _candidates=None,
         )
         _core.check_model(self)
@@ -85,25 +93,43 @@ class Model:
 
     @property
     def offsets(self) -> tuple[tuple[int, ...], ...]:
-        """From a pixel to its neighbour in each direction, in the order of `weights`."""
-        return (1, 0), (0, 1)
+        """From a pixel to its neighbour in each direction, as in `weights`: axes, then diagonals."""
+        return tuple(map(tuple, _core.offsets(self.shape, self.connectivity)))
 
     def energy(self, labels: ArrayLike) -> float:
-        """The energy of (H, W) labels, summed in ``float64`` from the costs as given."""
-        given = _checks.real_array("labels", labels)
-        if given.shape != self.shape:
-            raise ValueError(f"labels has shape {given.shape}; expected {self.shape}")
-        with np.errstate(invalid="ignore"):
-            whole = given.astype(np.int32)
-        if (changed := _checks.both(whole != given, self.mask)) is not None and changed.any():
-            raise ValueError(
-                f"labels has {given[changed][0]}; expected whole numbers below {self.label_count}"
-            )
-        return _core.energy(self, whole)
+        """The energy of a labelling, summed in ``float64`` from the costs as given."""
+        return _core.energy(self, check_labels("labels", labels, self))
+
+    def coarsen(self, level: int = 1) -> "Model":
+        """The model of blocks that are ``2**level`` pixels a side, smaller at the far borders.
+
+        This is the exact block renormalisation of Pérez and Heitz: a coarse labelling has the energy of that
+        labelling repeated over its blocks. It is an error if a block's pixels allow no label in common, or if
+        the table is asymmetric and there are diagonal neighbours.
+        """
+        unary, weights, mask = _core.coarsen(self, _checks.integer("level", level, 0, 30))
+        mask = None if mask is None else mask.reshape(unary.shape[:-1])
+        return Model(unary, self.pairwise, weights, self.connectivity, mask, vectors=self.vectors)
 
     def __repr__(self) -> str:
         pairwise = self.pairwise if isinstance(self.pairwise, Form) else "table"
         return f"Model(shape={self.shape}, labels={self.label_count}, pairwise={pairwise})"
+
+
+def check_model(model: object) -> None:
+    if not isinstance(model, Model):
+        raise TypeError(f"model is a {type(model).__name__}; expected a labelfield.Model")
+
+
+def check_labels(name: str, labels: ArrayLike, model: Model) -> NDArray[np.int32]:
+    given = _checks.real_array(name, labels)
+    if given.shape != model.shape:
+        raise ValueError(f"{name} has shape {given.shape}; expected {model.shape}")
+    with np.errstate(invalid="ignore"):
+        whole = given.astype(np.int32, order="C")
+    if (changed := _checks.both(whole != given, model.mask)) is not None and changed.any():
+        raise ValueError(f"{name} has {given[changed][0]}; expected whole numbers below {model.label_count}")
+    return whole
 
 
 def over_candidates(model: Model, candidates: NDArray[np.int16]) -> Model:
@@ -121,9 +147,21 @@ def _table(pairwise: ArrayLike) -> NDArray[np.float64]:
 
 
 def _weights(weights: Sequence[ArrayLike]) -> tuple[Array, ...]:
-    given = _checks.two("weights", weights, "two arrays, of shapes (H - 1, W) and (H, W - 1)")
-    arrays = tuple(_checks.native(_checks.real_array("weights", array), (np.float64,)) for array in given)
-    if any(array.ndim != 2 for array in arrays):
-        shapes = [np.shape(array) for array in given]
-        raise ValueError(f"weights has shapes {shapes}; expected (H - 1, W) and (H, W - 1)")
-    return arrays
+    if not isinstance(weights, Sequence):
+        raise TypeError(
+            f"weights is a {type(weights).__name__}; expected a tuple with an array for each direction"
+        )
+    arrays = [_checks.real_array("weights", array) for array in weights]
+    common = np.result_type(np.uint8, *arrays)
+    return tuple(_checks.native(array.astype(common, copy=False), _COST_TYPES) for array in arrays)
+
+
+def _vectors(vectors: ArrayLike) -> NDArray[np.int16]:
+    given = _checks.real_array("vectors", vectors)
+    with np.errstate(invalid="ignore"):
+        whole = given.astype(np.int16)
+    if given.ndim != 2 or (whole != given).any():
+        raise ValueError(
+            f"vectors has shape {given.shape}; expected (labels, components) whole numbers of 16 bits"
+        )
+    return whole

@@ -79,6 +79,8 @@ def expand(labels: ArrayLike, shape: tuple[int, ...]) -> Array:
     expected = (-(-height // 2), -(-width // 2))
     if coarse.shape[:2] != expected:
         raise ValueError(f"labels has shape {coarse.shape}; expected {expected}, half of {shape}")
+    if _checks.hidden(labels) is not None:
+        coarse = np.asanyarray(labels)
     return coarse.repeat(2, axis=1)[:, :width].repeat(2, axis=0)[:height]
 
 

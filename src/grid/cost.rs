@@ -33,13 +33,27 @@ pub struct Curve {
 }
 
 impl Curve {
-    #[inline]
+    #[inline(always)]
     pub fn at(&self, jump: usize) -> f64 {
-        let jump = jump as f64;
-        if jump <= self.free {
+        self.of(jump as f64, (jump as f64).powi(2))
+    }
+
+    #[inline(always)]
+    pub fn between(&self, a: i32, b: i32) -> f64 {
+        let jump = (f64::from(a) - f64::from(b)).abs();
+        self.of(jump, jump * jump)
+    }
+
+    /// The cost of a jump with this L1 length and this squared Euclidean length.
+    #[inline(always)]
+    pub fn of(&self, length: f64, squared: f64) -> f64 {
+        let cost = self.linear * length + self.quadratic * squared;
+        if length <= self.free {
             0.0
+        } else if cost < self.cap {
+            cost
         } else {
-            (self.linear * jump + self.quadratic * (jump * jump)).min(self.cap)
+            self.cap
         }
     }
 }

@@ -107,3 +107,13 @@ pub(crate) fn unshuffle<S: Simd, V: SimdBase<S>>(mut vectors: [V; 8]) -> [V; 8] 
     }
     vectors
 }
+
+/// The places of the bits that are set, lowest first.
+#[inline(always)]
+pub(crate) fn set_bits(mut word: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let place = (word != 0).then(|| word.trailing_zeros() as usize);
+        word &= word.wrapping_sub(1);
+        place
+    })
+}

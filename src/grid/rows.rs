@@ -5,7 +5,12 @@ use std::ops::Range;
 
 use ndarray::{ArrayView, Dimension};
 
-/// An array in C order, copied only if it was not. A row is everything at one index of the first axis.
+/// An array's elements in C order, copied only if they were not.
+pub(crate) fn flat<T: Clone, D: Dimension>(array: ArrayView<'_, T, D>) -> Cow<'_, [T]> {
+    array.to_slice().map_or_else(|| array.iter().cloned().collect(), Cow::Borrowed)
+}
+
+/// A [`flat`] array. A row is everything at one index of the first axis.
 #[derive(Clone, Debug)]
 pub(crate) struct Rows<'a, T: Clone> {
     values: Cow<'a, [T]>,
@@ -14,8 +19,7 @@ pub(crate) struct Rows<'a, T: Clone> {
 
 impl<'a, T: Clone> Rows<'a, T> {
     pub fn new<D: Dimension>(array: ArrayView<'a, T, D>) -> Self {
-        let values = array.to_slice().map_or_else(|| array.iter().cloned().collect(), Cow::Borrowed);
-        Self { values, length: array.shape()[1..].iter().product() }
+        Self { length: array.shape()[1..].iter().product(), values: flat(array) }
     }
 
     #[inline(always)]

@@ -1,12 +1,12 @@
 //! Edges that let labels change where the image does.
 
 use fearless_simd::prelude::*;
-use ndarray::ArrayView2;
+use ndarray::{ArrayView2, ArrayViewD, IxDyn};
 
-use crate::error::{Result, ensure_not_empty};
-use crate::grid::{Rows, load_or_zero, store};
+use crate::error::{Result, ensure_not_empty, ensure_shape};
+use crate::grid::{Grid, Rows, exp_minus, flat, load_or_zero, store};
 use crate::model::PerEdge;
-use crate::runtime::{Buffer2, Runtime, dispatch};
+use crate::runtime::{Buffer, Buffer2, Runtime, dispatch};
 
 /// For each edge, the first of `caps`, or the second if its pixels differ by `threshold` or more.
 pub fn contrast_caps(
@@ -37,6 +37,84 @@ fn cap_row<S: Simd>(simd: S, ends: [&[u8]; 2], threshold: u8, caps: (u8, u8), wi
     for x in (0..width).step_by(S::u8s::LEN) {
         let (a, b): (S::u8s, S::u8s) = (load_or_zero(simd, ends[0], x), load_or_zero(simd, ends[1], x));
         store((a.max(b) - a.min(b)).simd_lt(threshold).select(within, across), out, x);
+    }
+}
+
+/// For each of the grid's directions, `exp(-Δ² / (2 × mean Δ²))` on each edge, where Δ is the difference in colour.
+///
+/// `image` has the grid's axes and then the channels. The mean is the direction's own, over the edges between
+/// unmasked pixels, so it follows the image's noise and each axis's resolution.
+pub fn contrast_weights(
+    image: ArrayViewD<u8>,
+    mask: Option<ArrayViewD<bool>>,
+    grid: &Grid,
+    runtime: &Runtime,
+) -> Result<Vec<Buffer<f32, IxDyn>>> {
+    let channels = image.shape().last().copied().unwrap_or(0);
+    ensure_not_empty("image", image.shape())?;
+    ensure_shape("image", image.shape(), &[grid.shape(), &[channels]].concat())?;
+    mask.as_ref().map_or(Ok(()), |mask| ensure_shape("mask", mask.shape(), grid.shape()))?;
+    let (image, mask, directions) = (flat(image), mask.map(flat), grid.directions());
+    let weights_along = |index: usize| {
+        let mut weights = Buffer::<f32, IxDyn>::new(grid.edge_shape(index))?;
+        let Some(direction) = directions.iter().find(|direction| direction.index == index) else {
+            return Ok(weights);
+        };
+        let [_, height, width] = grid.edge_sides(direction.offset);
+        let step = Runtime::rows_per_task(width);
+        let mut totals = vec![[0; 2]; weights.as_slice().len().div_ceil(step * width)];
+        runtime.for_each(weights.as_mut_slice().chunks_mut(step * width).zip(&mut totals).enumerate(), |(task, (out, totals))| {
+            dispatch!(runtime.simd(), _ => for (row, out) in (task * step..).zip(out.chunks_exact_mut(width)) {
+                let corner = [row / height, row % height, 0];
+                let near = grid.pixel([0, 1, 2].map(|axis| corner[axis] + usize::from(direction.offset[axis] < 0))).expect("inside");
+                let ends = [near, near + direction.stride];
+                let masks = mask.as_ref().map(|mask| ends.map(|end| &mask[end..]));
+                let ends = ends.map(|end| &image[end * channels..]);
+                match channels {
+                    1 => square_steps(ends, 1, masks, out, totals),
+                    3 => square_steps(ends, 3, masks, out, totals),
+                    _ => square_steps(ends, channels, masks, out, totals),
+                }
+            });
+            Ok(())
+        })?;
+        let [sum, edges] = [0, 1].map(|part| totals.iter().map(|totals| totals[part]).sum::<u64>() as f64);
+        let rate = (edges / (2.0 * sum.max(1.0))) as f32;
+        runtime.for_each(weights.as_mut_slice().chunks_mut(step * width), |squares| {
+            dispatch!(runtime.simd(), simd => decay(simd, squares, rate));
+            Ok(())
+        })?;
+        Ok(weights)
+    };
+    (0..grid.offsets().len()).map(weights_along).collect()
+}
+
+/// Writes each edge's squared difference, 0 if it is masked, and adds up those and the edges that are not.
+#[inline(always)]
+fn square_steps(
+    ends: [&[u8]; 2],
+    channels: usize,
+    masks: Option<[&[bool]; 2]>,
+    out: &mut [f32],
+    totals: &mut [u64; 2],
+) {
+    let (mut sum, mut edges) = (0, 0);
+    for (x, ((near, far), out)) in
+        ends[0].chunks_exact(channels).zip(ends[1].chunks_exact(channels)).zip(out).enumerate()
+    {
+        let is_used = masks.is_none_or(|[near, far]| near[x] & far[x]);
+        let square: u32 =
+            near.iter().zip(far).map(|(&a, &b)| u32::from(a.abs_diff(b)).pow(2)).fold(0, u32::wrapping_add);
+        let square = if is_used { square } else { 0 };
+        (*out, sum, edges) = (square as f32, sum + u64::from(square), edges + u64::from(is_used));
+    }
+    *totals = [totals[0] + sum, totals[1] + edges];
+}
+
+#[inline(always)]
+fn decay<S: Simd>(simd: S, squares: &mut [f32], rate: f32) {
+    for at in (0..squares.len()).step_by(S::f32s::LEN) {
+        store(exp_minus::<S>(load_or_zero::<S, S::f32s>(simd, squares, at) * rate), squares, at);
     }
 }
 

@@ -12,7 +12,7 @@ mod pyramid;
 
 pub use block_cost::{BlockCost, block_costs};
 pub use census::census;
-pub use contrast::{contrast_caps, median_step};
+pub use contrast::{contrast_caps, contrast_weights, median_step};
 pub use gaps::fill_masked;
 pub use intensity::{LUMA, intensity};
 pub use matching::{CandidateCosts, CellCosts};

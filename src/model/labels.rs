@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use ndarray::ArrayView3;
 
-use super::Pairwise;
+use super::{Form, Pairwise};
 use crate::error::{Result, ensure, ensure_not_empty, ensure_shape};
 use crate::grid::{Labels, Rows, load_or_zero};
 
@@ -65,6 +65,18 @@ impl<'a> Candidates<'a> {
         }
     }
 
+    /// Where the costs of each of `pixels` have that of its label, or an index past them.
+    pub(crate) fn indices(&self, width: usize, pixels: &[usize], labels: &[i32]) -> Vec<usize> {
+        let [_, count, columns] = self.shape;
+        let index = |&pixel: &usize| {
+            let own = &self.labels.row((pixel / width) >> self.shift)[(pixel % width) >> self.shift..];
+            (0..count)
+                .rev()
+                .fold(count, |found, i| if i32::from(own[i * columns]) == labels[pixel] { i } else { found })
+        };
+        pixels.iter().map(index).collect()
+    }
+
     pub(crate) fn check(&self, [height, width, count]: [usize; 3]) -> Result<()> {
         let side = 1 << self.shift;
         ensure_shape("candidates", &self.shape, &[height.div_ceil(side), count, width.div_ceil(side)])
@@ -81,17 +93,6 @@ impl LabelSet<'_> {
         }
     }
 
-    /// Where a pixel's costs have that of `label`, if it is one of its `count` labels.
-    #[inline]
-    pub(crate) fn index(&self, y: usize, x: usize, label: i32, count: usize) -> Option<usize> {
-        match self {
-            Self::Range { first } => {
-                usize::try_from(i64::from(label) - i64::from(*first)).ok().filter(|&i| i < count)
-            }
-            Self::Candidates(_) => (0..count).find(|&index| self.label(y, x, index) == label),
-        }
-    }
-
     /// No two labels are further apart.
     pub(crate) fn span(&self, count: usize) -> usize {
         match self {
@@ -105,10 +106,11 @@ impl LabelSet<'_> {
         let count = shape[2];
         ensure_not_empty("unary", &shape)?;
         ensure!(count <= MAX_LABELS, "unary", "has {count} labels; the limit is {MAX_LABELS}");
+        pairwise.check(count)?;
         ensure!(
-            matches!(self, Self::Range { first: 0 }) || !matches!(pairwise, Pairwise::Table(_)),
+            matches!(self, Self::Range { first: 0 }) || matches!(pairwise.form(), Form::Curve(_)),
             "pairwise",
-            "is a table, which needs the labels to be a range from 0"
+            "has a table or vectors, which need the labels to be a range from 0"
         );
         match self {
             Self::Range { first } => {
@@ -117,6 +119,6 @@ impl LabelSet<'_> {
             }
             Self::Candidates(candidates) => candidates.check(shape)?,
         }
-        pairwise.check(count)
+        Ok(())
     }
 }

@@ -1,46 +1,30 @@
 //! Energies on a grid: a unary cost for each pixel's label, and a pairwise cost on each edge.
 
+mod coarsen;
+mod energy;
 mod labels;
 mod pairwise;
 mod rescaled;
 mod unary;
+mod weights;
 
-use ndarray::{Array2, ArrayView2};
+use std::borrow::Cow;
+use std::fmt;
 
+use ndarray::{ArrayD, ArrayView, Dimension};
+
+pub(crate) use coarsen::Blocks;
 pub use labels::{Candidates, LabelSet, MAX_LABELS};
 pub(crate) use pairwise::Form;
 pub use pairwise::Pairwise;
-pub(crate) use rescaled::Rescaled;
+pub(crate) use rescaled::{ABSENT, Rescaled, Scratch};
 pub use unary::{BandCosts, Unary};
+pub use weights::PerEdge;
 
-use crate::error::{Error, Result, ensure, ensure_shape};
-use crate::grid::View2;
-use crate::runtime::Runtime;
+use crate::error::{Result, ensure, ensure_not_empty, ensure_shape};
+use crate::grid::{Grid, flat};
 
-/// One value for each edge of a 4-connected grid.
-#[derive(Clone, Copy, Debug)]
-pub struct PerEdge<A> {
-    /// The edges to the pixel below, with shape `(rows - 1, columns)`.
-    pub down: A,
-    /// The edges to the pixel on the right, with shape `(rows, columns - 1)`.
-    pub right: A,
-}
-
-impl<T> PerEdge<ArrayView2<'_, T>> {
-    pub(crate) fn check(&self, argument: &'static str, height: usize, width: usize) -> Result<()> {
-        ensure_shape(argument, self.down.shape(), &[height - 1, width])?;
-        ensure_shape(argument, self.right.shape(), &[height, width - 1])
-    }
-}
-
-impl<A> PerEdge<A> {
-    /// Converts both arrays, to views for instance.
-    pub fn map<'a, B>(&'a self, convert: impl Fn(&'a A) -> B) -> PerEdge<B> {
-        PerEdge { down: convert(&self.down), right: convert(&self.right) }
-    }
-}
-
-/// A Markov random field on a 4-connected image.
+/// A Markov random field on an image or a volume.
 ///
 /// Its energy is the sum of each pixel's unary cost and each edge's weight times its pairwise cost.
 ///
@@ -49,134 +33,102 @@ impl<A> PerEdge<A> {
 /// use ndarray::array;
 ///
 /// let unary = array![[[0, 5], [3, 1]]];
-/// let model = Model::new(unary, Pairwise::Potts { cost: 4.0 })?;
+/// let model = Model::new(unary, Pairwise::Potts { cost: 4.0 }, 1)?;
 /// assert_eq!(model.energy(array![[0, 1]].view(), &Runtime::new()?)?, 0.0 + 1.0 + 4.0);
 /// # Ok::<(), labelfield::Error>(())
 /// ```
-#[derive(Clone, Debug)]
-pub struct Model<'a, U> {
-    unary: U,
+pub struct Model<'a> {
+    grid: Grid,
+    count: usize,
+    pub(crate) unary: Box<dyn Unary + 'a>,
     pairwise: Pairwise,
-    labels: LabelSet<'a>,
-    weights: Option<PerEdge<View2<'a, f64>>>,
-    mask: Option<View2<'a, bool>>,
+    pub(crate) labels: LabelSet<'a>,
+    /// Empty if every weight is 1.
+    weights: Vec<weights::Reader<'a>>,
+    heaviest: f64,
+    mask: Option<Cow<'a, [bool]>>,
 }
 
-impl<'a, U: Unary> Model<'a, U> {
-    /// A model with labels from 0, unit weights and no mask.
-    pub fn new(unary: U, pairwise: Pairwise) -> Result<Self> {
+impl<'a> Model<'a> {
+    /// A model with labels from 0, unit weights and no mask. `connectivity` is that of [`Grid::new`].
+    pub fn new(unary: impl Unary + 'a, pairwise: Pairwise, connectivity: usize) -> Result<Self> {
+        let shape = unary.shape();
+        ensure!(
+            (3..=4).contains(&shape.len()),
+            "unary",
+            "has shape {shape:?}; expected 2 or 3 axes, and the labels"
+        );
+        ensure_not_empty("unary", &shape)?;
+        let (grid, count) = (Grid::new(&shape[..shape.len() - 1], connectivity)?, shape[shape.len() - 1]);
         let labels = LabelSet::Range { first: 0 };
-        labels.check(unary.shape(), &pairwise)?;
-        Ok(Self { unary, pairwise, labels, weights: None, mask: None })
+        labels.check([grid.rows(), grid.width(), count], &pairwise)?;
+        Ok(Self {
+            grid,
+            count,
+            unary: Box::new(unary),
+            pairwise,
+            labels,
+            weights: Vec::new(),
+            heaviest: 1.0,
+            mask: None,
+        })
     }
 
-    /// Says which labels the unary costs are for. A label that a pixel has twice must cost the same twice.
-    pub fn with_labels(self, labels: LabelSet<'a>) -> Result<Self> {
-        labels.check(self.shape(), &self.pairwise)?;
+    /// Makes the unary costs those of a few candidates a pixel, in a 4-connected image. Only belief
+    /// propagation solves such a model. A label that a pixel has twice must cost the same twice.
+    pub fn with_candidates(self, candidates: Candidates<'a>) -> Result<Self> {
+        ensure!(self.is_four_connected_image(), "candidates", "need a 2-D model with connectivity 1");
+        let labels = LabelSet::Candidates(candidates);
+        labels.check([self.grid.rows(), self.grid.width(), self.count], &self.pairwise)?;
         Ok(Self { labels, ..self })
     }
 
-    /// Multiplies each edge's cost by a weight, which is finite and not negative.
-    pub fn with_weights(self, weights: PerEdge<ArrayView2<'a, f64>>) -> Result<Self> {
-        let [height, width, _] = self.shape();
-        weights.check("weights", height, width)?;
-        let allowed = |weight: &f64| (0.0..f64::INFINITY).contains(weight);
-        for (axis, array) in [weights.down, weights.right].iter().enumerate() {
-            if !array.fold(true, |all, weight| all & allowed(weight)) {
-                let (at, weight) =
-                    array.indexed_iter().find(|(_, weight)| !allowed(weight)).expect("just seen");
-                let problem =
-                    format!("along axis {axis} has {weight} at {at:?}; expected finite weights, 0 or more");
-                return Err(Error::Invalid { argument: "weights", problem });
-            }
-        }
-        Ok(Self { weights: Some(weights), ..self })
-    }
-
     /// Leaves out the pixels where `mask` is false, and their edges.
-    pub fn with_mask(self, mask: ArrayView2<'a, bool>) -> Result<Self> {
-        ensure_shape("mask", mask.shape(), &self.shape()[..2])?;
-        Ok(Self { mask: Some(mask), ..self })
+    pub fn with_mask<D: Dimension>(self, mask: ArrayView<'a, bool, D>) -> Result<Self> {
+        ensure_shape("mask", mask.shape(), self.grid.shape())?;
+        Ok(Self { mask: Some(flat(mask)), ..self })
     }
 
-    /// Rows, columns and labels.
-    pub fn shape(&self) -> [usize; 3] {
-        self.unary.shape()
+    /// The pixels and their neighbours.
+    pub fn grid(&self) -> &Grid {
+        &self.grid
     }
 
-    /// Fails, saying where, if a cost is NaN or minus infinity or a pixel has every label forbidden.
-    ///
-    /// Solvers check this themselves.
-    pub fn check_costs(&self, runtime: &Runtime) -> Result<()> {
-        rescaled::lowest_costs(self, runtime).map(drop)
+    /// How many labels a pixel chooses between.
+    pub fn label_count(&self) -> usize {
+        self.count
     }
 
-    /// The energy of a labelling, in `f64` from the costs as given. Labels of masked pixels are ignored.
-    pub fn energy(&self, labels: ArrayView2<i32>, runtime: &Runtime) -> Result<f64> {
-        let [height, width, _] = self.shape();
-        ensure_shape("labels", labels.shape(), &[height, width])?;
-        let mut rows = vec![0.0; height];
-        let step = Runtime::rows_per_task(width);
-        runtime.for_each(rows.chunks_mut(step).enumerate(), |(index, sums)| {
-            (index * step..)
-                .zip(sums)
-                .try_for_each(|(y, sum)| self.row_energy(labels, y).map(|energy| *sum = energy))
-        })?;
-        Ok(rows.iter().sum())
+    /// The cost of an edge before its weight.
+    pub fn pairwise(&self) -> &Pairwise {
+        &self.pairwise
     }
 
-    /// The costs of a row's pixels, and of their edges to the left and upwards.
-    fn row_energy(&self, labels: ArrayView2<i32>, y: usize) -> Result<f64> {
-        let [_, width, count] = self.shape();
-        let index = |y, x| match self.labels.index(y, x, labels[[y, x]], count) {
-            Some(index) => Ok(index),
-            None => {
-                let problem =
-                    format!("has {} at {:?}, which is not one of the model's labels", labels[[y, x]], (y, x));
-                Err(Error::Invalid { argument: "labels", problem })
-            }
-        };
-        let mut sum = 0.0;
-        for x in (0..width).filter(|&x| self.uses(y, x)) {
-            let label = labels[[y, x]];
-            sum += self.unary.cost(y, x, index(y, x)?).into();
-            if x > 0 && self.uses(y, x - 1) {
-                sum += self.weight_right(y, x - 1) * self.pairwise.cost(labels[[y, x - 1]], label);
-            }
-            if y > 0 && self.uses(y - 1, x) {
-                index(y - 1, x)?;
-                sum += self.weight_down(y - 1, x) * self.pairwise.cost(labels[[y - 1, x]], label);
-            }
+    pub(crate) fn is_four_connected_image(&self) -> bool {
+        self.grid.offsets().len() == 2
+    }
+
+    #[inline]
+    pub(crate) fn uses(&self, pixel: usize) -> bool {
+        self.mask.as_ref().is_none_or(|mask| mask[pixel])
+    }
+
+    /// A solver's labels as callers get them: in the grid's shape, and -1 where masked.
+    pub(crate) fn shaped(&self, mut labels: Vec<i32>) -> ArrayD<i32> {
+        for (label, &used) in labels.iter_mut().zip(self.mask.as_deref().unwrap_or_default()) {
+            *label = if used { *label } else { -1 };
         }
-        ensure!(!sum.is_nan(), "unary", "gives no energy for row {y}: a cost is NaN");
-        Ok(sum)
+        ArrayD::from_shape_vec(self.grid.shape(), labels).expect("there is a label for each pixel")
     }
+}
 
-    /// A solver's labels as callers get them: -1 where masked.
-    pub(crate) fn masked_labels(&self, labels: ArrayView2<i16>) -> Array2<i32> {
-        let mut labels = labels.mapv(i32::from);
-        if let Some(mask) = &self.mask {
-            labels.zip_mut_with(mask, |label, &used| *label = if used { *label } else { -1 });
-        }
-        labels
-    }
-
-    pub(crate) fn label_set(&self) -> &LabelSet<'a> {
-        &self.labels
-    }
-
-    #[inline]
-    fn uses(&self, y: usize, x: usize) -> bool {
-        self.mask.as_ref().is_none_or(|mask| mask[[y, x]])
-    }
-
-    #[inline]
-    fn weight_down(&self, y: usize, x: usize) -> f64 {
-        self.weights.as_ref().map_or(1.0, |weights| weights.down[[y, x]])
-    }
-
-    #[inline]
-    fn weight_right(&self, y: usize, x: usize) -> f64 {
-        self.weights.as_ref().map_or(1.0, |weights| weights.right[[y, x]])
+impl fmt::Debug for Model<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = formatter.debug_struct("Model");
+        fields
+            .field("shape", &self.grid.shape())
+            .field("labels", &self.count)
+            .field("pairwise", &self.pairwise);
+        fields.finish_non_exhaustive()
     }
 }

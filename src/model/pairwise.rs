@@ -1,6 +1,6 @@
 //! What it costs for two neighbours to take different labels.
 
-use ndarray::Array2;
+use ndarray::{Array2, ArrayView1};
 
 use crate::error::{Result, ensure, ensure_shape};
 use crate::grid::Curve;
@@ -34,27 +34,56 @@ pub enum Pairwise {
         /// The highest cost, if any.
         cap: Option<f64>,
     },
-    /// Any finite costs. The row is the label of the edge's upper or left pixel.
+    /// Any finite costs. The row is the label of the edge's first pixel in C order.
     Table(Array2<f64>),
+    /// One of the first four forms over labels that stand for vectors, such as displacements.
+    ///
+    /// `|a - b|` is then the sum over the components, and `(a - b)²` the squared Euclidean length.
+    Vectors {
+        /// One row for each label.
+        vectors: Array2<i16>,
+        /// The cost as a function of their difference.
+        form: Box<Pairwise>,
+    },
 }
 
-/// The two kinds of [`Pairwise`] that solvers tell apart.
+/// The kinds of [`Pairwise`] that solvers tell apart.
+#[derive(Clone, Copy)]
 pub(crate) enum Form<'a> {
     Curve(Curve),
     Table(&'a Array2<f64>),
+    Vectors(Curve, &'a Array2<i16>),
+}
+
+impl Form<'_> {
+    #[inline(always)]
+    pub fn cost(&self, a: usize, b: usize) -> f64 {
+        match self {
+            Self::Curve(curve) => curve.between(a as i32, b as i32),
+            Self::Table(table) => table[[a, b]],
+            Self::Vectors(curve, vectors) => of_steps(
+                curve,
+                (0..vectors.ncols()).map(|axis| vectors[[a, axis]].abs_diff(vectors[[b, axis]])),
+            ),
+        }
+    }
+}
+
+#[inline]
+fn of_steps(curve: &Curve, steps: impl Iterator<Item = u16>) -> f64 {
+    let (length, squared) =
+        steps.map(f64::from).fold((0.0, 0.0), |sums, step| (sums.0 + step, sums.1 + step * step));
+    curve.of(length, squared)
 }
 
 impl Pairwise {
     /// The cost of labels `a` and `b`.
     ///
     /// # Panics
-    /// If a label lies outside a table.
+    /// If a label has no row in a table or among vectors.
     #[inline]
     pub fn cost(&self, a: i32, b: i32) -> f64 {
-        match self.form() {
-            Form::Curve(curve) => curve.at(a.abs_diff(b) as usize),
-            Form::Table(table) => table[[a as usize, b as usize]],
-        }
+        self.form().cost(a as usize, b as usize)
     }
 
     #[inline]
@@ -68,33 +97,97 @@ impl Pairwise {
             Self::Linear { slope, cap } => curve(0, slope, 0.0, cap),
             Self::Quadratic { scale, cap } => curve(0, 0.0, scale, cap),
             Self::Table(ref table) => Form::Table(table),
+            Self::Vectors { ref vectors, ref form } => match form.form() {
+                Form::Curve(curve) => Form::Vectors(curve, vectors),
+                refused_by_check => refused_by_check,
+            },
         }
     }
 
-    /// The lowest and highest cost of labels at most `span` apart.
+    /// The lowest cost, and one that none exceeds, for labels at most `span` apart.
     pub(crate) fn bounds(&self, span: usize) -> (f64, f64) {
         match self.form() {
             Form::Curve(curve) => (0.0, curve.at(span)),
             Form::Table(table) => table.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &cost| {
                 (low.min(cost), high.max(cost))
             }),
+            Form::Vectors(curve, vectors) => {
+                let ends = |axis: ArrayView1<i16>| {
+                    axis.fold((i16::MAX, i16::MIN), |(low, high), &v| (low.min(v), high.max(v)))
+                };
+                (
+                    0.0,
+                    of_steps(
+                        &curve,
+                        vectors.columns().into_iter().map(ends).map(|(low, high)| high.abs_diff(low)),
+                    ),
+                )
+            }
         }
     }
 
-    pub(crate) fn scaled(&self, factor: f64) -> Self {
+    /// What the cheapest change of label that is not free costs. For a table, the median over its rows.
+    pub(crate) fn smallest_step(&self) -> f64 {
+        match self.form() {
+            Form::Curve(curve) | Form::Vectors(curve, _) => curve.at(curve.free as usize + 1),
+            Form::Table(table) => {
+                let step = |row: ArrayView1<f64>| {
+                    let lowest = row.fold(f64::INFINITY, |lowest, &cost| lowest.min(cost));
+                    row.iter().map(|cost| cost - lowest).filter(|&step| step > 0.0).min_by(f64::total_cmp)
+                };
+                let mut steps: Vec<f64> = table.outer_iter().filter_map(step).collect();
+                steps.sort_by(f64::total_cmp);
+                steps.get(steps.len() / 2).copied().unwrap_or(0.0)
+            }
+        }
+    }
+
+    /// Whether the form is known to obey the triangle inequality.
+    pub(crate) fn is_metric(&self) -> bool {
+        matches!(self.form(), Form::Curve(curve) | Form::Vectors(curve, _) if curve.at(2) <= 2.0 * curve.at(1) && curve.free == 0.0)
+    }
+
+    pub(crate) fn is_symmetric(&self) -> bool {
+        !matches!(self, Self::Table(table) if table != table.t())
+    }
+
+    /// `(self - floor) × factor`, where only a table has a floor. A table is cut off at a cost that `f32` can
+    /// still add up, and if it then equals one of the faster forms, becomes it.
+    pub(crate) fn rescaled(&self, floor: f64, factor: f64) -> Self {
         let times = |cost: f64| cost * factor;
         match *self {
             Self::Potts { cost } => Self::Potts { cost: times(cost) },
             Self::Binary { cost, threshold } => Self::Binary { cost: times(cost), threshold },
             Self::Linear { slope, cap } => Self::Linear { slope: times(slope), cap: cap.map(times) },
             Self::Quadratic { scale, cap } => Self::Quadratic { scale: times(scale), cap: cap.map(times) },
-            Self::Table(ref table) => Self::Table(table.mapv(times)),
+            Self::Vectors { ref vectors, ref form } => {
+                Self::Vectors { vectors: vectors.clone(), form: Box::new(form.rescaled(0.0, factor)) }
+            }
+            Self::Table(ref table) => {
+                let table = table.mapv(|cost| times(cost - floor).min(1e25));
+                let (step, cap) =
+                    (table.get((0, 1)).copied().unwrap_or(0.0), Some(table[[0, table.ncols() - 1]]));
+                let equals =
+                    |form: &Self| table.indexed_iter().all(|((a, b), &cost)| form.form().cost(a, b) == cost);
+                let forms = [Self::Linear { slope: step, cap }, Self::Quadratic { scale: step, cap }];
+                forms.into_iter().find(equals).unwrap_or(Self::Table(table))
+            }
         }
     }
 
     pub(crate) fn check(&self, labels: usize) -> Result<()> {
+        if let Self::Vectors { vectors, form } = self {
+            ensure_shape("vectors", vectors.shape(), &[labels, vectors.ncols().max(1)])?;
+            ensure!(
+                matches!(form.form(), Form::Curve(_)),
+                "vectors",
+                "need a Potts, binary, linear or quadratic form"
+            );
+            return form.check(labels);
+        }
         match self.form() {
-            Form::Curve(Curve { linear, quadratic, cap, .. }) => ensure!(
+            Form::Curve(Curve { linear, quadratic, cap, .. })
+            | Form::Vectors(Curve { linear, quadratic, cap, .. }, _) => ensure!(
                 (0.0..f64::INFINITY).contains(&(linear + quadratic)) && cap >= 0.0,
                 "pairwise",
                 "is {self:?}; expected finite costs that are not negative"

@@ -18,6 +18,9 @@ impl From<Error> for PyErr {
         match error {
             Error::Invalid { .. } | Error::Shape { .. } => PyValueError::new_err(message),
             Error::Memory { .. } => PyMemoryError::new_err(message),
+            Error::Source(source) => {
+                source.downcast().map_or_else(|_| PyRuntimeError::new_err(message), |raised| *raised)
+            }
             Error::Threads(_) | Error::Cancelled => PyRuntimeError::new_err(message),
         }
     }

@@ -1,12 +1,13 @@
 //! Kernels over one image.
 
-use numpy::{PyReadonlyArray2, PyReadonlyArray3};
+use ndarray::IxDyn;
+use numpy::{PyReadonlyArray2, PyReadonlyArray3, PyReadonlyArrayDyn};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use super::convert::{for_any, run};
-use crate::image;
-use crate::runtime::Buffer2;
+use crate::runtime::{Buffer, Buffer2};
+use crate::{Grid, image};
 
 #[derive(FromPyObject)]
 pub(super) enum Pixels<'py> {
@@ -59,4 +60,16 @@ pub(super) fn contrast_caps(
     let image = image.as_array();
     let caps = run(py, |runtime| image::contrast_caps(image, threshold, caps, runtime))?;
     Ok((caps.down, caps.right))
+}
+
+#[pyfunction]
+pub(super) fn contrast_weights(
+    py: Python,
+    image: PyReadonlyArrayDyn<u8>,
+    mask: Option<PyReadonlyArrayDyn<bool>>,
+    connectivity: usize,
+) -> PyResult<Vec<Buffer<f32, IxDyn>>> {
+    let (image, mask) = (image.as_array(), mask.as_ref().map(|mask| mask.as_array()));
+    let grid = Grid::new(&image.shape()[..image.ndim() - 1], connectivity)?;
+    run(py, |runtime| image::contrast_weights(image, mask, &grid, runtime))
 }

@@ -5,6 +5,7 @@
 mod convert;
 mod image;
 mod model;
+mod solve;
 mod stereo;
 
 use pyo3::prelude::*;
@@ -14,9 +15,11 @@ mod _core {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use super::image::{census, contrast_caps, fill_masked, halve, intensity, median_step};
+    use super::image::{census, contrast_caps, contrast_weights, fill_masked, halve, intensity, median_step};
     #[pymodule_export]
-    use super::model::{check_model, energy, minimize_bp};
+    use super::model::{check_model, coarsen, energy, offsets};
+    #[pymodule_export]
+    use super::solve::{marginals, minimize, sample};
     #[pymodule_export]
     use super::stereo::{
         block_costs, candidates, despeckle, drop_collisions, extend_margins, fill, match_candidates,

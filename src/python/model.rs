@@ -1,19 +1,79 @@
-//! Models and solvers.
+//! Models.
 
-use std::ops::ControlFlow;
-
-use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2, PyReadonlyArray3, ToPyArray};
+use ndarray::ArrayViewD;
+use numpy::{IntoPyArray, PyArray1, PyArrayDyn, PyReadonlyArray2, PyReadonlyArray3, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 
-use super::convert::{for_any, run};
-use crate::model::{Candidates, LabelSet, Model, Pairwise, PerEdge, Unary};
-use crate::solve::{Reason, Step, bp};
+use super::convert::run;
+use crate::model::{Blocks, Candidates, Model, Pairwise, Unary};
+use crate::{Error, Grid, Result};
 
 #[derive(FromPyObject)]
 enum Costs<'py> {
-    F32(PyReadonlyArray3<'py, f32>),
-    I32(PyReadonlyArray3<'py, i32>),
-    F64(PyReadonlyArray3<'py, f64>),
+    F32(PyReadonlyArrayDyn<'py, f32>),
+    I32(PyReadonlyArrayDyn<'py, i32>),
+    F64(PyReadonlyArrayDyn<'py, f64>),
+    OnDemand(OnDemand),
+}
+
+#[derive(FromPyObject)]
+enum Weights<'py> {
+    F32(Vec<PyReadonlyArrayDyn<'py, f32>>),
+    I32(Vec<PyReadonlyArrayDyn<'py, i32>>),
+    F64(Vec<PyReadonlyArrayDyn<'py, f64>>),
+}
+
+/// Costs from a Python function of pixel numbers, which any worker may call.
+#[derive(FromPyObject)]
+struct OnDemand {
+    shape: Vec<usize>,
+    #[pyo3(attribute("_costs"))]
+    costs: Py<PyAny>,
+}
+
+impl OnDemand {
+    fn call(&self, pixels: &[usize], read: impl FnOnce(ndarray::ArrayView2<f64>)) -> Result<()> {
+        let call = |py: Python| -> PyResult<()> {
+            let costs = self.costs.bind(py).call1((pixels
+                .iter()
+                .map(|&pixel| pixel as i64)
+                .collect::<Vec<_>>()
+                .into_pyarray(py),))?;
+            read(costs.extract::<PyReadonlyArray2<f64>>()?.as_array());
+            Ok(())
+        };
+        Python::attach(call).map_err(|raised| Error::Source(raised.into()))
+    }
+}
+
+impl Unary for &OnDemand {
+    fn shape(&self) -> Vec<usize> {
+        self.shape.clone()
+    }
+
+    fn cost(&self, pixel: usize, label: usize) -> f64 {
+        let mut cost = [0.0];
+        self.pick(&[pixel], &[label], &mut cost).map_or(f64::NAN, |()| cost[0])
+    }
+
+    fn fill(&self, pixels: &[usize], out: &mut [f64]) -> Result<()> {
+        self.call(pixels, |costs| out.iter_mut().zip(costs).for_each(|(out, &cost)| *out = cost))
+    }
+
+    fn pick(&self, pixels: &[usize], labels: &[usize], out: &mut [f64]) -> Result<()> {
+        let batch = (1 << 18) / self.shape[self.shape.len() - 1];
+        pixels.chunks(batch).zip(labels.chunks(batch)).zip(out.chunks_mut(batch)).try_for_each(
+            |((pixels, labels), out)| {
+                self.call(pixels, |costs| {
+                    labels
+                        .iter()
+                        .zip(out)
+                        .enumerate()
+                        .for_each(|(row, (&label, out))| *out = costs[[row, label]])
+                })
+            },
+        )
+    }
 }
 
 /// The Python classes, told apart by their attributes.
@@ -43,80 +103,77 @@ impl Form<'_> {
 pub(super) struct ModelArrays<'py> {
     unary: Costs<'py>,
     pairwise: Form<'py>,
-    weights: Option<(PyReadonlyArray2<'py, f64>, PyReadonlyArray2<'py, f64>)>,
-    mask: Option<PyReadonlyArray2<'py, bool>>,
+    vectors: Option<PyReadonlyArray2<'py, i16>>,
+    weights: Option<Weights<'py>>,
+    connectivity: usize,
+    mask: Option<PyReadonlyArrayDyn<'py, bool>>,
     #[pyo3(attribute("_candidates"))]
     candidates: Option<PyReadonlyArray3<'py, i16>>,
 }
 
 impl ModelArrays<'_> {
-    fn with_unary<U: Unary>(&self, unary: U) -> crate::Result<Model<'_, U>> {
-        let mut model = Model::new(unary, self.pairwise.to_rust())?;
-        if let Some((down, right)) = &self.weights {
-            model = model.with_weights(PerEdge { down: down.as_array(), right: right.as_array() })?;
+    pub fn view(&self) -> Result<Model<'_>> {
+        let (mut pairwise, connectivity) = (self.pairwise.to_rust(), self.connectivity);
+        if let Some(vectors) = &self.vectors {
+            pairwise = Pairwise::Vectors { vectors: vectors.as_array().to_owned(), form: Box::new(pairwise) };
         }
+        let mut model = match &self.unary {
+            Costs::F32(costs) => Model::new(costs.as_array(), pairwise, connectivity),
+            Costs::I32(costs) => Model::new(costs.as_array(), pairwise, connectivity),
+            Costs::F64(costs) => Model::new(costs.as_array(), pairwise, connectivity),
+            Costs::OnDemand(costs) => Model::new(costs, pairwise, connectivity),
+        }?;
+        model = match &self.weights {
+            Some(Weights::F32(arrays)) => model.with_weights(arrays.iter().map(|array| array.as_array()))?,
+            Some(Weights::I32(arrays)) => model.with_weights(arrays.iter().map(|array| array.as_array()))?,
+            Some(Weights::F64(arrays)) => model.with_weights(arrays.iter().map(|array| array.as_array()))?,
+            None => model,
+        };
         if let Some(mask) = &self.mask {
             model = model.with_mask(mask.as_array())?;
         }
         if let Some(candidates) = &self.candidates {
-            model = model.with_labels(LabelSet::Candidates(Candidates::per_block(candidates.as_array())))?;
+            model = model.with_candidates(Candidates::per_block(candidates.as_array()))?;
         }
         Ok(model)
     }
 }
 
-/// Evaluates `$body` with `$model` rebound to the Rust model of its unary costs' type.
-macro_rules! with_model {
-    ($model:ident => $body:expr) => {
-        for_any!(&$model.unary, Costs[F32, I32, F64], unary => {
-            let $model = $model.with_unary(unary)?;
-            $body
-        })
-    };
+pub(super) type Labels<'py> = PyReadonlyArrayDyn<'py, i32>;
+
+pub(super) fn view<'a>(labels: &'a Option<Labels>) -> Option<ArrayViewD<'a, i32>> {
+    labels.as_ref().map(|labels| labels.as_array())
 }
 
+#[pyfunction]
+pub(super) fn offsets(shape: Vec<usize>, connectivity: usize) -> PyResult<Vec<Vec<isize>>> {
+    Ok(Grid::new(&shape, connectivity)?.offsets().map(<[isize]>::to_vec).collect())
+}
+
+/// Checks everything but costs on demand, which are checked as they are computed.
 #[pyfunction]
 pub(super) fn check_model(py: Python, model: ModelArrays) -> PyResult<()> {
-    with_model!(model => run(py, |runtime| model.check_costs(runtime)))
+    let model = model.view()?;
+    run(py, |runtime| if model.unary.is_stored() { model.check_costs(runtime) } else { Ok(()) })
 }
 
 #[pyfunction]
-pub(super) fn energy(py: Python, model: ModelArrays, labels: PyReadonlyArray2<i32>) -> PyResult<f64> {
-    let labels = labels.as_array();
-    with_model!(model => run(py, |runtime| model.energy(labels, runtime)))
+pub(super) fn energy(py: Python, model: ModelArrays, labels: Labels) -> PyResult<f64> {
+    let (model, labels) = (model.view()?, labels.as_array());
+    run(py, |runtime| model.energy(labels, runtime))
 }
 
-/// Labels, energy, bound, history and reason.
-type Outcome<'py> = (Bound<'py, PyArray2<i32>>, f64, Option<f64>, Vec<f64>, &'static str);
+type Floats<'py> = Bound<'py, PyArrayDyn<f64>>;
+/// Costs, weights and a flat mask.
+type Coarse<'py> = (Floats<'py>, Vec<Floats<'py>>, Option<Bound<'py, PyArray1<bool>>>);
 
 #[pyfunction]
-pub(super) fn minimize_bp<'py>(
-    py: Python<'py>,
-    model: ModelArrays,
-    iterations: usize,
-    target_energy: Option<f64>,
-    patience: Option<usize>,
-    callback: Option<Py<PyAny>>,
-) -> PyResult<Outcome<'py>> {
-    let options = bp::Options::iterations(iterations);
-    let options = target_energy.map_or(options, |energy| options.target_energy(energy));
-    let options = patience.map_or(options, |iterations| options.patience(iterations));
-    let mut stop = Ok(false);
-    let observe = |step: Step| {
-        if let Some(callback) = &callback {
-            stop = Python::attach(|py| {
-                callback.call1(py, (step.iteration, step.labels.to_pyarray(py), step.energy))?.is_truthy(py)
-            });
-        }
-        if matches!(stop, Ok(false)) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    };
-    let solution = with_model!(model => run(py, |runtime| bp::minimize(&model, options, runtime, observe)))?;
-    stop?;
-    let reason = match solution.reason {
-        Reason::Iterations => "iterations",
-        Reason::TargetEnergy => "target_energy",
-        Reason::Converged => "converged",
-        Reason::Callback => "callback",
-    };
-    Ok((solution.labels.into_pyarray(py), solution.energy, solution.bound, solution.history, reason))
+pub(super) fn coarsen<'py>(py: Python<'py>, model: ModelArrays, level: u32) -> PyResult<Coarse<'py>> {
+    let model = model.view()?;
+    let (costs, weights, mask) = run(py, |runtime| {
+        let blocks = Blocks::new(&model, level, runtime)?;
+        Ok((blocks.costs(runtime)?, blocks.weights, blocks.mask))
+    })?;
+    let weights = weights.into_iter().map(|weights| weights.into_pyarray(py)).collect();
+    Ok((costs.into_pyarray(py), weights, mask.map(|mask| mask.into_pyarray(py))))
 }

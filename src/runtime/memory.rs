@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use memmap2::MmapMut;
 use ndarray::{ArrayView, ArrayViewMut, Dimension, IntoDimension, Ix1, Ix2, Ix3};
 
-use super::process::Process;
+use super::process::{Process, Spare};
 use crate::{Error, Result};
 
 /// The most memory that is kept between calls, and in how many pieces.
@@ -36,6 +36,17 @@ impl<T: Pod, D: Dimension> Buffer<T, D> {
         let shape = shape.into_dimension();
         let bytes = shape.size_checked().unwrap_or(usize::MAX).saturating_mul(size_of::<T>());
         Ok(Self { pages: Some(take(bytes)?), shape, element: PhantomData })
+    }
+
+    pub(crate) fn zeroed(shape: impl IntoDimension<Dim = D>) -> Result<Self> {
+        let mut buffer = Self::new(shape)?;
+        buffer.as_mut_slice().fill(T::zeroed());
+        Ok(buffer)
+    }
+
+    /// Returns the memory to the operating system instead of keeping it.
+    pub(crate) fn discard(mut self) {
+        self.pages = None;
     }
 
     /// The elements in C order.
@@ -74,23 +85,26 @@ impl<T, D> Drop for Buffer<T, D> {
     fn drop(&mut self) {
         let Some(pages) = self.pages.take().filter(|pages| pages.len() <= SPARE_BYTES) else { return };
         let mut spare = Process::current().spare_memory();
-        spare.push(pages);
-        let mut bytes: usize = spare.iter().map(|pages| pages.len()).sum();
+        spare.push((pages, rayon::current_thread_index()));
+        let mut bytes: usize = spare.iter().map(|(pages, _)| pages.len()).sum();
         while bytes > SPARE_BYTES || spare.len() > SPARE_PIECES {
-            bytes -= spare.remove(0).len();
+            bytes -= spare.remove(0).0.len();
         }
     }
 }
 
 fn take(bytes: usize) -> Result<MmapMut> {
-    let unit = if bytes < 2 * HUGE_PAGE { PAGE } else { HUGE_PAGE };
+    let unit = if bytes < 16 * HUGE_PAGE { PAGE } else { HUGE_PAGE };
     let size = bytes.max(1).checked_next_multiple_of(unit).ok_or(Error::Memory { bytes })?;
     {
-        // The newest piece is the likeliest to be in cache. A loose fit would bloat results that users keep.
+        // This thread's newest piece is the likeliest to be in its cache.
+        // A loose fit would bloat results that users keep.
         let mut spare = Process::current().spare_memory();
-        let fits = |pages: &MmapMut| pages.len() >= size && pages.len() - size <= size / 4;
-        if let Some(index) = spare.iter().rposition(fits) {
-            return Ok(spare.remove(index));
+        let fits = |(pages, _): &Spare| pages.len() >= size && pages.len() - size <= size / 4;
+        let thread = rayon::current_thread_index();
+        let own = spare.iter().rposition(|spare| fits(spare) && spare.1 == thread);
+        if let Some(index) = own.or_else(|| spare.iter().rposition(fits)) {
+            return Ok(spare.remove(index).0);
         }
     }
     require_memory(size)?;
@@ -128,7 +142,7 @@ mod tests {
     fn spare_memory_is_bounded() {
         let buffers: Vec<_> = (0..8).map(|_| Buffer::<u8>::new(SPARE_BYTES / 4).unwrap()).collect();
         drop(buffers);
-        let kept: usize = Process::current().spare_memory().iter().map(|pages| pages.len()).sum();
+        let kept: usize = Process::current().spare_memory().iter().map(|(pages, _)| pages.len()).sum();
         assert!(0 < kept && kept <= SPARE_BYTES);
     }
 

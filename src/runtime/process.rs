@@ -11,11 +11,14 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::Result;
 
+/// A mapping, and the pool thread that used it last, if one did.
+pub(super) type Spare = (MmapMut, Option<usize>);
+
 #[derive(Default)]
 pub(super) struct Process {
     id: u32,
     helpers: Mutex<Option<Arc<ThreadPool>>>,
-    spare_memory: Mutex<Vec<MmapMut>>,
+    spare_memory: Mutex<Vec<Spare>>,
     child: OnceBox<Process>,
 }
 
@@ -42,7 +45,7 @@ impl Process {
     }
 
     /// The mappings that no buffer uses, oldest first.
-    pub fn spare_memory(&self) -> MutexGuard<'_, Vec<MmapMut>> {
+    pub fn spare_memory(&self) -> MutexGuard<'_, Vec<Spare>> {
         lock(&self.spare_memory)
     }
 }

@@ -73,6 +73,9 @@ impl fmt::Display for SimdLevel {
 /// Whatever the body calls is compiled for that level only if it is inlined, so kernels and their closures
 /// are `#[inline(always)]`. `fearless_simd::dispatch!` would compile two more levels that few machines need.
 macro_rules! dispatch {
+    ($level:expr, $simd:pat => $first:expr; $last:expr) => {
+        $crate::runtime::dispatch!($level, $simd => { $first; $last })
+    };
     ($level:expr, $simd:pat => $body:expr) => {
         match $level.0 {
             $crate::runtime::Token::Scalar(token) => $crate::runtime::dispatch!(@run token, $simd => $body),

@@ -1,5 +1,6 @@
 //! Sharing work between threads. All of the crate's parallelism goes through here.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
@@ -18,28 +19,47 @@ const GRAIN: usize = 1 << 14;
 const MIN_ROWS: usize = 16;
 /// How long the caller spins for its helpers before it sleeps. Waking takes as long as a small kernel.
 const SPIN: Duration = Duration::from_micros(500);
+/// How long a helper looks for the next kernel before rayon may put it to sleep.
+const LINGER: Duration = Duration::from_micros(100);
+/// How long a finished helper takes to leave its scope. A caller that got there first would go to sleep.
+const LEAVING: Duration = Duration::from_micros(1);
 
 impl Runtime<'_> {
-    /// Runs `work` on every task, in any order, and stops early at an error.
+    /// Runs `work` on every task, in any order, and stops early with the error of the first that fails.
     ///
-    /// The caller works too: it starts at once while the helpers wake, and it is there to see an interrupt.
-    pub(crate) fn for_each<T>(
+    /// The caller works too: it starts at once while the helpers wake, and it is there to see an interrupt. Each
+    /// thread has its own stretch of the tasks, so that from kernel to kernel the same rows stay in its cache, and
+    /// then takes from the far end of the longest other.
+    pub(crate) fn for_each<T: Send>(
         &self,
-        tasks: impl ExactSizeIterator<Item = T> + Send,
+        tasks: impl ExactSizeIterator<Item = T>,
         work: impl Fn(T) -> Result<()> + Sync,
     ) -> Result<()> {
-        let helpers = self.threads.min(tasks.len()).saturating_sub(1);
-        let (queue, failure) = (Mutex::new(Some(tasks)), Mutex::new(None));
-        let next = || lock(&queue).as_mut()?.next();
-        self.run_together(helpers, &|| {
-            while let Some(task) = next() {
-                if let Err(error) = self.checkpoint().and_then(|()| work(task)) {
-                    *lock(&queue) = None;
-                    lock(&failure).get_or_insert(error);
+        let (count, mut tasks) = (tasks.len(), tasks.enumerate());
+        let threads = self.threads.min(count);
+        if threads <= 1 {
+            return tasks.try_for_each(|(_, task)| self.checkpoint().and_then(|()| work(task)));
+        }
+        let stretch = |thread: usize| tasks.by_ref().take((count + threads - 1 - thread) / threads).collect();
+        let (queues, failure) =
+            (Mutex::new((0..threads).map(stretch).collect::<Vec<VecDeque<_>>>()), Mutex::new(None));
+        let next = |thread: usize| {
+            let mut queues = lock(&queues);
+            queues[thread]
+                .pop_front()
+                .or_else(|| queues.iter_mut().max_by_key(|queue| queue.len())?.pop_back())
+        };
+        self.run_together(threads, &|thread| {
+            while let Some((index, task)) = next(thread) {
+                let Err(error) = self.checkpoint().and_then(|()| work(task)) else { continue };
+                lock(&queues).iter_mut().for_each(|queue| queue.retain(|&(earlier, _)| earlier < index));
+                let mut failure = lock(&failure);
+                if failure.as_ref().is_none_or(|&(earliest, _)| index < earliest) {
+                    *failure = Some((index, error));
                 }
             }
         })?;
-        lock(&failure).take().map_or(Ok(()), Err)
+        lock(&failure).take().map_or(Ok(()), |(_, error)| Err(error))
     }
 
     /// Builds an array whose first axis is rows: `fill` gets a range of them and must write all their elements.
@@ -61,28 +81,43 @@ impl Runtime<'_> {
         Ok(array)
     }
 
+    /// The results of `work` on consecutive ranges of rows, which do not depend on the threads.
+    pub(crate) fn map_rows<T: Default + Clone + Send>(
+        &self,
+        rows: usize,
+        row_length: usize,
+        work: impl Fn(Range<usize>) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let step = Self::rows_per_task(row_length);
+        let mut results = vec![T::default(); rows.div_ceil(step)];
+        self.for_each(results.iter_mut().enumerate(), |(index, result)| {
+            work(index * step..rows.min((index + 1) * step)).map(|value| *result = value)
+        })?;
+        Ok(results)
+    }
+
     pub(crate) fn rows_per_task(row_length: usize) -> usize {
         GRAIN.div_ceil(row_length.max(1)).max(MIN_ROWS)
     }
 
-    fn run_together(&self, helpers: usize, job: &(dyn Fn() + Sync)) -> Result<()> {
-        if helpers == 0 {
-            job();
-        } else if rayon::current_thread_index().is_some() {
+    /// Runs `job` on this thread as number 0, and on helpers as the other numbers.
+    fn run_together(&self, threads: usize, job: &(dyn Fn(usize) + Sync)) -> Result<()> {
+        if rayon::current_thread_index().is_some() {
             rayon::in_place_scope(|scope| {
-                (0..helpers).for_each(|_| scope.spawn(|_| job()));
-                job();
+                (1..threads).for_each(|thread| scope.spawn(move |_| job(thread)));
+                job(0);
             });
         } else {
             Process::current().helpers(self.threads - 1)?.in_place_scope(|scope| {
                 let (working, finished) = mpsc::channel();
-                for working in std::iter::repeat_n::<Sender<()>>(working, helpers) {
+                for (thread, working) in (1..).zip(std::iter::repeat_n::<Sender<()>>(working, threads - 1)) {
                     scope.spawn(move |_| {
-                        job();
+                        job(thread);
+                        rayon::spawn(linger);
                         drop(working);
                     });
                 }
-                job();
+                job(0);
                 self.wait(&finished);
             });
         }
@@ -98,5 +133,17 @@ impl Runtime<'_> {
         while finished.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
             let _ = self.checkpoint();
         }
+        let start = Instant::now();
+        while start.elapsed() < LEAVING {
+            std::hint::spin_loop();
+        }
+    }
+}
+
+/// Keeps a helper awake for the next kernel, which in a recipe or a solver is seldom far behind.
+fn linger() {
+    let start = Instant::now();
+    while rayon::yield_now() == Some(rayon::Yield::Idle) && start.elapsed() < LINGER {
+        std::thread::yield_now();
     }
 }

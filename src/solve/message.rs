@@ -9,6 +9,7 @@ use super::envelope::Envelope;
 use crate::Result;
 use crate::grid::{Arithmetic, Cost, Curve, load};
 use crate::model::{Form, LabelSet, Pairwise};
+use crate::runtime::require_memory;
 
 type Vector<S, T> = <T as Arithmetic>::Vector<S>;
 
@@ -43,10 +44,15 @@ impl<T: Cost> Plan<T> {
         let method = match (pairwise.form(), labels) {
             (Form::Curve(curve), LabelSet::Candidates(_)) => Method::Candidates(T::jumps(curve)?),
             (Form::Curve(curve), LabelSet::Range { .. }) => Self::over_range(curve, count, highest),
-            (Form::Table(table), _) => Method::Table(
-                [table.t(), table.view()]
-                    .map(|table| table.iter().map(|cost| T::from_f64(cost - lowest)).collect()),
-            ),
+            (form, _) => {
+                require_memory(2 * count * count * size_of::<T>())?;
+                let pairs = || (0..count).flat_map(|to| (0..count).map(move |from| (from, to)));
+                let cost = |a, b| T::from_f64(form.cost(a, b) - lowest);
+                Method::Table([
+                    pairs().map(|(from, to)| cost(from, to)).collect(),
+                    pairs().map(|(from, to)| cost(to, from)).collect(),
+                ])
+            }
         };
         Ok(Self { method, cap: T::from_f64(highest - lowest) })
     }
@@ -61,7 +67,7 @@ impl<T: Cost> Plan<T> {
         let window: Vec<T> = under_cap.map(T::from_f64).collect();
         if window.is_empty() {
             Method::Potts
-        } else if curve.free == 0.0 && curve.quadratic == 0.0 {
+        } else if curve.free == 0.0 && curve.quadratic == 0.0 && window.len() > 1 {
             Method::Linear { slope: T::from_f64(curve.linear) }
         } else if curve.quadratic > 0.0 && window.len() > WIDEST_WINDOW {
             Method::Envelope { scale: curve.quadratic }
@@ -71,40 +77,55 @@ impl<T: Cost> Plan<T> {
     }
 }
 
-/// Binds `$relay` to the [`Relay`] of a plan and runs `$body`, which is compiled once for each method.
+/// Binds `$route` to the [`Route`] of a plan and runs `$body`, which is compiled once for each method.
+macro_rules! with_route {
+    ($simd:expr, $plan:expr, $count:expr, $route:ident => $body:expr) => {{
+        use $crate::solve::message::{Candidates, Method, Parabolas, Potts, Slope, Table, Window, bind};
+        match &$plan.method {
+            Method::Potts => bind!($simd, $route = Potts, $body),
+            Method::Linear { slope } => bind!($simd, $route = Slope::new($simd, $count, *slope), $body),
+            Method::Window(jumps) => bind!($simd, $route = Window::new($simd, $count, jumps), $body),
+            Method::Envelope { scale } => bind!($simd, $route = Parabolas::new($simd, $count, *scale), $body),
+            Method::Table(tables) => bind!($simd, $route = Table(tables), $body),
+            Method::Candidates(jumps) => bind!($simd, $route = Candidates(*jumps), $body),
+        }
+    }};
+}
+pub(super) use with_route;
+
+/// As [`with_route`], for the plan's fastest [`Relay`].
 macro_rules! with_relay {
     ($simd:expr, $plan:expr, $count:expr, $relay:ident => $body:expr) => {{
-        use $crate::solve::message::{Buffered, Candidates, Method, Parabolas, Potts, Ramp, Table, Window};
-        macro_rules! run {
-            ($new:expr) => {
-                fearless_simd::Simd::vectorize(
-                    $simd,
-                    #[inline(always)]
-                    || {
-                        let $relay = &mut $new;
-                        $body
-                    },
-                )
-            };
-        }
+        use $crate::solve::message::{Buffered, Candidates, Method, Ramp, bind, with_route};
         let zero = $plan.zero($simd);
         match &$plan.method {
-            Method::Potts => run!(Buffered::new(zero, vec![zero; $count], Potts)),
-            Method::Linear { slope } => run!(Ramp::new($simd, $count, *slope)),
-            Method::Window(jumps) => run!(Buffered::new(zero, vec![zero; $count], Window::new($simd, jumps))),
-            Method::Envelope { scale } => {
-                run!(Buffered::new(zero, vec![zero; $count], Parabolas::new($simd, $count, *scale)))
-            }
-            Method::Table(tables) => run!(Buffered::new(zero, vec![zero; $count], Table(tables))),
+            Method::Linear { slope } => bind!($simd, $relay = Ramp::new($simd, $count, *slope), $body),
             // Five, as pyramids use, unroll and stay in registers.
             Method::Candidates(jumps) if $count == 5 => {
-                run!(Buffered::new(zero, [zero; 5], Candidates(*jumps)))
+                bind!($simd, $relay = Buffered::new(zero, [zero; 5], &mut Candidates(*jumps)), $body)
             }
-            Method::Candidates(jumps) => run!(Buffered::new(zero, vec![zero; $count], Candidates(*jumps))),
+            _ => with_route!($simd, $plan, $count, route => {
+                let $relay = &mut Buffered::new(zero, vec![zero; $count], route);
+                $body
+            }),
         }
     }};
 }
 pub(super) use with_relay;
+
+/// Runs `$body` in a function of its own, so that each method gets its own registers.
+macro_rules! bind {
+    ($simd:expr, $name:ident = $new:expr, $body:expr) => {
+        fearless_simd::Simd::vectorize(
+            $simd,
+            #[inline(always)]
+            || match &mut $new {
+                $name => $body,
+            },
+        )
+    };
+}
+pub(super) use bind;
 
 /// The edge that a message crosses. An absent edge has a cap of 0, and so carries zeros.
 #[derive(Clone, Copy)]
@@ -209,7 +230,7 @@ impl<V, B: Clone, R> Buffered<V, B, R> {
 }
 
 impl<S: Simd, T: Cost, B: AsMut<[Vector<S, T>]>, R: Route<S, T>> Relay<S, T>
-    for Buffered<Vector<S, T>, B, R>
+    for Buffered<Vector<S, T>, B, &mut R>
 {
     #[inline(always)]
     fn step(&mut self, link: Link<S, T>, mut visit: impl FnMut(usize, Vector<S, T>) -> Vector<S, T>) {
@@ -235,37 +256,68 @@ impl<S: Simd, T: Cost> Route<S, T> for Potts {
     }
 }
 
+/// Linear costs in O(labels), for schedules that cannot use a [`Ramp`].
+pub(super) struct Slope<S: Simd, T: Cost> {
+    slope: Vector<S, T>,
+    /// The cheapest way to each label from those below it, and from those above it.
+    sides: Vec<[Vector<S, T>; 2]>,
+}
+
+impl<S: Simd, T: Cost> Slope<S, T> {
+    #[inline(always)]
+    pub fn new(simd: S, count: usize, slope: T) -> Self {
+        let slope = Vector::<S, T>::splat(simd, slope);
+        Self { slope, sides: vec![[slope; 2]; count] }
+    }
+}
+
+impl<S: Simd, T: Cost> Route<S, T> for Slope<S, T> {
+    #[inline(always)]
+    fn prepare(&mut self, costs: &[Vector<S, T>], link: &Link<S, T>) {
+        let (slope, sides) = (link.weigh(self.slope), &mut self.sides[..costs.len()]);
+        let [mut below, mut above] = [Vector::<S, T>::splat(slope.token(), T::HIGHEST); 2];
+        for (up, down) in (0..costs.len()).zip((0..costs.len()).rev()) {
+            (below, above) = (T::plus(below, slope).min(costs[up]), T::plus(above, slope).min(costs[down]));
+            (sides[up][0], sides[down][1]) = (below, above);
+        }
+    }
+
+    #[inline(always)]
+    fn cheapest(&self, _: &[Vector<S, T>], to: usize, _: &Link<S, T>) -> Vector<S, T> {
+        self.sides[to][0].min(self.sides[to][1])
+    }
+}
+
 /// Tries each jump that lies under the cap.
 pub(super) struct Window<'a, S: Simd, T: Cost> {
     jumps: &'a [T],
-    weighted: Vec<Vector<S, T>>,
+    cheapest: Vec<Vector<S, T>>,
 }
 
 impl<'a, S: Simd, T: Cost> Window<'a, S, T> {
     #[inline(always)]
-    pub fn new(simd: S, jumps: &'a [T]) -> Self {
-        Self { jumps, weighted: vec![Vector::<S, T>::splat(simd, T::default()); jumps.len()] }
+    pub fn new(simd: S, count: usize, jumps: &'a [T]) -> Self {
+        Self { jumps, cheapest: vec![Vector::<S, T>::splat(simd, T::default()); count] }
     }
 }
 
 impl<S: Simd, T: Cost> Route<S, T> for Window<'_, S, T> {
     #[inline(always)]
-    fn prepare(&mut self, _: &[Vector<S, T>], link: &Link<S, T>) {
-        for (weighted, &jump) in self.weighted.iter_mut().zip(self.jumps) {
-            *weighted = link.weigh(Vector::<S, T>::splat(link.cap.token(), jump));
+    fn prepare(&mut self, costs: &[Vector<S, T>], link: &Link<S, T>) {
+        let (last, cheapest) = (costs.len() - 1, &mut self.cheapest[..costs.len()]);
+        for (length, &jump) in (1..).zip(self.jumps) {
+            let jump = link.weigh(Vector::<S, T>::splat(link.cap.token(), jump));
+            for (to, cheapest) in cheapest.iter_mut().enumerate() {
+                // Past either end this tries a nearer label at too high a price, which is harmless.
+                let nearest = costs[to.saturating_sub(length)].min(costs[last.min(to + length)]);
+                *cheapest = T::plus(nearest, jump).min(if length == 1 { costs[to] } else { *cheapest });
+            }
         }
     }
 
     #[inline(always)]
-    fn cheapest(&self, costs: &[Vector<S, T>], to: usize, _: &Link<S, T>) -> Vector<S, T> {
-        let (mut below, mut above) = (costs[to], costs[to]);
-        for (&cost, &jump) in costs[..to].iter().rev().zip(&self.weighted) {
-            below = below.min(T::plus(cost, jump));
-        }
-        for (&cost, &jump) in costs[to + 1..].iter().zip(&self.weighted) {
-            above = above.min(T::plus(cost, jump));
-        }
-        below.min(above)
+    fn cheapest(&self, _: &[Vector<S, T>], to: usize, _: &Link<S, T>) -> Vector<S, T> {
+        self.cheapest[to]
     }
 }
 

@@ -1,23 +1,105 @@
 //! Solvers. They see a model's costs and know nothing of the job that built it.
+//!
+//! [`minimize`] finds labels of low energy by any [`Method`]; [`sample`] and [`marginals`] treat the model as a
+//! probability distribution.
 
+mod auto;
 pub mod bp;
+mod cut;
 mod envelope;
+mod gibbs;
+mod icm;
+mod local;
 mod message;
+mod neighbours;
+mod random;
+mod tracker;
+mod trws;
 
-use ndarray::Array2;
+use std::ops::ControlFlow;
+
+use ndarray::{ArrayD, ArrayViewD};
+
+pub use gibbs::{Sampling, marginals, sample};
+
+use crate::error::{Result, ensure};
+use crate::model::{LabelSet, Model};
+use crate::runtime::Runtime;
+use tracker::{Stop, Tracker};
+
+/// A way to minimise an energy.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Method {
+    /// An exact method where there is one. Otherwise TRW-S, with expansion moves among the labels that it
+    /// finds plausible, until the energy is within 0.1% of the bound or stops falling.
+    #[default]
+    Auto,
+    /// Belief propagation along each direction's lines. Returns its last iteration, by default the tenth.
+    Bp,
+    /// Sequential tree-reweighted message passing, which proves a lower bound.
+    Trws {
+        /// Stops once the energy is this close to the bound, as a share of its excess over each pixel's and
+        /// edge's lowest cost.
+        tolerance: f64,
+    },
+    /// Iterated conditional modes: each pixel takes its best label given its neighbours'.
+    Icm {
+        /// Stops once a sweep changes at most this many labels.
+        changes: usize,
+    },
+    /// ICM on the [renormalised](Model::coarsen) models, coarsest first.
+    Multiscale {
+        /// How many levels, the model itself included, if that many exist.
+        levels: u32,
+        /// As for ICM on the finest level, and a quarter as many on each coarser one.
+        changes: usize,
+    },
+    /// Simulated annealing with the Gibbs sampler, down to a thousandth of its first temperature, then ICM.
+    Anneal {
+        /// The first temperature. By default, what it costs a pixel to differ from all its neighbours.
+        temperature: Option<f64>,
+        /// Each sweep's temperature over the last one's. By default 0.97, or what suits a given iteration count.
+        cooling: Option<f64>,
+    },
+    /// Graph cuts: the exact minimum for two labels, and expansion moves for more.
+    Cut,
+}
+
+/// Sees each iteration, and can stop the solver.
+pub type Callback<'a> = dyn FnMut(Step) -> ControlFlow<()> + Send + 'a;
+
+/// What every method takes.
+#[derive(Default)]
+pub struct Options<'a> {
+    /// The most iterations to run.
+    pub iterations: Option<usize>,
+    /// Stop once the energy is this or lower.
+    pub target_energy: Option<f64>,
+    /// Labels to start from. Message passing cannot, but no method returns worse ones.
+    pub init: Option<ArrayViewD<'a, i32>>,
+    /// The seed of annealing, the only method that is random.
+    pub seed: u64,
+    /// Called after each iteration.
+    pub callback: Option<Box<Callback<'a>>>,
+}
 
 /// What a solver found.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Solution {
     /// Each pixel's label, or -1 where it is masked.
-    pub labels: Array2<i32>,
+    pub labels: ArrayD<i32>,
     /// The energy of `labels`.
     pub energy: f64,
-    /// A proven lower bound on any labelling's energy, if the solver has one.
+    /// A lower bound on any labelling's energy, if the method proves one.
     pub bound: Option<f64>,
     /// The energy after each iteration.
     pub history: Vec<f64>,
+    /// The bound after each iteration, if there is one.
+    pub bound_history: Vec<f64>,
+    /// The work of ICM, multiscale ICM or annealing, in sweeps over the full grid.
+    pub equivalent_sweeps: Option<f64>,
     /// Why the solver stopped.
     pub reason: Reason,
 }
@@ -26,12 +108,16 @@ pub struct Solution {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Reason {
+    /// No labelling has a lower energy.
+    Optimal,
+    /// The energy is within the tolerance of the bound.
+    Gap,
+    /// More iterations would gain little or nothing.
+    Converged,
     /// It ran as many iterations as it was allowed.
     Iterations,
     /// The energy came down to the target.
     TargetEnergy,
-    /// More iterations would not help.
-    Converged,
     /// The callback asked it to.
     Callback,
 }
@@ -43,7 +129,53 @@ pub struct Step<'a> {
     /// How many iterations have run.
     pub iteration: usize,
     /// The labels after this one.
-    pub labels: &'a Array2<i32>,
+    pub labels: &'a ArrayD<i32>,
     /// Their energy.
     pub energy: f64,
+    /// The best bound so far.
+    pub bound: Option<f64>,
+}
+
+/// Finds labels of low energy.
+///
+/// ```
+/// use labelfield::solve::{Method, Options, minimize};
+/// use labelfield::{Model, Pairwise, Runtime};
+/// use ndarray::array;
+///
+/// let unary = array![[[0, 9], [2, 1], [0, 9]], [[0, 9], [0, 9], [0, 9]]];
+/// let model = Model::new(unary, Pairwise::Potts { cost: 1.0 }, 1)?;
+/// let solution = minimize(&model, Method::Auto, Options::default(), &Runtime::new()?)?;
+/// assert_eq!(solution.labels, array![[0, 0, 0], [0, 0, 0]].into_dyn());
+/// assert_eq!((solution.energy, solution.bound), (2.0, Some(2.0)));
+/// # Ok::<(), labelfield::Error>(())
+/// ```
+pub fn minimize(model: &Model, method: Method, options: Options, runtime: &Runtime) -> Result<Solution> {
+    if method != Method::Bp {
+        ensure_range(model)?;
+    }
+    let seed = options.seed;
+    let tracker = &mut Tracker::new(model, options, runtime)?;
+    let outcome = match method {
+        Method::Auto => auto::run(tracker),
+        Method::Bp => bp::run(tracker),
+        Method::Trws { tolerance } => trws::run(tracker, tolerance),
+        Method::Icm { changes } => icm::run(tracker, 1, changes),
+        Method::Multiscale { levels, changes } => icm::run(tracker, levels, changes),
+        Method::Anneal { temperature, cooling } => gibbs::anneal(tracker, temperature, cooling, seed),
+        Method::Cut => cut::run(tracker),
+    };
+    match outcome {
+        Ok(reason) | Err(Stop::Early(reason)) => Ok(tracker.solution(reason)),
+        Err(Stop::Failed(error)) => Err(error),
+    }
+}
+
+fn ensure_range(model: &Model) -> Result<()> {
+    ensure!(
+        matches!(model.labels, LabelSet::Range { .. }),
+        "model",
+        "has candidates, which only belief propagation takes"
+    );
+    Ok(())
 }

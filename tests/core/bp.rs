@@ -1,8 +1,6 @@
-use std::ops::ControlFlow::{Break, Continue};
-
-use labelfield::model::{BandCosts, Candidates, LabelSet, PerEdge, Unary};
-use labelfield::solve::bp::{self, Edges, Options, Problem};
-use labelfield::solve::{Reason, Solution};
+use labelfield::model::{BandCosts, Candidates, LabelSet, PerEdge};
+use labelfield::solve::bp::{self, Edges, Problem};
+use labelfield::solve::{Method, Options, Solution, minimize};
 use labelfield::{Cost, Error, Model, Pairwise, Runtime};
 use ndarray::{Array2, Array3, s};
 use proptest::prelude::*;
@@ -60,17 +58,17 @@ impl Case {
         }
     }
 
-    fn solve(&self, options: Options, runtime: &Runtime) -> Solution {
-        let model = Model::new(self.unary.view(), self.pairwise.clone()).unwrap();
-        let mut model = model
-            .with_labels(self.labels())
-            .unwrap()
-            .with_weights(self.weights.map(|array| array.view()))
-            .unwrap();
+    fn solve(&self, iterations: usize, runtime: &Runtime) -> Solution {
+        let model = Model::new(self.unary.view(), self.pairwise.clone(), 1).unwrap();
+        let mut model = model.with_weights([self.weights.down.view(), self.weights.right.view()]).unwrap();
+        if let LabelSet::Candidates(candidates) = self.labels() {
+            model = model.with_candidates(candidates).unwrap();
+        }
         if let Some(mask) = &self.mask {
             model = model.with_mask(mask.view()).unwrap();
         }
-        bp::minimize(&model, options, runtime, |_| Continue(())).unwrap()
+        minimize(&model, Method::Bp, Options { iterations: Some(iterations), ..Options::default() }, runtime)
+            .unwrap()
     }
 
     fn uses(&self, pixel: Pixel) -> bool {
@@ -103,6 +101,7 @@ impl Case {
             Pairwise::Linear { slope, cap } => (slope * jump).min(cap.unwrap_or(f64::MAX)),
             Pairwise::Quadratic { scale, cap } => (scale * jump * jump).min(cap.unwrap_or(f64::MAX)),
             Pairwise::Table(ref table) => table[[a as usize, b as usize]],
+            Pairwise::Vectors { .. } => unreachable!("not generated"),
         }
     }
 
@@ -121,8 +120,14 @@ impl Case {
                 |p| if self.uses(p) { self.label(p, indices[p]) } else { -1 },
             );
         for runtime in runtimes() {
-            let solution = self.solve(Options::iterations(iterations), &runtime);
-            assert_eq!(solution.labels, labels, "{:?} with {}", self.pairwise, runtime.simd());
+            let solution = self.solve(iterations, &runtime);
+            assert_eq!(
+                solution.labels,
+                labels.view().into_dyn(),
+                "{:?} with {}",
+                self.pairwise,
+                runtime.simd()
+            );
             assert_eq!(solution.energy, naive::energy(&unary, &pair, &indices));
         }
     }
@@ -203,7 +208,7 @@ proptest! {
         let (unary, pair) = (case.masked_unary(), |p, a, q, b| case.pair(p, a, q, b));
         let labelling = |code: usize| Array2::from_shape_fn((height, width), |(y, x)| code / count.pow((y + x) as u32) % count);
         let energies = (0..count.pow(length as u32)).map(|code| naive::energy(&unary, &pair, &labelling(code)));
-        let solution = case.solve(Options::iterations(1), &Runtime::new().unwrap());
+        let solution = case.solve(1, &Runtime::new().unwrap());
         prop_assert_eq!(solution.energy, energies.fold(f64::INFINITY, f64::min));
     }
 
@@ -212,7 +217,7 @@ proptest! {
         let mut case = Case::new((h, w, 5), &mut random);
         case.unary.mapv_inplace(|cost| cost * 0.1);
         case.weights = case.weights.map(|weights| weights * 0.07);
-        let solutions: Vec<_> = runtimes().map(|runtime| case.solve(Options::iterations(3), &runtime)).collect();
+        let solutions: Vec<_> = runtimes().map(|runtime| case.solve(3, &runtime)).collect();
         prop_assert!(solutions.iter().all(|s| s.labels == solutions[0].labels && s.history == solutions[0].history));
     }
 }
@@ -230,52 +235,6 @@ fn hundreds_of_labels_equal_the_naive_solver() {
         case.assert_equals_naive(2);
         assert_bytes_equal_naive(case, 1, false, random);
     }
-}
-
-#[test]
-fn each_stopping_rule_gives_its_reason() {
-    let (runtime, random) = (Runtime::new().unwrap(), &mut Random::seed_from_u64(3));
-    let unary = Array3::from_shape_simple_fn((30, 30, 6), || random.random_range(0..20));
-    let model = Model::new(unary, Pairwise::Potts { cost: 6.0 }).unwrap();
-    let run = |options| bp::minimize(&model, options, &runtime, |_| Continue(())).unwrap();
-
-    let all = run(Options::iterations(8));
-    assert_eq!((all.reason, all.history.len(), all.energy), (Reason::Iterations, 8, all.history[7]));
-    assert!(all.history[1] < all.history[0]);
-    let target = run(Options::iterations(8).target_energy(all.history[1]));
-    assert_eq!((target.reason, &target.history[..]), (Reason::TargetEnergy, &all.history[..2]));
-    let patient = run(Options::iterations(500).patience(2));
-    assert_eq!(patient.reason, Reason::Converged);
-    assert_eq!(patient.energy, patient.history.iter().copied().fold(f64::MAX, f64::min));
-    assert_eq!(patient.energy, model.energy(patient.labels.view(), &runtime).unwrap());
-    let third = |step: labelfield::solve::Step| if step.iteration == 3 { Break(()) } else { Continue(()) };
-    let stopped = bp::minimize(&model, Options::iterations(8), &runtime, third).unwrap();
-    assert_eq!((stopped.reason, stopped.history.len()), (Reason::Callback, 3));
-}
-
-#[test]
-fn costs_on_demand_equal_stored_ones() {
-    struct Rings;
-    impl Unary for Rings {
-        type Value = u8;
-        fn shape(&self) -> [usize; 3] {
-            [20, 30, 4]
-        }
-        fn cost(&self, y: usize, x: usize, label: usize) -> u8 {
-            ((y * y + x * x + 5 * label) % 11) as u8
-        }
-    }
-    let stored = Array3::from_shape_fn((4, 30, 20), |(label, x, y)| Rings.cost(y, x, label)).reversed_axes();
-    let (pairwise, runtime) = (Pairwise::Linear { slope: 2.0, cap: None }, Runtime::new().unwrap());
-    let on_demand =
-        bp::minimize(&Model::new(Rings, pairwise.clone()).unwrap(), Options::iterations(3), &runtime, |_| {
-            Continue(())
-        });
-    let strided =
-        bp::minimize(&Model::new(stored, pairwise).unwrap(), Options::iterations(3), &runtime, |_| {
-            Continue(())
-        });
-    assert_eq!(on_demand.unwrap().labels, strided.unwrap().labels);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use labelfield::image::{self, BlockCost, CandidateCosts, CellCosts, Frame, Pair};
 use labelfield::model::BandCosts;
-use labelfield::{Cost, Runtime};
+use labelfield::{Cost, Grid, Runtime};
 use ndarray::{Array2, Array3, array};
 use proptest::prelude::*;
 use rand::RngExt;
@@ -121,6 +121,27 @@ proptest! {
             prop_assert_eq!(bits.view(), Array2::from_shape_fn((h, w), |pixel| census(&image, pixel)));
             let found = image::contrast_caps(image.view(), 3, (50, 5), &runtime).unwrap();
             prop_assert_eq!((found.down.view().to_owned(), found.right.view().to_owned()), (caps(1, 0), caps(0, 1)));
+        }
+    }
+
+    #[test]
+    fn contrast_weights_decay_with_each_step(d in 1..4_usize, h in 1..9_usize, w in side(), channels in 1..5_usize, mut random in random()) {
+        let image = ndarray::Array4::from_shape_simple_fn((d, h, w, channels), || random.random::<u8>());
+        let (mask, grid) = (Array3::from_shape_simple_fn((d, h, w), || random.random_bool(0.9)), Grid::new(&[d, h, w], 3).unwrap());
+        let weights = |runtime| image::contrast_weights(image.view().into_dyn(), Some(mask.view().into_dyn()), &grid, &runtime).unwrap();
+        let results: Vec<_> = runtimes().map(weights).collect();
+        for (direction, offset) in grid.offsets().enumerate() {
+            let square = |at: ndarray::IxDyn| {
+                let [a, b] = [-1, 1].map(|side| [0, 1, 2].map(|axis| at[axis] + usize::from(offset[axis] == side)));
+                let step = |c| f64::from(image[[a[0], a[1], a[2], c]].abs_diff(image[[b[0], b[1], b[2], c]])).powi(2);
+                (mask[a] && mask[b]).then(|| (0..channels).map(step).sum::<f64>())
+            };
+            let squares = ndarray::ArrayD::from_shape_fn(grid.edge_shape(direction), square);
+            let mean = squares.iter().flatten().sum::<f64>().max(1.0) / squares.iter().flatten().count() as f64;
+            for (square, &found) in squares.iter().zip(results[0][direction].as_slice()) {
+                assert!((f64::from(found) - (-square.unwrap_or(0.0) / (2.0 * mean)).exp()).abs() < 1e-5);
+            }
+            assert!(results.iter().all(|result| result[direction].view() == results[0][direction].view()));
         }
     }
 

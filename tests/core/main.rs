@@ -2,9 +2,11 @@
 
 mod bp;
 mod disparity;
+mod general;
 mod image;
 mod naive;
 mod runtime;
+mod solvers;
 
 use labelfield::Runtime;
 use labelfield::runtime::SimdLevel;

@@ -1,10 +1,9 @@
 use std::collections::HashSet;
-use std::ops::ControlFlow::Continue;
 use std::sync::Mutex;
 
 use labelfield::model::Unary;
 use labelfield::runtime::SimdLevel;
-use labelfield::solve::bp::{self, Options};
+use labelfield::solve::{Method, Options, minimize};
 use labelfield::{Error, Model, Pairwise, Runtime};
 use ndarray::Array3;
 
@@ -21,9 +20,14 @@ fn a_cap_picks_the_widest_level_under_it() {
 
 #[test]
 fn an_interrupt_ends_an_endless_call() {
-    let model = Model::new(Array3::<f32>::zeros((100, 100, 4)), Pairwise::Potts { cost: 1.0 }).unwrap();
+    let model = Model::new(Array3::<f32>::zeros((100, 100, 4)), Pairwise::Potts { cost: 1.0 }, 1).unwrap();
     let runtime = Runtime::new().unwrap().with_threads(3).with_interrupt(|| true);
-    let result = bp::minimize(&model, Options::iterations(usize::MAX), &runtime, |_| Continue(()));
+    let result = minimize(
+        &model,
+        Method::Bp,
+        Options { iterations: Some(usize::MAX), ..Options::default() },
+        &runtime,
+    );
     assert!(matches!(result, Err(Error::Cancelled)));
 }
 
@@ -31,19 +35,17 @@ fn an_interrupt_ends_an_endless_call() {
 fn a_callers_own_pool_does_all_the_work() {
     struct Witness<'a>(&'a Mutex<HashSet<Option<String>>>);
     impl Unary for Witness<'_> {
-        type Value = u8;
-        fn shape(&self) -> [usize; 3] {
-            [200, 100, 2]
+        fn shape(&self) -> Vec<usize> {
+            vec![200, 100, 2]
         }
-        fn cost(&self, _: usize, _: usize, label: usize) -> u8 {
+        fn cost(&self, _: usize, label: usize) -> f64 {
             self.0.lock().unwrap().insert(std::thread::current().name().map(str::to_owned));
-            label as u8
+            label as f64
         }
     }
     let threads = Mutex::default();
-    let model = Model::new(Witness(&threads), Pairwise::Potts { cost: 1.0 }).unwrap();
+    let model = Model::new(Witness(&threads), Pairwise::Potts { cost: 1.0 }, 1).unwrap();
     let pool = rayon::ThreadPoolBuilder::new().num_threads(3).thread_name(|_| "own".into()).build().unwrap();
-    pool.install(|| bp::minimize(&model, Options::iterations(1), &Runtime::new()?, |_| Continue(())))
-        .unwrap();
+    pool.install(|| minimize(&model, Method::Bp, Options::default(), &Runtime::new()?)).unwrap();
     assert_eq!(*threads.lock().unwrap(), HashSet::from([Some("own".into())]));
 }

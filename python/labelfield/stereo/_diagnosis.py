@@ -1,5 +1,6 @@
 """Saying why a pair matches badly."""
 
+import math
 import warnings
 
 import numpy as np
@@ -20,18 +21,25 @@ _SMALLEST_SIDE = 24
 
 
 class StereoWarning(UserWarning):
-    """The pair is probably not rectified, is swapped, or has its disparities outside the range."""
+    """The pair is probably not rectified, is swapped, is on two scales, or lies outside the range."""
 
 
 def review(levels: list[Level], disparity: Array, valid: Mask) -> None:
     """Warn if the match has failed, and clear `valid` if no pixel of it can be trusted."""
     left, right = levels[0].pair
-    if _is_blank(left.pixels) or _is_blank(right.pixels):
+    kept = math.prod(1 if mask is None else np.count_nonzero(mask) / mask.size for _, mask in (left, right))
+    is_blank = [_is_blank(left.pixels), _is_blank(right.pixels)]
+    if any(is_blank):
         valid[:] = False
+    if all(is_blank) or not kept:
         return
-    matchable = min(valid.size if mask is None else np.count_nonzero(mask) for _, mask in (left, right))
-    share = np.count_nonzero(valid) / matchable
+    share = np.count_nonzero(valid) / (kept * valid.size)
     if share >= _HEALTHY or min(valid.shape) < _SMALLEST_SIDE:
+        return
+
+    if share < _DOUBTFUL and _differ_in_scale(left.pixels, right.pixels):
+        valid[:] = False
+        _warn("one image is almost blank beside the other: they are probably stored on different scales")
         return
 
     rows = _row_offset(left.pixels, right.pixels) if share < _ALIGNED else 0
@@ -66,6 +74,11 @@ def review(levels: list[Level], disparity: Array, valid: Mask) -> None:
 def _is_blank(image: Array) -> bool:
     # The middle row nearly always settles it.
     return not any((pixels != image[0, 0]).any() for pixels in (image[len(image) // 2], image))
+
+
+def _differ_in_scale(left: Array, right: Array) -> bool:
+    lower, higher = sorted(float(image[::4, ::4].std()) for image in (left, right))
+    return higher > 10 * lower
 
 
 def _row_offset(left: Array, right: Array) -> int:

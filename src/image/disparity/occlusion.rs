@@ -10,7 +10,7 @@ use crate::image::Pair;
 use crate::runtime::{Buffer2, Runtime, dispatch};
 
 /// Makes [`UNKNOWN`] each 2×2 cell whose match a cell of lower belief claims with another disparity, whose match
-/// has no claim with a belief of `worst` or less, or that is masked or matches nothing.
+/// has no claim with a belief of `worst` or less, or that is wholly masked or matches nothing.
 pub fn drop_collisions(
     pair: &Pair,
     (disparity, belief): (ArrayView2<i16>, ArrayView2<u8>),
@@ -55,12 +55,15 @@ fn find_targets(pair: &Pair, y: usize, disparity: &[i16], targets: &mut [u32]) {
         let column = (2 * cell as i32 - i32::from(disparity)) as u32;
         *target = if column < width { column / 2 } else { none };
     }
-    for (target, used) in targets.iter_mut().zip(pair.left.mask_row(y).unwrap_or_default().chunks(2)) {
-        *target = if used[0] { *target } else { none };
-    }
-    if let Some(mask) = pair.right.mask_row(y) {
-        for target in targets.iter_mut().filter(|target| mask.get(2 * **target as usize) == Some(&false)) {
-            *target = none;
+    let last = pair.shape()[0] - 1;
+    for (frame, is_left) in [(&pair.left, true), (&pair.right, false)] {
+        let (Some(upper), Some(lower)) = (frame.mask_row(y), frame.mask_row(last.min(y + 1))) else {
+            continue;
+        };
+        for (cell, target) in targets.iter_mut().enumerate() {
+            let x = 2 * if is_left { cell } else { *target as usize };
+            let is_used = |x| upper.get(x) == Some(&true) || lower.get(x) == Some(&true);
+            *target = if is_used(x) || is_used(x + 1) { *target } else { none };
         }
     }
 }

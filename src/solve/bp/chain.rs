@@ -5,37 +5,38 @@
 
 use fearless_simd::prelude::*;
 
-use super::Problem;
 use crate::Result;
-use crate::grid::Arithmetic;
-use crate::model::{Rescaled, Unary};
-use crate::runtime::{Buffer, Buffer2, Runtime};
+use crate::grid::{Arithmetic, Cost};
+use crate::model::{ABSENT, Rescaled, Scratch};
+use crate::runtime::{Buffer, Runtime};
 use crate::solve::message::{Link, Plan, Relay, with_relay};
 
-pub(super) fn solve<U: Unary>(
-    model: &Rescaled<U>,
-    problem: &Problem<f32>,
-    runtime: &Runtime,
-) -> Result<Buffer2<i16>> {
-    let [height, width, count] = problem.costs.shape();
-    let (mut costs, mut scratch) = (Buffer::<f32>::new(height * width * count)?, Vec::new());
-    for (y, row) in costs.as_mut_slice().chunks_exact_mut(width * count).enumerate() {
-        model.row(y, &mut scratch, row);
+pub(super) fn solve(model: &Rescaled, runtime: &Runtime) -> Result<Vec<i32>> {
+    let (grid, count, lanes) = (model.model.grid(), model.model.label_count(), f32::lanes(runtime.simd()));
+    let mut costs = Buffer::<f32>::new(grid.pixels() * count)?;
+    let (mut vectors, mut scratch) = (vec![0.0; lanes * count], Scratch::default());
+    for (index, costs) in costs.as_mut_slice().chunks_mut(lanes * count).enumerate() {
+        let pixels: Vec<_> = (index * lanes..)
+            .take(lanes)
+            .map(|pixel| if pixel < grid.pixels() { pixel } else { ABSENT })
+            .collect();
+        model.fill(&pixels, &mut vectors, &mut scratch, runtime)?;
+        costs.iter_mut().enumerate().for_each(|(at, cost)| *cost = vectors[at % count * lanes + at / count]);
     }
-    let weights = if height == 1 { model.weights.right.as_slice() } else { model.weights.down.as_slice() };
-    let label = |pixel: usize, index| problem.labels.label(pixel / width, pixel % width, index);
-    add_messages(costs.as_mut_slice(), weights, &label, problem, runtime)?;
+    let weights =
+        grid.directions().first().map(|&direction| model.weights(direction, runtime)).transpose()?;
+    let weights = weights.as_ref().map_or(&[][..], |weights| weights.as_slice());
+    let label =
+        |pixel: usize, index| model.model.labels.label(pixel / grid.width(), pixel % grid.width(), index);
+    add_messages(costs.as_mut_slice(), weights, &label, model, runtime)?;
 
-    let mut labels = Buffer2::new((height, width))?;
-    let mut successor = None;
+    let mut labels = vec![0; grid.pixels()];
     for (pixel, costs) in costs.as_slice().chunks_exact(count).enumerate().rev() {
         let total = |index: usize| {
-            let pair = |next| f64::from(weights[pixel]) * problem.pairwise.cost(label(pixel, index), next);
-            (f64::from(costs[index]) + successor.map_or(0.0, pair), label(pixel, index))
+            let pair = |&next| f64::from(weights[pixel]) * model.pairwise.cost(label(pixel, index), next);
+            (f64::from(costs[index]) + labels.get(pixel + 1).map_or(0.0, pair), label(pixel, index))
         };
-        let (_, best) = (0..count).map(total).min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are labels");
-        labels.as_mut_slice()[pixel] = best as i16;
-        successor = Some(best);
+        labels[pixel] = (0..count).map(total).min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are labels").1;
     }
     Ok(labels)
 }
@@ -45,14 +46,14 @@ fn add_messages(
     costs: &mut [f32],
     weights: &[f32],
     label: &dyn Fn(usize, usize) -> i32,
-    problem: &Problem<f32>,
+    model: &Rescaled,
     runtime: &Runtime,
 ) -> Result<()> {
     // There is one line, so wider vectors would gain nothing.
     type Scalar = fearless_simd::Fallback;
     type Vector = <f32 as Arithmetic>::Vector<Scalar>;
-    let (simd, count) = (Scalar::new(), problem.costs.shape()[2]);
-    let plan = Plan::<f32>::new(problem.pairwise, problem.labels, count)?;
+    let (simd, count) = (Scalar::new(), model.model.label_count());
+    let plan = Plan::<f32>::new(&model.pairwise, &model.model.labels, count)?;
     let weight = |edge: usize| Vector::splat(simd, weights.get(edge).copied().unwrap_or(0.0));
     let [mut sender, mut receiver] = [(); 2].map(|()| vec![0.0; count * Vector::LEN]);
     with_relay!(simd, plan, count, relay => {

@@ -1,0 +1,81 @@
+"""Edge weights that let labels change where an image does."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _checks, _core, _images
+from ._checks import Mask
+from ._images import Channels, Range
+
+Spacing = float | Sequence[float]
+
+
+def contrast_weights(
+    image: ArrayLike,
+    connectivity: int = 1,
+    *,
+    spacing: Spacing = 1.0,
+    mask: ArrayLike | None = None,
+    channels: Channels = None,
+    value_range: Range | None = None,
+) -> tuple[NDArray[np.float32], ...]:
+    """The `weights` of a `Model`: ``exp(-Δ² / (2 * mean Δ²)) / distance``, with Δ an edge's change of colour.
+
+    They are 1 between like neighbours along the finest axis, and near 0 across the image's edges. The mean is
+    each direction's own.
+
+    Parameters
+    ----------
+    image
+        An image, or a volume: (D, H, W, C), or (D, H, W) with ``channels="none"``.
+    connectivity
+        That of the model.
+    spacing
+        The distance between pixels along each axis. Only the ratios matter.
+    mask
+        True for the pixels to use. An edge to any other has the weight of no change.
+
+    Examples
+    --------
+    >>> down, right = contrast_weights([[0, 0, 0, 0, 9, 9]])
+    >>> right.round(2)
+    array([[1.  , 1.  , 1.  , 0.08, 1.  ]], dtype=float32)
+    """
+    shape = np.shape(image)
+    shape = shape[: 3 if len(shape) == 4 or channels == "none" else 2]
+    checked = _images.check_on_grid("image", image, mask, channels, shape)
+    connectivity = _checks.integer("connectivity", connectivity, 1, len(shape))
+    weights = similarities(checked, None, shape, connectivity, value_range)
+    for weight, distance in zip(weights, distances(shape, connectivity, spacing), strict=True):
+        weight *= np.float32(1 / distance)
+    return tuple(weights)
+
+
+def similarities(
+    image: _images.Image,
+    mask: Mask | None,
+    shape: tuple[int, ...],
+    connectivity: int,
+    value_range: Range | None,
+) -> list[NDArray[np.float32]]:
+    """``exp(-Δ² / (2 * mean Δ²))`` on each edge, from the pixels that both masks keep."""
+    used = _checks.both(image.mask, None if mask is None else mask.reshape(image.shape))
+    # With headroom, a spot that is too small to set the scale still stands out from the noise.
+    (colours,) = _images.colour_bytes([image._replace(mask=used)], value_range, headroom=0.5)
+    return _core.contrast_weights(
+        colours.reshape(*shape, -1), None if used is None else used.reshape(shape), connectivity
+    )
+
+
+def distances(shape: tuple[int, ...], connectivity: int, spacing: Spacing) -> list[float]:
+    """The length of each direction's edges, where the finest axis has 1."""
+    given = np.atleast_1d(_checks.real_array("spacing", spacing)).astype(np.float64)
+    if given.shape not in ((1,), (len(shape),)) or not (np.isfinite(given) & (given > 0)).all():
+        raise ValueError(
+            f"spacing is {spacing}; expected a positive number, or one for each of {len(shape)} axes"
+        )
+    steps = given / given.min()
+    return [math.hypot(*(steps * offset)) for offset in _core.offsets(shape, connectivity)]
