@@ -1,10 +1,14 @@
 """Timing, tables and scenes for the Python benchmarks."""
 
 import json
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
+
+import labelfield as lf
 
 T = TypeVar("T")
 
@@ -17,6 +21,24 @@ def timed(call: Callable[[], T], *, runs: int = 15, budget: float = 1.5) -> tupl
         output = call()
         seconds.append(time.perf_counter() - start)
     return output, 1e3 * min(seconds)
+
+
+def in_fresh_process(setup: str, call: str) -> tuple[float, float, float]:
+    """A first call's milliseconds, the process's peak bytes, and how many the call added. Linux only."""
+    script = f"""
+import pathlib, re, time
+import numpy as np, labelfield as lf
+def peak():
+    return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
+lf.set_num_threads({lf.get_num_threads()})
+{setup}
+before, start = peak(), time.perf_counter()
+{call}
+print(1e3 * (time.perf_counter() - start), peak(), peak() - before)
+"""
+    output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    milliseconds, peak, added = map(float, output.split())
+    return milliseconds, peak, added
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

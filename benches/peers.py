@@ -9,11 +9,12 @@ import argparse
 from pathlib import Path
 
 import cv2
+import peers_solvers
 import peers_stereo
 
 import labelfield as lf
 
-TABLES = peers_stereo.TABLES
+TABLES = peers_stereo.TABLES | peers_solvers.TABLES
 
 
 def main() -> None:

@@ -1,6 +1,5 @@
 """The stereo tables of peers.py."""
 
-import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ import cv2
 import imageio.v3 as iio
 import netpbmfile
 import numpy as np
-from harness import print_table, scene_folders, timed
+from harness import in_fresh_process, print_table, scene_folders, timed
 from scipy import ndimage
 from skimage import data as photographs
 
@@ -166,19 +165,14 @@ def planes(_: Path | None) -> None:
 
 def memory(_: Path | None) -> None:
     """24 megapixels in colour over 320 disparities, in a process of its own (Linux)"""
-    script = f"""
-import pathlib, re, time
-import numpy as np, labelfield as lf
+    setup = """
 from skimage.data import stereo_motorcycle
-lf.set_num_threads({lf.get_num_threads()})
 left, right = (np.tile(image, (8, 9, 1))[:, :6000].copy() for image in stereo_motorcycle()[:2])
-start = time.perf_counter()
-lf.match_stereo(left, right, (0, 319))
-print(round(1e3 * (time.perf_counter() - start)))
-print(int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]) * 1024 // 10**6)
 """
-    output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    print_table(("Size", "First call ms", "Peak MB"), [("6000×4000×320", *output.split())])
+    milliseconds, peak, _ = in_fresh_process(setup, "lf.match_stereo(left, right, (0, 319))")
+    print_table(
+        ("Size", "First call ms", "Peak MB"), [("6000×4000×320", f"{milliseconds:.0f}", f"{peak / 1e6:.0f}")]
+    )
 
 
 TABLES = {"stereo": usual, "stereo-large": large, "stereo-validity": validity, "stereo-planes": planes}

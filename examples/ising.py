@@ -1,0 +1,25 @@
+"""Simulate the Ising magnet on either side of its critical temperature, 2.269.
+
+    python examples/ising.py [PICTURE]
+
+With spins of ±1 the energy is -Σ s·t over neighbours: up to a constant, 2 for each pair that differs.
+"""
+
+import sys
+
+import imageio.v3 as iio
+import numpy as np
+
+import labelfield as lf
+
+magnet = lf.Model(np.zeros((256, 256, 2)), lf.Potts(2))
+pictures = []
+for temperature in 1.8, 2.2, 2.4, 3.0:
+    up = lf.sample(magnet, sweeps=2000, temperature=temperature, init=np.ones(magnet.shape)).labels
+    onsager = max(1 - np.sinh(2 / temperature) ** -4, 0) ** (1 / 8)
+    print(
+        f"T = {temperature}: magnetisation {2 * up[32:-32, 32:-32].mean() - 1:5.2f}, in theory {onsager:.2f}"
+    )
+    pictures.append(255 * up.astype(np.uint8))
+
+iio.imwrite(sys.argv[1] if len(sys.argv) > 1 else "ising.png", np.hstack(pictures))
