@@ -5,6 +5,8 @@ python benches/papers.py
 
 from functools import partial
 
+import numpy as np
+import scenes
 from harness import print_table, timed
 from skimage.data import stereo_motorcycle
 
@@ -16,6 +18,10 @@ PUBLISHED_STEREO = {
     10: (55_573, 424_086, 17_903, 395_708),
     15: (71_399, 419_337, 26_008, 389_556),
 }
+# Pérez and Heitz's equivalent sweeps (Tables 2 and 5) and energy ratios (Table 5).
+OPTIMISERS = "RD", "RS", "RMR", "RME"
+PUBLISHED_DETECTION = 30, 294, 17.8, 7.25
+PUBLISHED_FLOW = (16.46, 409.32, 16.32, 6.62), (0.663, 1, 0.631, 0.940)
 
 
 def stereo() -> None:
@@ -52,5 +58,59 @@ def stereo() -> None:
     )
 
 
+def optimise(
+    frames: list[np.ndarray], build_model, start: np.ndarray, coarse: np.ndarray, changes: int
+) -> np.ndarray:
+    """Each optimiser's equivalent sweeps and energy, on three levels. `coarse` starts the coarsest."""
+    model, blocks = build_model(*frames), coarse.repeat(4, axis=0).repeat(4, axis=1)
+    solutions = (
+        lf.minimize(model, method=lf.solvers.ICM(changes=changes), init=start),
+        lf.minimize(model, method=lf.solvers.Anneal(temperature=300, cooling=0.97), init=start),
+        lf.multiresolution(frames, build_model, levels=3, changes=changes, init=coarse),
+        lf.minimize(model, method=lf.solvers.Multiscale(levels=3, changes=changes), init=blocks),
+    )
+    return np.array([(s.equivalent_sweeps or len(s.history), s.energy) for s in solutions]).T
+
+
+def figures(values, digits: int) -> list[str]:
+    return [f"{value:,.{digits}f}" for value in values]
+
+
+def displacement() -> None:
+    """Table 5, from random starts."""
+    random, results = np.random.default_rng(0), []
+    for pair in scenes.quadrant_pairs(41):
+        start, coarse = (random.integers(81, size=(side, side)) for side in (64, 16))
+        sweeps, energies = optimise(pair, lf.flow.model, start, coarse, changes=10)
+        results.append((sweeps, energies[1] / energies))
+    sweeps, ratios = np.mean(results, axis=0)
+    print("## Pérez and Heitz, Table 5: displacement\n")
+    rows = (
+        ("Equivalent sweeps", *figures(sweeps, 2)),
+        ("The paper's", *figures(PUBLISHED_FLOW[0], 2)),
+        ("Energy of RS over own energy", *figures(ratios, 3)),
+        ("The paper's", *figures(PUBLISHED_FLOW[1], 3)),
+    )
+    print_table(("", *OPTIMISERS), rows)
+
+
+def detection() -> None:
+    """Table 2, from the first pair's changes."""
+    frames, results = scenes.passing_objects(12, step=25)[0], []
+    for time in range(10):
+        start = lf.motion.changes(*frames[time : time + 2]).astype(int)
+        results.append(optimise(frames[time : time + 3], lf.motion.model, start, start[::4, ::4], changes=1))
+    sweeps, energies = np.mean(results, axis=0)
+    print("## Pérez and Heitz, Table 2: motion detection\n")
+    rows = (
+        ("Equivalent sweeps", *figures(sweeps, 2)),
+        ("The paper's", *figures(PUBLISHED_DETECTION, 2)),
+        ("Energy", *figures(energies, 0)),
+    )
+    print_table(("", *OPTIMISERS), rows)
+
+
 if __name__ == "__main__":
     stereo()
+    displacement()
+    detection()

@@ -9,12 +9,13 @@ import argparse
 from pathlib import Path
 
 import cv2
+import peers_motion
 import peers_solvers
 import peers_stereo
 
 import labelfield as lf
 
-TABLES = peers_stereo.TABLES | peers_solvers.TABLES
+TABLES = peers_stereo.TABLES | peers_solvers.TABLES | peers_motion.TABLES
 
 
 def main() -> None:

@@ -1,22 +1,28 @@
-"""A label for every pixel: stereo disparity, and any Markov random field on a grid."""
+"""A label for every pixel: disparity, optical flow, motion masks, and any Markov random field on a grid."""
 
-from . import features, pyramid, solvers, stereo
+from . import features, flow, motion, pyramid, solvers, stereo
 from ._contrast import contrast_weights
 from ._core import VERSION as __version__
 from ._minimize import Solution, Step, minimize
 from ._model import Model
+from ._multiresolution import multiresolution
 from ._pairwise import Binary, Linear, Potts, Quadratic
 from ._refine import RefineResult, refine
 from ._runtime import get_num_threads, release_memory, set_num_threads, simd_level
 from ._sampling import Marginals, Sample, marginals, sample
 from ._unary import OnDemand
+from .flow import FlowResult, optical_flow, warp
+from .motion import ForegroundDetector, MotionResult, detect_motion
 from .stereo import StereoResult, StereoWarning, match_stereo
 
 __all__ = [
     "Binary",
+    "FlowResult",
+    "ForegroundDetector",
     "Linear",
     "Marginals",
     "Model",
+    "MotionResult",
     "OnDemand",
     "Potts",
     "Quadratic",
@@ -28,11 +34,16 @@ __all__ = [
     "StereoWarning",
     "__version__",
     "contrast_weights",
+    "detect_motion",
     "features",
+    "flow",
     "get_num_threads",
     "marginals",
     "match_stereo",
     "minimize",
+    "motion",
+    "multiresolution",
+    "optical_flow",
     "pyramid",
     "refine",
     "release_memory",
@@ -41,4 +52,5 @@ __all__ = [
     "simd_level",
     "solvers",
     "stereo",
+    "warp",
 ]

@@ -1,5 +1,6 @@
 """The one place where users' images are checked, masked and brought to a common scale."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -90,10 +91,25 @@ def check_pair(
 ) -> tuple[Image, Image]:
     """Check the two images of a job, whose masks are the arguments ``<name>_mask``."""
     first, second = (check(names[i], images[i], f"{names[i]}_mask", masks[i], channels) for i in (0, 1))
-    if first.shape != second.shape or (first.bands and first.pixels.shape != second.pixels.shape):
-        was = f"{names[0]} has shape {np.shape(images[0])} and {names[1]} has shape {np.shape(images[1])}"
-        raise ValueError(f"{was}; expected the same size")
+    _check_alike(names, images, (first, second))
     return first, second
+
+
+def check_frames(
+    names: Sequence[str], frames: Sequence[ArrayLike], mask: ArrayLike | None, channels: Channels
+) -> list[Image]:
+    """Check a still camera's frames. A pixel that any of them masks is masked in all."""
+    checked = [check(name, frame, "mask", mask, channels) for name, frame in zip(names, frames, strict=True)]
+    _check_alike(names, frames, checked)
+    used = functools.reduce(_checks.both, (image.mask for image in checked))
+    return [image._replace(mask=used) for image in checked]
+
+
+def _check_alike(names: Sequence[str], given: Sequence[ArrayLike], images: Sequence[Image]) -> None:
+    for name, array, image in zip(names, given, images, strict=True):
+        if image.shape != images[0].shape or (image.bands and image.pixels.shape != images[0].pixels.shape):
+            was = f"{names[0]} has shape {np.shape(given[0])} and {name} has shape {np.shape(array)}"
+            raise ValueError(f"{was}; expected the same size")
 
 
 def grey_bytes(images: Sequence[Image], value_range: Range | None) -> list[Grey]:
@@ -101,7 +117,7 @@ def grey_bytes(images: Sequence[Image], value_range: Range | None) -> list[Grey]
     if images[0].bands:
         greys = [np.rint(bands.mean(axis=2)).astype(np.uint8) for bands in colour_bytes(images, value_range)]
     else:
-        scale = _scale(images, value_range)
+        scale = scale_of(images, value_range)
         greys = [_core.intensity(image.pixels, scale) for image in images]
     return [_filled(grey, image.mask) for grey, image in zip(greys, images, strict=True)]
 
@@ -119,7 +135,7 @@ def colour_bytes(images: Sequence[Image], value_range: Range | None, headroom: f
 
         bands = map(band, range(images[0].pixels.shape[2]))
         return [np.dstack(planes) for planes in zip(*bands, strict=True)]
-    low, high = _scale(images, value_range)
+    low, high = scale_of(images, value_range)
     room = 0 if value_range is not None else headroom * (high - low)
     rows = (image.colours.reshape(len(image.pixels), -1, 1) for image in images)
     scaled = (_core.intensity(values, (low - room, high + room)) for values in rows)
@@ -130,11 +146,17 @@ def grey_as_given(image: Image) -> Grey:
     """The image's intensity as float32, in its own units."""
     count = image.colours.shape[2]
     shares = _core.LUMA if count == 3 and not image.bands else [1 / count] * count
-    grey = np.zeros(image.shape, np.float32)
     with np.errstate(invalid="ignore", over="ignore"):
-        for index, share in enumerate(shares):
-            grey += image.colours[..., index].astype(np.float32) * np.float32(share)
+        grey = np.multiply(image.colours[..., 0], shares[0], dtype=np.float32, order="C")
+        for index in range(1, count):
+            grey += np.multiply(image.colours[..., index], shares[index], dtype=np.float32)
     return _filled(grey, image.mask)
+
+
+def suits_floats(values: Range) -> bool:
+    """Whether float32 resolves this range, and holds its squares."""
+    low, high = values
+    return max(1e-15, 1e-5 * abs(low)) < high - low < 1e15
 
 
 def robust_range(images: Sequence[Image]) -> Range:
@@ -224,7 +246,7 @@ def _opaque(name: str, alpha: Array, used: Mask | None) -> Mask:
     return alpha > 0
 
 
-def _scale(images: Sequence[Image], value_range: Range | None) -> Range:
+def scale_of(images: Sequence[Image], value_range: Range | None) -> Range:
     if value_range is None:
         return robust_range(images)
     low, high = (

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _checks, _core
 from ._checks import Array, Mask
 from ._pairwise import Form
-from ._unary import OnDemand
+from ._unary import Computed
 
 _COST_TYPES = np.float32, np.int32, np.float64
 
@@ -46,7 +46,7 @@ class Model:
     5.0
     """
 
-    unary: Array | OnDemand
+    unary: Array | Computed
     pairwise: Form | NDArray[np.float64]
     weights: tuple[Array, ...] | None
     connectivity: int
@@ -57,7 +57,7 @@ class Model:
 
     def __init__(
         self,
-        unary: ArrayLike | OnDemand,
+        unary: ArrayLike | Computed,
         pairwise: Form | ArrayLike,
         weights: Sequence[ArrayLike] | None = None,
         connectivity: int = 1,
@@ -65,14 +65,14 @@ class Model:
         *,
         vectors: ArrayLike | None = None,
     ) -> None:
-        costs = unary if isinstance(unary, OnDemand) else _checks.real_array("unary", unary)
+        costs = unary if isinstance(unary, Computed) else _checks.real_array("unary", unary)
         if len(costs.shape) not in (3, 4):
             raise ValueError(f"unary has shape {costs.shape}; expected (H, W, labels) or (D, H, W, labels)")
         used = _checks.mask("mask", mask, costs.shape[:-1])
         if (hidden := _checks.hidden(unary)) is not None:
             used = _checks.both(used, ~np.any(hidden, axis=-1))
         vars(self).update(
-            unary=costs if isinstance(costs, OnDemand) else _checks.native(costs, _COST_TYPES),
+            unary=costs if isinstance(costs, Computed) else _checks.native(costs, _COST_TYPES),
             pairwise=pairwise if isinstance(pairwise, Form) else _table(pairwise),
             weights=None if weights is None else _weights(weights),
             connectivity=_checks.integer("connectivity", connectivity, 1, len(costs.shape) - 1),

@@ -9,8 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 from . import _checks
 
 
+class Computed:
+    """Costs that no array holds."""
+
+    shape: tuple[int, ...]
+
+
 @dataclass(frozen=True)
-class OnDemand:
+class OnDemand(Computed):
     """In place of a volume of unary costs, a function that computes them for some pixels.
 
     `function` gets one array of n indices for each axis, and returns (n, L) costs. It is called many times,

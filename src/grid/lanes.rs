@@ -51,6 +51,25 @@ pub(crate) fn transpose<S: Simd, V: SimdBase<S>>(simd: S, tile: &mut [V::Element
     }
 }
 
+/// Fills a band of byte costs, given the vector of `costs(row in the band, first column, label)`.
+#[inline(always)]
+pub(crate) fn fill_tiles<S: Simd>(
+    simd: S,
+    band: &mut [u8],
+    count: usize,
+    costs: impl Fn(usize, usize, usize) -> S::u8s,
+) {
+    let lanes = S::u8s::LEN;
+    for (left, tile) in (0..).step_by(lanes).zip(band.chunks_exact_mut(count * lanes * lanes)) {
+        for (y, out) in tile.chunks_exact_mut(count * lanes).enumerate() {
+            for (label, out) in out.chunks_exact_mut(lanes).enumerate() {
+                costs(y, left, label).store_slice(out);
+            }
+        }
+        transpose::<S, S::u8s>(simd, tile);
+    }
+}
+
 /// Cuts `values` into `count` equal parts, and shuffles the vectors at the same place in each.
 #[inline(always)]
 fn shuffle_parts<S: Simd, V: SimdBase<S>>(simd: S, values: &mut [V::Element], count: usize) {

@@ -11,7 +11,7 @@ pub use cost::Cost;
 pub(crate) use cost::{Arithmetic, Curve, Labels};
 pub(crate) use exp::exp_minus;
 pub(crate) use lanes::{
-    MAX_LANES, load, load_or_zero, prefetch, set_bits, shuffle, store, transpose, unshuffle,
+    MAX_LANES, fill_tiles, load, load_or_zero, prefetch, set_bits, shuffle, store, transpose, unshuffle,
 };
 pub(crate) use padded::{Around, Padded};
 pub(crate) use rows::{Rows, flat};

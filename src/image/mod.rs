@@ -1,9 +1,14 @@
-//! Per-pixel kernels: from pictures to costs, and from labels to disparities.
+//! Per-pixel kernels: from pictures to costs, and from labels to disparities, flow and masks.
 
+pub mod background;
 mod block_cost;
 mod census;
+mod change;
 mod contrast;
 pub mod disparity;
+mod displacement;
+mod evidence;
+pub mod flow;
 mod gaps;
 mod intensity;
 mod matching;
@@ -12,7 +17,10 @@ mod pyramid;
 
 pub use block_cost::{BlockCost, block_costs};
 pub use census::census;
+pub use change::change_statistic;
 pub use contrast::{contrast_caps, contrast_weights, median_step};
+pub use displacement::{DisplacementCosts, MAX_REACH};
+pub use evidence::EvidenceCosts;
 pub use gaps::fill_masked;
 pub use intensity::{LUMA, intensity};
 pub use matching::{CandidateCosts, CellCosts};

@@ -29,12 +29,13 @@ pub struct Candidates<'a> {
     shape: [usize; 3],
     /// From a pixel's coordinate to its block's.
     shift: u32,
+    components: usize,
 }
 
 impl<'a> Candidates<'a> {
     /// Candidates with shape `(rows, count, columns)`.
     pub fn per_pixel(labels: ArrayView3<'a, i16>) -> Self {
-        Self { labels: Rows::new(labels), shape: labels.dim().into(), shift: 0 }
+        Self { labels: Rows::new(labels), shape: labels.dim().into(), shift: 0, components: 1 }
     }
 
     /// Candidates with shape `(⌈rows / 2⌉, count, ⌈columns / 2⌉)`.
@@ -42,9 +43,21 @@ impl<'a> Candidates<'a> {
         Self { shift: 1, ..Self::per_pixel(labels) }
     }
 
+    /// Candidates that are 2-D vectors, with shape `(rows, each first component and then each second, columns)`.
+    ///
+    /// A pair costs the sum over the components, up to the form's cap. A pixel's label is its candidate's index.
+    /// Only [`propagate`](crate::solve::bp::propagate) takes these.
+    pub fn vectors(components: ArrayView3<'a, i16>) -> Self {
+        Self { components: 2, ..Self::per_pixel(components) }
+    }
+
     /// How many candidates a pixel has.
     pub fn count(&self) -> usize {
-        self.shape[1]
+        self.shape[1] / self.components
+    }
+
+    pub(crate) fn components(&self) -> usize {
+        self.components
     }
 
     /// The stored values of one candidate along pixel row `y`.
@@ -79,7 +92,11 @@ impl<'a> Candidates<'a> {
 
     pub(crate) fn check(&self, [height, width, count]: [usize; 3]) -> Result<()> {
         let side = 1 << self.shift;
-        ensure_shape("candidates", &self.shape, &[height.div_ceil(side), count, width.div_ceil(side)])
+        ensure_shape(
+            "candidates",
+            &self.shape,
+            &[height.div_ceil(side), count * self.components, width.div_ceil(side)],
+        )
     }
 }
 

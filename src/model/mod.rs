@@ -78,6 +78,7 @@ impl<'a> Model<'a> {
     /// propagation solves such a model. A label that a pixel has twice must cost the same twice.
     pub fn with_candidates(self, candidates: Candidates<'a>) -> Result<Self> {
         ensure!(self.is_four_connected_image(), "candidates", "need a 2-D model with connectivity 1");
+        ensure!(candidates.components() == 1, "candidates", "are vectors, which a model does not take");
         let labels = LabelSet::Candidates(candidates);
         labels.check([self.grid.rows(), self.grid.width(), self.count], &self.pairwise)?;
         Ok(Self { labels, ..self })

@@ -3,8 +3,11 @@
 //! The Python package has checked the arguments, and passes aligned arrays in native byte order.
 
 mod convert;
+mod flow;
 mod image;
 mod model;
+mod motion;
+mod smoothness;
 mod solve;
 mod stereo;
 
@@ -15,9 +18,17 @@ mod _core {
     use pyo3::prelude::*;
 
     #[pymodule_export]
+    use super::flow::{
+        Blocks, adopt, consistent, displacements, enlarge, refine_flow, spread, visible, warp, whole_vectors,
+    };
+    #[pymodule_export]
     use super::image::{census, contrast_caps, contrast_weights, fill_masked, halve, intensity, median_step};
     #[pymodule_export]
     use super::model::{check_model, coarsen, energy, offsets};
+    #[pymodule_export]
+    use super::motion::{
+        background_features, change_statistic, learn_background, smooth_threshold, sort_regions, surprise,
+    };
     #[pymodule_export]
     use super::solve::{marginals, minimize, sample};
     #[pymodule_export]

@@ -5,6 +5,7 @@ use numpy::{IntoPyArray, PyArray1, PyArrayDyn, PyReadonlyArray2, PyReadonlyArray
 use pyo3::prelude::*;
 
 use super::convert::run;
+use crate::image::DisplacementCosts;
 use crate::model::{Blocks, Candidates, Model, Pairwise, Unary};
 use crate::{Error, Grid, Result};
 
@@ -13,6 +14,7 @@ enum Costs<'py> {
     F32(PyReadonlyArrayDyn<'py, f32>),
     I32(PyReadonlyArrayDyn<'py, i32>),
     F64(PyReadonlyArrayDyn<'py, f64>),
+    Displacements { first: PyReadonlyArray2<'py, f32>, second: PyReadonlyArray2<'py, f32>, reach: usize },
     OnDemand(OnDemand),
 }
 
@@ -121,6 +123,11 @@ impl ModelArrays<'_> {
             Costs::F32(costs) => Model::new(costs.as_array(), pairwise, connectivity),
             Costs::I32(costs) => Model::new(costs.as_array(), pairwise, connectivity),
             Costs::F64(costs) => Model::new(costs.as_array(), pairwise, connectivity),
+            Costs::Displacements { first, second, reach } => Model::new(
+                DisplacementCosts::new(first.as_array(), second.as_array(), *reach)?,
+                pairwise,
+                connectivity,
+            ),
             Costs::OnDemand(costs) => Model::new(costs, pairwise, connectivity),
         }?;
         model = match &self.weights {

@@ -4,11 +4,9 @@ use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2, PyReadonlyArray3, PyReadwri
 use pyo3::prelude::*;
 
 use super::convert::run;
-use super::model::Form;
+use super::smoothness::Smoothness;
 use crate::image::{self, BlockCost, CandidateCosts, CellCosts, Frame, Pair, disparity};
-use crate::model::{BandCosts, LabelSet, PerEdge};
 use crate::runtime::{Buffer2, Buffer3};
-use crate::solve::bp::{self, Beliefs, Edges, Problem};
 
 type Bytes<'py> = PyReadonlyArray2<'py, u8>;
 type Mask<'py> = Option<PyReadonlyArray2<'py, bool>>;
@@ -23,23 +21,6 @@ impl PairArrays<'_> {
         let [left, right] = [&self.0, &self.1]
             .map(|(image, mask)| Frame::new(image.as_array(), mask.as_ref().map(|mask| mask.as_array())));
         Pair::new(left?, right?)
-    }
-}
-
-/// A linear pairwise cost, and its cap on each edge downwards and rightwards.
-#[derive(FromPyObject)]
-pub(super) struct Smoothness<'py>(Form<'py>, (Bytes<'py>, Bytes<'py>));
-
-impl Smoothness<'_> {
-    fn solve(&self, py: Python, costs: &dyn BandCosts<u8>, labels: &LabelSet) -> PyResult<Beliefs<u8>> {
-        let Self(pairwise, (down, right)) = self;
-        let problem = Problem {
-            costs,
-            labels,
-            pairwise: &pairwise.to_rust(),
-            edges: Edges::Caps(PerEdge { down: down.as_array(), right: right.as_array() }),
-        };
-        run(py, |runtime| bp::propagate(&problem, 1, runtime))
     }
 }
 

@@ -80,6 +80,11 @@ impl<'a> Runtime<'a> {
         Self { interrupt: Some(interrupt), ..self }
     }
 
+    /// For a step that must not be left half done.
+    pub(crate) fn without_interrupt(&self) -> Runtime<'static> {
+        Runtime { simd: self.simd, threads: self.threads, interrupt: None }
+    }
+
     /// The instruction set in use.
     pub fn simd(&self) -> SimdLevel {
         self.simd

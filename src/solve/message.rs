@@ -36,12 +36,16 @@ pub(super) enum Method<T: Cost> {
     /// Costs as `[to][from]`, for messages that run forwards and for those that run backwards.
     Table([Vec<T>; 2]),
     Candidates(T::Jumps),
+    CandidateVectors(T::Jumps),
 }
 
 impl<T: Cost> Plan<T> {
     pub fn new(pairwise: &Pairwise, labels: &LabelSet, count: usize) -> Result<Self> {
         let (lowest, highest) = pairwise.bounds(labels.span(count));
         let method = match (pairwise.form(), labels) {
+            (Form::Curve(curve), LabelSet::Candidates(candidates)) if candidates.components() > 1 => {
+                Method::CandidateVectors(T::jumps(curve)?)
+            }
             (Form::Curve(curve), LabelSet::Candidates(_)) => Method::Candidates(T::jumps(curve)?),
             (Form::Curve(curve), LabelSet::Range { .. }) => Self::over_range(curve, count, highest),
             (form, _) => {
@@ -87,7 +91,8 @@ macro_rules! with_route {
             Method::Window(jumps) => bind!($simd, $route = Window::new($simd, $count, jumps), $body),
             Method::Envelope { scale } => bind!($simd, $route = Parabolas::new($simd, $count, *scale), $body),
             Method::Table(tables) => bind!($simd, $route = Table(tables), $body),
-            Method::Candidates(jumps) => bind!($simd, $route = Candidates(*jumps), $body),
+            Method::Candidates(jumps) => bind!($simd, $route = Candidates::<_, 1>(*jumps), $body),
+            Method::CandidateVectors(jumps) => bind!($simd, $route = Candidates::<_, 2>(*jumps), $body),
         }
     }};
 }
@@ -102,7 +107,7 @@ macro_rules! with_relay {
             Method::Linear { slope } => bind!($simd, $relay = Ramp::new($simd, $count, *slope), $body),
             // Five, as pyramids use, unroll and stay in registers.
             Method::Candidates(jumps) if $count == 5 => {
-                bind!($simd, $relay = Buffered::new(zero, [zero; 5], &mut Candidates(*jumps)), $body)
+                bind!($simd, $relay = Buffered::new(zero, [zero; 5], &mut Candidates::<_, 1>(*jumps)), $body)
             }
             _ => with_route!($simd, $plan, $count, route => {
                 let $relay = &mut Buffered::new(zero, vec![zero; $count], route);
@@ -369,17 +374,23 @@ impl<S: Simd, T: Cost> Route<S, T> for Table<'_, T> {
     }
 }
 
-/// Tries every pair of candidates.
-pub(super) struct Candidates<T: Cost>(pub T::Jumps);
+/// Tries every pair of candidates, which have `N` components.
+pub(super) struct Candidates<T: Cost, const N: usize>(pub T::Jumps);
 
-impl<S: Simd, T: Cost> Route<S, T> for Candidates<T> {
+impl<S: Simd, T: Cost, const N: usize> Route<S, T> for Candidates<T, N> {
     #[inline(always)]
     fn cheapest(&self, costs: &[Vector<S, T>], to: usize, link: &Link<S, T>) -> Vector<S, T> {
         let (simd, lanes) = (link.cap.token(), Vector::<S, T>::LEN);
-        let target = load(simd, &link.labels[1][..costs.len() * lanes], to * lanes);
-        let mut cheapest = Vector::<S, T>::splat(simd, T::HIGHEST);
-        for (&cost, source) in costs.iter().zip(link.labels[0][..costs.len() * lanes].chunks_exact(lanes)) {
-            let jump = T::jump(&self.0, load(simd, source, 0), target);
+        let (size, mut cheapest) = (costs.len() * lanes, Vector::<S, T>::splat(simd, T::HIGHEST));
+        let [sources, targets] = [&link.labels[0][..N * size], &link.labels[1][..N * size]];
+        let (first, last) =
+            (load(simd, targets, to * lanes), load(simd, targets, (N - 1) * size + to * lanes));
+        let sources = sources.chunks_exact(lanes).zip(sources[(N - 1) * size..].chunks_exact(lanes));
+        for (&cost, (source, second)) in costs.iter().zip(sources) {
+            let mut jump = T::jump(&self.0, load(simd, source, 0), first);
+            if N == 2 {
+                jump = T::plus(jump, T::jump(&self.0, load(simd, second, 0), last));
+            }
             cheapest = cheapest.min(T::plus(cost, link.weigh(jump)));
         }
         cheapest

@@ -53,7 +53,7 @@ fn census(image: &Array2<u8>, pixel: (usize, usize)) -> u16 {
     bits.enumerate().map(|(bit, set)| u16::from(set) << bit).sum()
 }
 
-fn volume(costs: &dyn BandCosts<u8>, runtime: &Runtime) -> Array3<u8> {
+pub fn volume(costs: &dyn BandCosts<u8>, runtime: &Runtime) -> Array3<u8> {
     let ([height, width, count], lanes) = (costs.shape(), u8::lanes(runtime.simd()));
     let mut bands = vec![vec![0; width.next_multiple_of(lanes) * count * lanes]; height.div_ceil(lanes)];
     for (index, band) in bands.iter_mut().enumerate() {

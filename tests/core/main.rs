@@ -2,8 +2,10 @@
 
 mod bp;
 mod disparity;
+mod flow;
 mod general;
 mod image;
+mod motion;
 mod naive;
 mod runtime;
 mod solvers;

@@ -96,6 +96,7 @@ impl<'a> Solver<'a> {
                     edges: edges.to_slice().expect("a row"),
                     weighted: true,
                     candidates: &[],
+                    planes: 0,
                 };
                 sweep_bundle(
                     (&self.plan, &lines),

@@ -136,6 +136,13 @@ impl<T: Cost> Grid<'_, T> {
         })
     }
 
+    fn candidate_planes(&self) -> usize {
+        match self.problem.labels {
+            LabelSet::Candidates(candidates) => self.count * candidates.components(),
+            LabelSet::Range { .. } => 0,
+        }
+    }
+
     /// Gathers the edges and candidates of the rows or columns from `first` on.
     fn with_lines(
         &self,
@@ -146,14 +153,14 @@ impl<T: Cost> Grid<'_, T> {
         let lanes = T::lanes(self.runtime.simd());
         let length = if along == Along::Rows { self.width } else { self.height };
         let per_plane = length.next_multiple_of(lanes) * lanes;
-        let planes = if matches!(self.problem.labels, LabelSet::Candidates(_)) { self.count } else { 0 };
+        let planes = self.candidate_planes();
         let mut buffer = Buffer::new(lanes + per_plane * (1 + planes))?;
         let (edges, candidates) = buffer.as_mut_slice().split_at_mut(lanes + per_plane);
         dispatch!(self.runtime.simd(), simd => self.gather(simd, along, first, &mut edges[lanes..], candidates));
         edges[..lanes].fill(T::default());
         edges[length * lanes..].fill(T::default());
         let weighted = matches!(self.problem.edges, Edges::Weights(_));
-        work(&Lines { length, count: self.count, edges, weighted, candidates })
+        work(&Lines { length, count: self.count, edges, weighted, candidates, planes })
     }
 
     #[inline(always)]
@@ -170,8 +177,9 @@ impl<T: Cost> Grid<'_, T> {
                 turn(simd, tile);
             }
             let LabelSet::Candidates(labels) = self.problem.labels else { continue };
-            let tile = &mut candidates[index * tile.len() * self.count..][..tile.len() * self.count];
-            for (y, out) in (top..).zip(tile.chunks_exact_mut(lanes * self.count)) {
+            let planes = self.candidate_planes();
+            let tile = &mut candidates[index * tile.len() * planes..][..tile.len() * planes];
+            for (y, out) in (top..).zip(tile.chunks_exact_mut(lanes * planes)) {
                 for (index, out) in out.chunks_exact_mut(lanes).enumerate() {
                     T::from_labels::<S>(labels.vector(simd, (y.min(self.height - 1), left), index))
                         .store_slice(out);
@@ -197,6 +205,7 @@ impl<T: Cost> Grid<'_, T> {
         let mut chosen = indices;
         match self.problem.labels {
             LabelSet::Range { first } => chosen = [indices[0] + *first, indices[1] + *first],
+            LabelSet::Candidates(candidates) if candidates.components() > 1 => {}
             LabelSet::Candidates(candidates) => {
                 for index in 0..self.count {
                     let candidate = candidates.vector(simd, (y, x), index);

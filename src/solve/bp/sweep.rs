@@ -21,6 +21,8 @@ pub(super) struct Lines<'a, T> {
     pub weighted: bool,
     /// Each pixel's candidates, in the layout of the costs. Empty if the labels are a range.
     pub candidates: &'a [T],
+    /// Their values for a pixel.
+    pub planes: usize,
 }
 
 /// What the messages from both sides are added to.
@@ -118,7 +120,7 @@ impl<'a, S: Simd, T: Cost, R> Walk<'a, S, T, R> {
             true => (after, before, (pixel + 1).min(lines.length - 1)),
         };
         let cap = T::Vector::<S>::splat(simd, self.cap);
-        let size = lines.count * lanes;
+        let size = lines.planes * lanes;
         let candidates =
             |pixel: usize| lines.candidates.get(pixel * size..(pixel + 1) * size).unwrap_or_default();
         Link {

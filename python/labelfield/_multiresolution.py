@@ -1,0 +1,87 @@
+"""Classical multiresolution: the same model on ever larger images."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _checks, _images, pyramid
+from ._checks import Array
+from ._minimize import Solution, minimize
+from ._model import Model
+from .solvers import ICM
+
+
+def multiresolution(
+    frames: Sequence[ArrayLike],
+    build_model: Callable[..., Model],
+    *,
+    levels: int = 3,
+    filter: pyramid.Filter = "lowpass",
+    changes: int = 0,
+    init: ArrayLike | None = None,
+    channels: _images.Channels = None,
+) -> Solution:
+    """ICM on a pyramid of the frames, each result starting the next level: RMR of Pérez and Heitz.
+
+    Unlike ``minimize(model, method="multiscale")``, it shrinks the observations instead of the labelling, so
+    each level minimises another energy. The solution's `history` is the finest level's, and its
+    `equivalent_sweeps` count all.
+
+    Parameters
+    ----------
+    frames
+        The images that `build_model` takes.
+    build_model
+        Called with each level's frames, such as `labelfield.flow.model`. If its labels are vectors, they are
+        doubled from level to level, and clamped.
+    levels, filter
+        Those of `labelfield.pyramid.build`.
+    changes
+        The finest level stops once a sweep changes at most this many labels, and each coarser one a quarter.
+    init
+        Labels to start the coarsest level from.
+    channels
+        ``"bands"`` for any number of bands. Otherwise alpha is dropped, and transparent pixels become NaN.
+
+    Examples
+    --------
+    >>> import labelfield as lf
+    >>> y, x = np.mgrid[:64, :68]
+    >>> scene = 100 * np.sin(x / 5) + 100 * np.sin(y / 4)
+    >>> solution = lf.multiresolution([scene[:, 4:], scene[:, :-4]], lf.flow.model)
+    >>> lf.flow.model(scene, scene).vectors[solution.labels][32, 32]
+    array([4, 0], dtype=int16)
+    """
+    changes = _checks.integer("changes", changes, 0, 2**31)
+    pyramids = [pyramid.build(_floats(frame, channels), levels, filter=filter) for frame in frames]
+    if not pyramids:
+        raise ValueError("frames is empty; expected the images that build_model takes")
+    solution, work = None, 0.0
+    for level in reversed(range(levels)):
+        model = build_model(*(images[level] for images in pyramids))
+        start = init if solution is None else _handed_down(solution.labels, model)
+        solution = minimize(model, method=ICM(changes=changes >> 2 * level), init=start)
+        work += len(solution.history) / 4**level
+    assert solution is not None
+    return replace(solution, equivalent_sweeps=work)
+
+
+def _floats(frame: ArrayLike, channels: _images.Channels) -> Array:
+    """Bytes would be rounded on each level, and alpha blurred."""
+    image = _images.check("frames", frame, "mask", None, channels)
+    colours = image.colours.astype(np.float32)
+    if image.mask is not None:
+        colours[~image.mask] = np.nan
+    return colours[..., 0] if np.ndim(frame) == 2 else colours
+
+
+def _handed_down(labels: Array, model: Model) -> Array:
+    labels = np.maximum(labels, 0)
+    if model.vectors is not None:
+        vectors = model.vectors.astype(np.int64)
+        used, places = np.unique(labels, return_inverse=True)
+        nearest = np.array([np.abs(vectors - 2 * vectors[label]).sum(axis=1).argmin() for label in used])
+        labels = nearest[places].reshape(labels.shape)
+    return pyramid.expand(labels, model.shape)

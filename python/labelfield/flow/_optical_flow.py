@@ -1,0 +1,116 @@
+"""The optical flow job."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _checks, _images, pyramid
+from .._checks import Mask
+from .._images import Channels, Range
+from .._runtime import progress_bar
+from . import _recipe
+from ._recipe import Floats
+from ._warp import check_flow, warp
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FlowResult:
+    """Where each pixel of the first image goes."""
+
+    flow: NDArray[np.float32]
+    """(H, W, 2), in pixels: u rightwards and then v downwards. NaN only where the first image is masked."""
+    valid: Mask
+    """False where the flow is filled in: occluded, leaving the frame, or masked at either end."""
+
+    def __repr__(self) -> str:
+        return f"FlowResult(shape={self.valid.shape}, valid={self.valid.mean():.1%})"
+
+
+def optical_flow(
+    first: ArrayLike,
+    second: ArrayLike,
+    *,
+    quality: Literal["fast", "accurate"] = "fast",
+    init: ArrayLike | FlowResult | None = None,
+    first_mask: ArrayLike | None = None,
+    second_mask: ArrayLike | None = None,
+    channels: Channels = None,
+    value_range: Range | None = None,
+    progress: bool = False,
+) -> FlowResult:
+    """Find each pixel's motion (u, v), such that ``first[y, x]`` matches ``second[y + v, x + u]``.
+
+    Parameters
+    ----------
+    first, second
+        Two frames of the same size: grey or colour, in any dtype. Their exposures may differ.
+    quality
+        ``"accurate"`` follows smaller objects and sharper borders, and takes about four times as long.
+    init
+        A flow to start from, such as the previous pair's. It guides very large or ambiguous motion.
+    first_mask, second_mask
+        True for the pixels to use. NaN, transparent and ``numpy.ma``-masked pixels are masked too.
+    channels
+        ``"bands"`` for any number of bands, each scaled on its own.
+    value_range
+        The values of black and white. By default each frame has its own.
+    progress
+        Show a progress bar.
+
+    Examples
+    --------
+    >>> import labelfield as lf
+    >>> scene = np.random.default_rng(0).random((83, 87))
+    >>> lf.optical_flow(scene[:80, 7:], scene[3:, :80]).flow[40, 40].round()
+    array([ 7., -3.], dtype=float32)
+    """
+    _checks.choice("quality", quality, _recipe.QUALITIES)
+    images = _images.check_pair(("first", "second"), (first, second), (first_mask, second_mask), channels)
+    shape, masks = images[0].shape, [image.mask for image in images]
+    count = _recipe.count_levels(shape)
+    start = _start(init.flow if isinstance(init, FlowResult) else init, shape, count)
+    pair, gains = _intensities(images, value_range)
+    levels = _recipe.build_levels(pair, count, is_masked=any(mask is not None for mask in masks))
+    with progress_bar(progress, "flow", count) as advance:
+        flow, valid = _recipe.estimate(levels, start, gains, _recipe.QUALITIES[quality], advance)
+    if masks[1] is not None:
+        valid &= warp(masks[1], flow)
+    if masks[0] is not None:
+        valid &= masks[0]
+        flow[~masks[0]] = np.nan
+    return FlowResult(flow, valid)
+
+
+def _intensities(
+    images: tuple[_images.Image, _images.Image], value_range: Range | None
+) -> tuple[_recipe.Pair, _recipe.Gains]:
+    """Floats with NaN where masked, and the factor that gives each a span of 255."""
+    scales = [_images.scale_of([image], value_range) for image in images]
+    spans = [high - low for low, high in scales]
+    if images[0].bands:
+        greys, spans = _images.grey_bytes(images, value_range), [255 * span / max(spans) for span in spans]
+    elif all(map(_images.suits_floats, scales)):
+        greys = list(map(_images.grey_as_given, images))
+    else:
+        greys, spans = list(map(_normalised, images, scales)), [1.0, 1.0]
+    first, second = (
+        np.asarray(pixels if mask is None else np.where(mask, pixels, np.float32(np.nan)), np.float32)
+        for pixels, mask in greys
+    )
+    return (first, second), (255 / spans[0], 255 / spans[1])
+
+
+def _normalised(image: _images.Image, scale: Range) -> _images.Grey:
+    colours = (image.colours.astype(np.float64) - scale[0]) / (scale[1] - scale[0])
+    return _images.grey_as_given(image._replace(pixels=colours))
+
+
+def _start(init: ArrayLike | None, shape: tuple[int, int], count: int) -> Floats:
+    """The flow of the coarsest level."""
+    if init is None:
+        return np.zeros((*(-(-side >> count - 1) for side in shape), 2), np.float32)
+    coarsest = pyramid.build(check_flow("init", init, shape), count)[-1]
+    # Further vectors match nothing.
+    return np.asarray(np.nan_to_num(coarsest).clip(-max(shape), max(shape)) / 2 ** (count - 1), np.float32)

@@ -1,0 +1,66 @@
+"""The displacement model of Pérez and Heitz, as written."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _checks, _core, _images
+from .._images import Channels
+from .._model import Model
+from .._pairwise import Quadratic
+from .._unary import Computed
+
+# Its square of labels is just under their limit.
+_FURTHEST = 90
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Displacements(Computed):
+    """The squared differences of two images, which the core computes on demand."""
+
+    first: NDArray[np.float32]
+    second: NDArray[np.float32]
+    reach: int
+    shape: tuple[int, ...]
+
+
+def model(
+    first: ArrayLike,
+    second: ArrayLike,
+    dmax: int = 4,
+    *,
+    alpha: float = 20,
+    first_mask: ArrayLike | None = None,
+    second_mask: ArrayLike | None = None,
+    channels: Channels = None,
+) -> Model:
+    """The paper's energy over whole displacements, whose flow (u, v) is ``model.vectors[labels]``.
+
+    A pixel costs ``(first[y, x] - second[y + v, x + u])**2``, on intensities as given and computed on
+    demand. Each of its 8 neighbours costs `alpha` times the squared difference of their vectors.
+
+    Parameters
+    ----------
+    dmax
+        The largest displacement along each axis, up to 90. There are ``(2 * dmax + 1)**2`` labels.
+    alpha
+        More smooths more. The default is for intensities from 0 to 255.
+    first_mask, second_mask
+        True for the pixels to use. `second` repeats its nearest such pixel elsewhere, as beyond its border.
+
+    Examples
+    --------
+    >>> import labelfield as lf
+    >>> scene = np.random.default_rng(0).integers(0, 256, (33, 34))
+    >>> model = lf.flow.model(scene[1:, 2:], scene[:-1, :-2])
+    >>> model.vectors[lf.minimize(model, method="multiscale").labels][16, 16]
+    array([2, 1], dtype=int16)
+    """
+    reach = _checks.integer("dmax", dmax, 0, _FURTHEST)
+    smoothness = Quadratic(_checks.number("alpha", alpha, 0))
+    images = _images.check_pair(("first", "second"), (first, second), (first_mask, second_mask), channels)
+    own, other = map(_images.grey_as_given, images)
+    vectors = _core.displacements(reach)
+    costs = Displacements(own.pixels, other.pixels, reach, (*own.pixels.shape, len(vectors)))
+    return Model(costs, smoothness, connectivity=2, mask=own.mask, vectors=vectors)

@@ -1,0 +1,151 @@
+"""The default recipe. On each level, blocks choose whole vectors, and pixels refine them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core, pyramid
+from .._checks import Mask
+from .._pairwise import Linear
+
+Floats = NDArray[np.float32]
+Vectors = NDArray[np.int16]
+# Two intensity images, with NaN where masked.
+Pair = tuple[Floats, Floats]
+Gains = tuple[float, float]
+
+# Each is (down, right, u, v): the vector of the block that far away, plus (u, v).
+_STEPS = [(0, 0, 0, 0), (0, 0, 1, 0), (0, 0, -1, 0), (0, 0, 0, 1), (0, 0, 0, -1)]
+_NEAR = [*_STEPS, (0, 1, 0, 0), (0, -1, 0, 0), (1, 0, 0, 0), (-1, 0, 0, 0)]
+_FAR = [*_NEAR, (2, 2, 0, 0), (2, -2, 0, 0), (-2, 2, 0, 0), (-2, -2, 0, 0)]
+_RADIUS = 12
+# Blank areas would match by their noise, so smaller differences are ignored, up to this many grey levels.
+_MARGIN = 1
+# The share of the noise that survives halving.
+_HALVED_NOISE = 0.45
+# In differing bits, of which chance gives 64: the smoothness, the highest cost, and that of an unseen match.
+_SMOOTHNESS = Linear(2, cap=12)
+_COSTS = 56, 20
+# When occlusions are filled, a step of one grey level counts as this many blocks.
+_DETOUR = 0.4
+# The pair is halved until its short side is under this.
+_COARSEST = 32
+_BYTES_PER_PIXEL = 64
+
+
+@dataclass(frozen=True)
+class Refinement:
+    """The fields of the core's ``Refinement``."""
+
+    smoothness: float
+    edges: float
+    rounds: int
+    sweeps: int
+    noise: float = 4
+    softness: tuple[float, float] = 0.03, 1e-4
+    relaxation: float = 1.9
+
+
+class Quality(NamedTuple):
+    finest_search: int
+    """The last level with whole vectors. The coarser ones also search widely."""
+    rounds: tuple[int, int]
+    """How often blocks choose between their neighbours' vectors, on that level and on the coarser ones."""
+    warps: tuple[list[Refinement], list[Refinement]]
+    """On the finest level, and on the others."""
+
+
+# Few sweeps converge only with less smoothing.
+QUALITIES = {
+    "fast": Quality(1, (1, 2), ([Refinement(0.6, 0.025, 1, 4)], [Refinement(0.6, 0.025, 3, 5)])),
+    "accurate": Quality(0, (3, 4), (2 * [Refinement(1.2, 0.015, 4, 5)], 3 * [Refinement(0.8, 0.015, 4, 5)])),
+}
+
+
+def count_levels(shape: tuple[int, int]) -> int:
+    _core.require_memory(_BYTES_PER_PIXEL * shape[0] * shape[1])
+    return ((min(shape) - 1) // (_COARSEST - 1)).bit_length() + 1
+
+
+def estimate(
+    levels: list[Pair], start: Floats, gains: Gains, quality: Quality, advance: Callable[[], object]
+) -> tuple[Floats, Mask]:
+    """The flow and its validity. `levels` go two beyond that of `start`, and `gains` make grey levels."""
+    coarsest, flow, vectors = len(levels) - 3, start, None
+    finest_search = min(quality.finest_search, coarsest)
+    noise = gains[0] * _noise(levels[0][0])
+    for index in range(coarsest, -1, -1):
+        pair = levels[index]
+        if index < coarsest:
+            flow = _core.enlarge(flow, pair[0].shape)
+        if index >= finest_search:
+            before = _core.whole_vectors(flow, vectors)
+            stride = 1 if index == coarsest else 2 if index > finest_search else None
+            margin = min(2 * noise * _HALVED_NOISE**index, _MARGIN)
+            blocks = _core.Blocks(*pair, [margin / gain for gain in gains])
+            vectors = _search(blocks, before, stride, quality.rounds[stride is not None])
+            consistent = _core.consistent(vectors, 1)
+            # Two levels up, a pixel is a block.
+            guide = np.concatenate(
+                [image * (_DETOUR * gain) for image, gain in zip(levels[index + 2], gains, strict=True)]
+            )
+            vectors = _core.spread(vectors, consistent, guide)
+            _core.adopt(flow, before, vectors)
+            good = consistent[: len(consistent) // 2]
+        if index == coarsest:
+            # Either measure alone can be fooled: by what enters the frame, or by a blank thumbnail.
+            gains = gains[0], sorted((*gains, gains[0] * _contrast_ratio(pair, flow, good)))[1]
+        for warp in quality.warps[index > 0]:
+            flow = _core.refine_flow(pair, flow, gains, warp)
+        advance()
+    return flow, _core.visible(flow, good, 2 + finest_search).view(bool)
+
+
+def build_levels(pair: Pair, count: int, is_masked: bool) -> list[Pair]:
+    def halve(image: Floats) -> Floats:
+        # Looking for NaN takes as long as halving.
+        return (
+            pyramid.halve(image, filter="gaussian")
+            if is_masked
+            else _core.halve(image, pyramid.FILTERS["gaussian"])
+        )
+
+    levels = [pair]
+    for _ in range(count + 1):
+        levels.append((halve(levels[-1][0]), halve(levels[-1][1])))
+    return levels
+
+
+def _search(blocks: _core.Blocks, vectors: Vectors, stride: int | None, rounds: int) -> Vectors:
+    """Better whole vectors, first from a wide search if it has a stride."""
+    height, width, _ = vectors.shape
+    caps = np.full((height - 1, width), 255, np.uint8), np.full((height, width - 1), 255, np.uint8)
+    # The two directions are one problem, which fills the solver's vectors better.
+    caps[0][height // 2 - 1] = 0
+    if stride:
+        vectors = blocks.improve(vectors, (_STEPS, _RADIUS, stride, *_COSTS), (_SMOOTHNESS, caps))
+    for moves in [_FAR] + [_NEAR] * (rounds - 1):
+        vectors = blocks.improve(vectors, (moves, 0, 1, *_COSTS), (_SMOOTHNESS, caps))
+    return vectors
+
+
+def _noise(image: Floats) -> float:
+    """The standard deviation of white noise that would bend the flattest fifth of the rows as much."""
+    rows, columns = (side // 24 | 1 for side in image.shape)
+    bends = image[::rows, :-2:columns] - 2 * image[::rows, 1:-1:columns] + image[::rows, 2::columns]
+    sizes = np.sort(np.abs(bends[np.isfinite(bends)]))
+    return float(sizes[len(sizes) // 5]) / (0.253 * 6**0.5) if sizes.size else 0
+
+
+def _contrast_ratio(pair: Pair, flow: Floats, good: NDArray[np.uint8]) -> float:
+    """The first image's contrast over the second's, where they show the same."""
+    # Whole steps, because interpolation lowers contrast.
+    both = np.array([pair[0], _core.warp(pair[1][..., None], np.rint(flow))[..., 0]], np.float64)
+    known = np.isfinite(both[0] + both[1])
+    visible = known & _core.visible(flow, good, 2).view(bool)
+    values = both[:, visible if 4 * np.count_nonzero(visible) > visible.size else known]
+    first, second = values.std(axis=1) if values.size else (0, 0)
+    return float(first / second) if min(first, second) > 0 else 1.0

@@ -1,0 +1,62 @@
+"""Motion from three frames."""
+
+from numpy.typing import ArrayLike
+
+from .. import _images
+from .._images import Channels, Range
+from .._minimize import Name, minimize
+from ..solvers import Method
+from . import _paper
+from ._result import MotionResult
+
+# Four times the paper's, which leaves specks of real cameras' noise and holes in objects.
+_SMOOTHNESS = 80
+# With a clean camera's own deviation, one large difference would outvote the change test.
+_SIGMA = 10
+
+
+def detect_motion(
+    previous: ArrayLike,
+    current: ArrayLike,
+    following: ArrayLike,
+    *,
+    threshold: float = 70,
+    method: Name | Method = "auto",
+    mask: ArrayLike | None = None,
+    channels: Channels = None,
+    value_range: Range | None = None,
+) -> MotionResult:
+    """Find what moves in `current`, from a still camera's frames before and after it.
+
+    It minimises `labelfield.motion.model`, with the noise estimated from the frames. It sees what differs
+    from both other frames, so a slow or plain object needs frames further apart, or `ForegroundDetector`.
+
+    Parameters
+    ----------
+    threshold
+        That of `labelfield.motion.changes`. Lower finds fainter motion, and more noise.
+    method
+        Any that `labelfield.minimize` takes. By default the minimum is exact.
+    mask
+        True for the pixels to use.
+    channels
+        ``"bands"`` for any number of bands, which are averaged.
+    value_range
+        The values of black and white. By default they come from the frames.
+
+    Examples
+    --------
+    >>> import labelfield as lf
+    >>> import numpy as np
+    >>> frames = np.random.default_rng(0).normal(50, 2, (3, 40, 90))
+    >>> for time, frame in enumerate(frames):
+    ...     frame[10:30, 5 + 30 * time : 25 + 30 * time] = 200
+    >>> lf.detect_motion(*frames).mask[20, [15, 45, 75]]
+    array([False,  True, False])
+    """
+    images = _images.check_frames(_paper.NAMES, (previous, current, following), mask, channels)
+    frames, used = [grey.pixels for grey in _images.grey_bytes(images, value_range)], images[0].mask
+    model = _paper.model(
+        frames[0], frames[1], frames[2], beta2=_SMOOTHNESS, sigma=_SIGMA, threshold=threshold, mask=used
+    )
+    return MotionResult(minimize(model, method=method).labels == 1, used)

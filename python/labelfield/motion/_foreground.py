@@ -1,0 +1,173 @@
+"""What differs from a background that is learnt as the frames come."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _checks, _core, _images
+from .._checks import Array
+from .._images import Channels, Range
+from .._pairwise import Potts
+from ._result import MotionResult
+
+# In sixteenths of a standard deviation: the most that a pixel's own evidence counts, and what a border costs.
+_MOST_EVIDENCE = 48
+_BORDER = Potts(40)
+# The share of each frame that goes into the background under an object. A ghost is replaced at once.
+_OBJECT_RATE = 0.002
+# Until this many frames, the model is too unsure to keep objects out.
+_WARM_UP = 20
+# The share of pixels that agree on a change of light, and the share that differ in a new scene.
+_CONSENSUS = 0.6
+_NEW_SCENE = 0.8
+# The light and the noise are judged from about this many pixels a side.
+_SAMPLES = 24
+# Once a frame's contrast is gone, this much of it is remembered from frame to frame.
+_MEMORY = 0.98
+
+
+class ForegroundDetector:
+    """Finds what differs from the background in a still camera's video, in constant memory.
+
+    It needs no empty first frame: what was there and leaves is soon forgotten. It follows changes of light,
+    and starts afresh if nearly everything changes. Use one detector from one thread at a time.
+
+    Parameters
+    ----------
+    threshold
+        How many standard deviations from the background make a pixel foreground, before its neighbours have
+        their say. Lower finds fainter objects, and more noise.
+    learning_rate
+        The share of each frame that goes into the background. Objects go in far more slowly.
+    channels
+        ``"bands"`` for any number of bands, which are averaged.
+    value_range
+        The values of black and white. By default they come from the latest frames.
+
+    Examples
+    --------
+    >>> import labelfield as lf
+    >>> scene, detector = np.random.default_rng(0).integers(0, 100, (40, 60)), lf.ForegroundDetector()
+    >>> for _ in range(30):
+    ...     empty = detector.update(scene).mask
+    >>> scene[10:20, 10:20] = 255
+    >>> bool(empty.any()), bool(detector.update(scene).mask[10:20, 10:20].all())
+    (False, True)
+    """
+
+    def __init__(
+        self,
+        *,
+        threshold: float = 3.5,
+        learning_rate: float = 0.05,
+        channels: Channels = None,
+        value_range: Range | None = None,
+    ) -> None:
+        if not 0 < _checks.number("threshold", threshold) <= 12:
+            raise ValueError(f"threshold is {threshold}; expected more than 0, and at most 12")
+        if not 0 <= _checks.number("learning_rate", learning_rate) <= 1:
+            raise ValueError(f"learning_rate is {learning_rate}; expected 0 to 1")
+        _checks.choice("channels", channels, (None, "bands", "none"))
+        self._threshold, self._rate, self._channels = float(threshold), float(learning_rate), channels
+        self._range = None if value_range is None else _images.scale_of([], value_range)
+        # (H, the features' means and then their variances, W), in the frames' units.
+        self._model: NDArray[np.float32] | None = None
+        self._edges: tuple[Array, Array]
+        self._age = 0
+        self._unit = 0.0
+
+    @property
+    def background(self) -> NDArray[np.float32] | None:
+        """The learnt background as grey or RGB in the frames' units, NaN where nothing has been seen."""
+        if self._model is None:
+            return None
+        grey = self._model[:, 0]
+        if self._model.shape[1] == 6:
+            return grey.copy()
+        red, blue = grey + self._model[:, 3] / 0.713, grey + self._model[:, 4] / 0.564
+        green = (grey - _core.LUMA[0] * red - _core.LUMA[2] * blue) / _core.LUMA[1]
+        return np.dstack([red, green, blue])
+
+    def update(self, frame: ArrayLike, *, mask: ArrayLike | None = None) -> MotionResult:
+        """Find the foreground of the next frame, and learn from it. `mask` is True for the pixels to use."""
+        image = _images.check("frame", frame, "mask", mask, self._channels)
+        model = self._model
+        if model is None:
+            _check_scale(image)
+        features = _core.background_features(_colours(image))
+        if model is not None and (features.shape != model[:, ::2].shape):
+            size, kind = model.shape[::2], "grey" if model.shape[1] == 6 else "colour"
+            raise ValueError(
+                f"frame has shape {np.shape(frame)}; expected a {kind} frame of {size}, like the others"
+            )
+        if model is None:
+            return self._restart(image, features)
+
+        gain, unit = self._lighting(features, model)
+        # A young model does not know its variances yet.
+        doubt = unit * (1 + 4 / self._age) ** 0.5
+        surprise = _core.surprise(features, model, gain, doubt)
+        labels = _core.smooth_threshold(
+            surprise, round(16 * self._threshold), _MOST_EVIDENCE, (_BORDER, self._edges)
+        )
+        found = labels.astype(bool) if image.mask is None else labels.astype(bool) & image.mask
+        if np.count_nonzero(found) > _NEW_SCENE * (found.size if image.mask is None else image.mask.sum()):
+            return self._restart(image, features)
+
+        rate = max(self._rate, 1 / (self._age + 1))
+        rates = rate, rate if self._age < _WARM_UP else min(rate, _OBJECT_RATE), 1
+        _core.learn_background(
+            features, model, _core.sort_regions(labels, features, model), rates, gain, doubt
+        )
+        self._age, self._unit = self._age + 1, unit
+        return MotionResult(found, image.mask)
+
+    def __repr__(self) -> str:
+        return (
+            f"ForegroundDetector(threshold={self._threshold}, learning_rate={self._rate}, frames={self._age})"
+        )
+
+    def _restart(self, image: _images.Image, features: NDArray[np.float32]) -> MotionResult:
+        self._model = np.concatenate([features, np.zeros_like(features)], axis=1)
+        height, width = image.shape
+        self._edges = np.full((height - 1, width), 255, np.uint8), np.full((height, width - 1), 255, np.uint8)
+        self._age, self._unit = 1, 0.0
+        return MotionResult(np.zeros(image.shape, bool), image.mask)
+
+    def _lighting(self, features: NDArray[np.float32], model: NDArray[np.float32]) -> tuple[float, float]:
+        """The frame's brightness over the background's, and a grey level in its units."""
+        rows, columns = (slice(None, None, side // _SAMPLES | 1) for side in model.shape[::2])
+        now, known = features[rows, :2, columns], model[rows, :2, columns]
+        levels = _sorted(now[:, 0])
+        # All but the extremes, which may be hot pixels.
+        span = float(levels[-2] - levels[1]) if len(levels) > 2 else 0
+        is_lit = (known[:, 0] > 16 * (self._unit or span / 255)) & (now[:, 0] > 0)
+        ratios = _sorted(now[:, 0][is_lit] / known[:, 0][is_lit])
+        gain = float(ratios[len(ratios) // 2]) if 16 * len(ratios) > len(levels) else 1.0
+        agreeing = np.count_nonzero(abs(ratios - gain) < 0.1 * gain)
+        if abs(gain - 1) < 0.03 or agreeing < _CONSENSUS * len(ratios):
+            gain = 1.0
+        if self._range is not None:
+            return gain, (self._range[1] - self._range[0]) / 255
+        # In a featureless scene the span is just the noise, and no measure of an object. Slopes show the
+        # noise, and hardly a change of scene.
+        changes = _sorted(np.abs(now[:, 1] - gain * known[:, 1]))
+        noise = float(changes[len(changes) // 2]) if len(changes) else 0
+        return gain, max(_MEMORY * gain * self._unit, span / 255, min(noise / 3, span / 16))
+
+
+def _sorted(values: Array) -> Array:
+    return np.sort(values[np.isfinite(values)])
+
+
+def _check_scale(image: _images.Image) -> None:
+    low, high = _images.robust_range([image])
+    if not _images.suits_floats((low, high)):
+        raise ValueError(f"frame spans {low:.9g} to {high:.9g}, which float32 cannot resolve; rescale it")
+
+
+def _colours(image: _images.Image) -> Array:
+    """Grey or RGB in a type that the core takes, with NaN where masked."""
+    colours = _images.grey_as_given(image).pixels[..., None] if image.bands else image.colours
+    if image.mask is not None:
+        colours = np.where(image.mask[..., None], colours, np.float32(np.nan))
+    return _checks.native(colours, (np.uint8, np.uint16, np.float32))

@@ -1,0 +1,131 @@
+"""The three-frame energy of Pérez and Heitz, as written."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _checks, _core, _images
+from .._checks import Mask
+from .._images import Channels
+from .._model import Model
+
+NAMES = "previous", "current", "following"
+# In grey levels: rounding to 8 bits alone leaves 0.3.
+_QUIETEST = 0.5
+# Beyond this, what changes beside a blank area is an object and not noise.
+_LOUDEST = 15
+
+
+def changes(
+    first: ArrayLike,
+    second: ArrayLike,
+    *,
+    noise: float | None = None,
+    window: int = 5,
+    threshold: float = 100,
+    mask: ArrayLike | None = None,
+    channels: Channels = None,
+) -> Mask:
+    """The paper's change test: where a plane fitted to the frames' difference is too steep or high for noise.
+
+    Parameters
+    ----------
+    noise
+        The standard deviation s of a frame's noise, in its own units. Estimated from the frames by default.
+    window
+        The odd side of the window that the plane is fitted to.
+    threshold
+        On a statistic that is χ² with 3 degrees of freedom where nothing changed and the noise is white. Real
+        noise is not, so the default is far above that law's 1% point, 11.3.
+    """
+    images = _images.check_frames(("first", "second"), (first, second), mask, channels)
+    before, after = map(_images.grey_as_given, images)
+    difference = after.pixels - before.pixels
+    deviation = _noise([difference], before) if noise is None else _positive("noise", noise)
+    changed = _changes(difference, deviation, window, threshold)
+    return changed if before.mask is None else changed & before.mask
+
+
+def model(
+    previous: ArrayLike,
+    current: ArrayLike,
+    following: ArrayLike,
+    *,
+    beta1: float = 100,
+    beta2: float = 20,
+    mu: float = 10,
+    sigma: float | None = None,
+    noise: float | None = None,
+    window: int = 5,
+    threshold: float = 100,
+    mask: ArrayLike | None = None,
+    channels: Channels = None,
+) -> Model:
+    """The paper's energy of what moves in `current` (label 1), for any solver. It uses intensities as given.
+
+    With o1 and o2 the absolute differences to the other two frames, label e costs
+    ``((o1 - mu * e)**2 + (o2 - mu * e)**2) / (2 * sigma**2)``, and then ``-beta1 / 2`` if it agrees with both
+    pairs' `changes` and ``beta1`` if not. Each of 8 neighbours costs ``beta2`` if it differs and
+    ``-beta2`` if not.
+
+    Parameters
+    ----------
+    beta1
+        More trusts the change test more.
+    beta2
+        More smooths more.
+    mu
+        The typical difference where something moves. The default is for intensities from 0 to 255.
+    sigma
+        The standard deviation of a difference. By default ``√2 * noise``.
+    noise, window, threshold
+        Those of `changes`.
+    """
+    beta1, beta2, mu = (
+        _checks.number(*option, 0) for option in (("beta1", beta1), ("beta2", beta2), ("mu", mu))
+    )
+    frames = list(
+        map(
+            _images.grey_as_given, _images.check_frames(NAMES, (previous, current, following), mask, channels)
+        )
+    )
+    differences, used = [frames[i + 1].pixels - frames[i].pixels for i in (0, 1)], frames[0].mask
+    noise = _noise(differences, frames[1]) if noise is None else _positive("noise", noise)
+    sigma = 2**0.5 * noise if sigma is None else _positive("sigma", sigma)
+
+    changed = np.logical_and(*(_changes(difference, noise, window, threshold) for difference in differences))
+    first, second = map(np.abs, differences)
+    unary = np.empty((*changed.shape, 2), np.float32)
+    for label in 0, 1:
+        misfit = ((first - mu * label) ** 2 + (second - mu * label) ** 2) / (2 * sigma**2)
+        unary[..., label] = misfit + (beta1 - np.float32(1.5 * beta1) * (changed == label))
+    return Model(unary, [[-beta2, beta2], [beta2, -beta2]], connectivity=2, mask=used)
+
+
+def _changes(difference: NDArray[np.float32], noise: float, window: int, threshold: float) -> Mask:
+    statistic = _core.change_statistic(difference, _checks.integer("window", window, 3, 63))
+    return statistic > 2 * noise**2 * _checks.number("threshold", threshold, 0)
+
+
+def _positive(name: str, value: float) -> float:
+    if _checks.number(name, value) <= 0:
+        raise ValueError(f"{name} is {value}; expected a positive number")
+    return float(value)
+
+
+def _noise(differences: list[NDArray[np.float32]], frame: _images.Grey) -> float:
+    """A frame's noise, from the smaller of its differences to others."""
+    pixels = frame.pixels.ravel()
+    places = np.arange(0, pixels.size, pixels.size // 4096 | 1)
+    places = places if frame.mask is None else places[frame.mask.ravel()[places]]
+    values = np.abs([difference.ravel()[places] for difference in differences])
+    # Black bars and saturated areas have no noise, and say nothing of the rest.
+    is_blank = (pixels[places] == pixels[places - 1]) & ~values.any(axis=0)
+    noise = _deviation(values[:, ~is_blank])
+    return max(noise if noise < _LOUDEST else _deviation(values), _QUIETEST)
+
+
+def _deviation(sizes: NDArray[np.float32]) -> float:
+    # A mean, because the median of whole differences jumps.
+    # Of a Gaussian's smallest 70%, it is 0.473 deviations.
+    smallest = np.sort(sizes, axis=None)[: round(0.7 * sizes.size)]
+    return float(smallest.mean()) / 0.473 / 2**0.5 if smallest.size else 0

@@ -1,0 +1,24 @@
+"""What motion detection returns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._checks import Mask
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MotionResult:
+    """The pixels of a frame that move, or that differ from the background."""
+
+    mask: Mask
+    """True for those pixels, and never where the input is masked."""
+    _used: Mask | None = None
+
+    @property
+    def valid(self) -> Mask:
+        """False where the input is masked."""
+        return np.ones_like(self.mask) if self._used is None else self._used.copy()
+
+    def __repr__(self) -> str:
+        return f"MotionResult(shape={self.mask.shape}, moving={self.mask.mean():.1%})"

@@ -1,0 +1,84 @@
+//! The steps of the motion recipes.
+
+use numpy::{PyReadonlyArray2, PyReadonlyArray3, PyReadwriteArray3};
+use pyo3::prelude::*;
+
+use super::convert::{for_any, run};
+use super::smoothness::Smoothness;
+use crate::image::background::{self, Lighting};
+use crate::image::{self, EvidenceCosts};
+use crate::model::LabelSet;
+use crate::runtime::{Buffer2, Buffer3};
+
+type Planes<'py> = PyReadonlyArray3<'py, f32>;
+
+#[derive(FromPyObject)]
+pub(super) enum Colours<'py> {
+    U8(PyReadonlyArray3<'py, u8>),
+    U16(PyReadonlyArray3<'py, u16>),
+    F32(PyReadonlyArray3<'py, f32>),
+}
+
+#[pyfunction]
+pub(super) fn change_statistic(
+    py: Python,
+    difference: PyReadonlyArray2<f32>,
+    window: usize,
+) -> PyResult<Buffer2<f32>> {
+    let difference = difference.as_array();
+    run(py, |runtime| image::change_statistic(difference, window, runtime))
+}
+
+#[pyfunction]
+pub(super) fn background_features(py: Python, image: Colours) -> PyResult<Buffer3<f32>> {
+    for_any!(image, Colours[U8, U16, F32], image => run(py, |runtime| background::features(image, runtime)))
+}
+
+#[pyfunction]
+pub(super) fn surprise(
+    py: Python,
+    frame: Planes,
+    model: Planes,
+    gain: f32,
+    unit: f32,
+) -> PyResult<Buffer2<u8>> {
+    let (frame, model) = (frame.as_array(), model.as_array());
+    run(py, |runtime| background::surprise(frame, model, Lighting { gain, unit }, runtime))
+}
+
+#[pyfunction]
+pub(super) fn smooth_threshold(
+    py: Python,
+    evidence: PyReadonlyArray2<u8>,
+    threshold: u8,
+    most: u8,
+    smoothness: Smoothness,
+) -> PyResult<Buffer2<i16>> {
+    let costs = EvidenceCosts::new(evidence.as_array(), threshold, most);
+    Ok(smoothness.solve(py, &costs, &LabelSet::Range { first: 0 })?.labels)
+}
+
+#[pyfunction]
+pub(super) fn sort_regions(
+    py: Python,
+    mask: PyReadonlyArray2<i16>,
+    frame: Planes,
+    model: Planes,
+) -> PyResult<Buffer2<u8>> {
+    let (mask, frame, model) = (mask.as_array(), frame.as_array(), model.as_array());
+    run(py, |_| background::sort_regions(mask, frame, model))
+}
+
+#[pyfunction]
+pub(super) fn learn_background(
+    py: Python,
+    frame: Planes,
+    mut model: PyReadwriteArray3<f32>,
+    kinds: PyReadonlyArray2<u8>,
+    rates: [f32; 3],
+    gain: f32,
+    unit: f32,
+) -> PyResult<()> {
+    let (frame, model, kinds) = (frame.as_array(), model.as_array_mut(), kinds.as_array());
+    run(py, |runtime| background::learn(frame, model, (kinds, rates), Lighting { gain, unit }, runtime))
+}
