@@ -61,7 +61,7 @@ def flow_pairs() -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
         return name, *(image.astype(np.uint8) for image in noisy), np.dstack([flow.real, flow.imag])
 
     waves, radial = 3 * np.sin(y / 60) + 2j * np.cos(x / 45), x + 1j * y
-    yield pair("low contrast", 90 + 0.25 * grey("camera"), waves)
+    yield pair("low contrast", 90 + 0.25 * grey("camera"), waves.copy())
     yield pair("repeated", np.tile(grey("brick")[:64, :64], (8, 8)), waves + 9 - 6j)
     yield pair("zoom", grey("astronaut"), (0.12 + 0.05j) * radial)
     yield pair("thin and fast", grey("astronaut"), 0.3 * waves, strips=3)

@@ -146,11 +146,7 @@ def grey_as_given(image: Image) -> Grey:
     """The image's intensity as float32, in its own units."""
     count = image.colours.shape[2]
     shares = _core.LUMA if count == 3 and not image.bands else [1 / count] * count
-    with np.errstate(invalid="ignore", over="ignore"):
-        grey = np.multiply(image.colours[..., 0], shares[0], dtype=np.float32, order="C")
-        for index in range(1, count):
-            grey += np.multiply(image.colours[..., index], shares[index], dtype=np.float32)
-    return _filled(grey, image.mask)
+    return _filled(_core.mix_channels(image.colours, shares), image.mask)
 
 
 def suits_floats(values: Range) -> bool:

@@ -1,8 +1,8 @@
-//! From an image of any type and scale to the bytes that kernels work on.
+//! From an image of any type and scale to the intensities that kernels work on.
 
 use ndarray::ArrayView3;
 
-use crate::error::{Result, ensure, ensure_not_empty};
+use crate::error::{Result, ensure, ensure_not_empty, ensure_shape};
 use crate::grid::Rows;
 use crate::runtime::{Buffer2, Runtime, dispatch};
 
@@ -37,6 +37,34 @@ pub fn intensity<T: Copy + Into<f64> + Sync>(
         });
         Ok(())
     })
+}
+
+/// The sum of each pixel's channels times their `shares`, in the image's own units.
+pub fn mix_channels<T: Copy + Into<f64> + Sync>(
+    image: ArrayView3<T>,
+    shares: &[f32],
+    runtime: &Runtime,
+) -> Result<Buffer2<f32>> {
+    let (height, width, _) = image.dim();
+    ensure_not_empty("image", image.shape())?;
+    ensure_shape("image", image.shape(), &[height, width, shares.len()])?;
+    let image = Rows::new(image);
+    runtime.build_rows((height, width), |rows, out| {
+        // The usual counts are constants, so that they vectorise.
+        dispatch!(runtime.simd(), _ => match *shares {
+            [grey] => weigh(image.rows(rows), &[grey], out),
+            [red, green, blue] => weigh(image.rows(rows), &[red, green, blue], out),
+            _ => weigh(image.rows(rows), shares, out),
+        });
+        Ok(())
+    })
+}
+
+#[inline(always)]
+fn weigh<T: Copy + Into<f64>>(values: &[T], shares: &[f32], out: &mut [f32]) {
+    for (out, pixel) in out.iter_mut().zip(values.chunks_exact(shares.len())) {
+        *out = pixel.iter().zip(shares).map(|(&value, share)| value.into() as f32 * share).sum();
+    }
 }
 
 #[inline(always)]

@@ -22,7 +22,7 @@ pub use contrast::{contrast_caps, contrast_weights, median_step};
 pub use displacement::{DisplacementCosts, MAX_REACH};
 pub use evidence::EvidenceCosts;
 pub use gaps::fill_masked;
-pub use intensity::{LUMA, intensity};
+pub use intensity::{LUMA, intensity, mix_channels};
 pub use matching::{CandidateCosts, CellCosts};
 pub use pair::{Frame, Pair};
 pub use pyramid::{Sample, halve};

@@ -29,6 +29,11 @@ pub(super) fn intensity(py: Python, image: Pixels, value_range: (f64, f64)) -> P
 }
 
 #[pyfunction]
+pub(super) fn mix_channels(py: Python, image: Pixels, shares: Vec<f32>) -> PyResult<Buffer2<f32>> {
+    for_any!(image, Pixels[U8, U16, F32, F64], image => run(py, |runtime| image::mix_channels(image, &shares, runtime)))
+}
+
+#[pyfunction]
 pub(super) fn halve(py: Python, image: Plane, taps: Vec<f32>) -> PyResult<Py<PyAny>> {
     for_any!(image, Plane[U8, F32], image => run(py, |runtime| image::halve(image, &taps, runtime))?.into_py_any(py))
 }

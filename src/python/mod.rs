@@ -22,7 +22,9 @@ mod _core {
         Blocks, adopt, consistent, displacements, enlarge, refine_flow, spread, visible, warp, whole_vectors,
     };
     #[pymodule_export]
-    use super::image::{census, contrast_caps, contrast_weights, fill_masked, halve, intensity, median_step};
+    use super::image::{
+        census, contrast_caps, contrast_weights, fill_masked, halve, intensity, median_step, mix_channels,
+    };
     #[pymodule_export]
     use super::model::{check_model, coarsen, energy, offsets};
     #[pymodule_export]

@@ -6,13 +6,14 @@
 mod features;
 mod ghosts;
 
+use fearless_simd::prelude::*;
 use ndarray::{ArrayView2, ArrayView3, ArrayViewMut3};
 
 pub use features::features;
 pub use ghosts::{Kind, sort_regions};
 
 use crate::error::{Result, ensure, ensure_not_empty, ensure_shape};
-use crate::grid::Rows;
+use crate::grid::{Rows, load_or_zero, store};
 use crate::runtime::{Buffer2, Runtime, dispatch};
 
 /// Each feature's weight, and the variance in squared grey levels that it has at least: the intensity, its two
@@ -78,7 +79,7 @@ pub fn learn(
     frame: ArrayView3<f32>,
     mut model: ArrayViewMut3<f32>,
     (kinds, rates): (ArrayView2<u8>, [f32; 3]),
-    Lighting { gain, unit }: Lighting,
+    lighting: Lighting,
     runtime: &Runtime,
 ) -> Result<()> {
     check(frame.shape(), model.shape())?;
@@ -89,7 +90,7 @@ pub fn learn(
     let tasks = model.as_slice_mut().expect("just checked").chunks_mut(step * 2 * planes * width).enumerate();
     runtime.without_interrupt().for_each(tasks, |(index, model)| {
         let (mut of_means, mut of_variances) = (vec![0.0; width], vec![0.0; width]);
-        dispatch!(runtime.simd(), _ => for (y, model) in (index * step..).zip(model.chunks_exact_mut(2 * planes * width)) {
+        dispatch!(runtime.simd(), simd => for (y, model) in (index * step..).zip(model.chunks_exact_mut(2 * planes * width)) {
             let [still, moving, ghost] = rates;
             for ((of_mean, of_variance), &kind) in of_means.iter_mut().zip(&mut of_variances).zip(kinds.row(y)) {
                 let rate = if kind == Kind::Background as u8 { still } else { moving };
@@ -99,18 +100,34 @@ pub fn learn(
             let (means, variances) = model.split_at_mut(planes * width);
             let known = means.chunks_exact_mut(width).zip(variances.chunks_exact_mut(width));
             for ((values, (_, floor)), (means, variances)) in frame.row(y).chunks_exact(width).zip(FEATURES).zip(known) {
-                let rates = of_means.iter().zip(&of_variances);
-                for (((&value, mean), variance), (of_mean, of_variance)) in values.iter().zip(means).zip(variances).zip(rates) {
-                    let (lit, spread) = (if mean.is_nan() { value } else { gain * *mean }, gain * gain * *variance);
-                    let (step, most) = (value - lit, LARGEST_LESSON * (spread + floor * unit * unit));
-                    let square = if step * step < most { step * step } else { most };
-                    *mean = if step.is_nan() { lit } else { lit + of_mean * step };
-                    // The tiny term keeps a perfectly still scene's variance from decaying into slow subnormals.
-                    let learnt = spread + of_variance * (square + 1e-6 * unit * unit - spread);
-                    *variance = if step.is_nan() { spread } else { learnt };
-                }
+                learn_row(simd, [values, &of_means, &of_variances], [means, variances], floor, lighting);
             }
         });
         Ok(())
     })
+}
+
+#[inline(always)]
+fn learn_row<S: Simd>(
+    simd: S,
+    [values, of_means, of_variances]: [&[f32]; 3],
+    [means, variances]: [&mut [f32]; 2],
+    floor: f32,
+    Lighting { gain, unit }: Lighting,
+) {
+    for at in (0..values.len()).step_by(S::f32s::LEN) {
+        let [value, mean, variance]: [S::f32s; 3] = [
+            load_or_zero(simd, values, at),
+            load_or_zero(simd, means, at),
+            load_or_zero(simd, variances, at),
+        ];
+        let [of_mean, of_variance]: [S::f32s; 2] =
+            [load_or_zero(simd, of_means, at), load_or_zero(simd, of_variances, at)];
+        let (lit, spread) = (mean.simd_eq(mean).select(mean * gain, value), variance * (gain * gain));
+        let (step, most) = (value - lit, (spread + floor * unit * unit) * LARGEST_LESSON);
+        // The tiny term keeps a perfectly still scene's variance from decaying into slow subnormals.
+        let (square, is_known) = ((step * step).min(most) + 1e-6 * unit * unit, step.simd_eq(step));
+        store(is_known.select(lit + of_mean * step, lit), means, at);
+        store(is_known.select(spread + of_variance * (square - spread), spread), variances, at);
+    }
 }
