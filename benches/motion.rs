@@ -34,6 +34,7 @@ fn motion(criterion: &mut Criterion) {
         rounds: 3,
         sweeps: 5,
         relaxation: 1.9,
+        blur: 0.3,
     };
     let (vectors, lighting) =
         (flow::whole_vectors(start.view(), None).unwrap(), Lighting { gain: 1.0, unit: 1.0 });

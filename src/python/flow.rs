@@ -26,6 +26,7 @@ pub(super) struct Refinement {
     rounds: usize,
     sweeps: usize,
     relaxation: f32,
+    blur: f32,
 }
 
 #[derive(FromPyObject)]
@@ -113,8 +114,9 @@ pub(super) fn refine_flow(
     gains: [f32; 2],
     options: Refinement,
 ) -> PyResult<Buffer3<f32>> {
-    let Refinement { smoothness, edges, noise, softness, rounds, sweeps, relaxation } = options;
-    let options = flow::Refinement { gains, smoothness, edges, noise, softness, rounds, sweeps, relaxation };
+    let Refinement { smoothness, edges, noise, softness, rounds, sweeps, relaxation, blur } = options;
+    let options =
+        flow::Refinement { gains, smoothness, edges, noise, softness, rounds, sweeps, relaxation, blur };
     let (first, second, flow) = (pair.0.as_array(), pair.1.as_array(), flow.as_array());
     run(py, |runtime| flow::refine(first, second, flow, &options, runtime))
 }

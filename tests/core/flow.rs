@@ -18,6 +18,7 @@ const REFINEMENT: Refinement = Refinement {
     rounds: 4,
     sweeps: 5,
     relaxation: 1.9,
+    blur: 0.3,
 };
 
 /// The census of the pixel `(y, x)` from a block's corner.

@@ -44,6 +44,7 @@ class Refinement:
     edges: float
     rounds: int
     sweeps: int
+    blur: float = 0.3
     noise: float = 4
     softness: tuple[float, float] = 0.03, 1e-4
     relaxation: float = 1.9
@@ -60,7 +61,7 @@ class Quality(NamedTuple):
 
 # Few sweeps converge only with less smoothing.
 QUALITIES = {
-    "fast": Quality(1, (1, 2), ([Refinement(0.6, 0.025, 1, 4)], [Refinement(0.6, 0.025, 3, 5)])),
+    "fast": Quality(1, (1, 2), ([Refinement(0.6, 0.025, 1, 4, blur=0)], [Refinement(0.6, 0.025, 3, 5)])),
     "accurate": Quality(0, (3, 4), (2 * [Refinement(1.2, 0.015, 4, 5)], 3 * [Refinement(0.8, 0.015, 4, 5)])),
 }
 

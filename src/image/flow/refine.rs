@@ -44,6 +44,8 @@ pub struct Refinement {
     pub sweeps: usize,
     /// Their over-relaxation, from 1 to 2.
     pub relaxation: f32,
+    /// Unless 0, the result is blurred, with each neighbour's difference limited to this.
+    pub blur: f32,
 }
 
 /// A better flow near `flow`, median-filtered.
@@ -151,6 +153,23 @@ impl Tile<'_> {
                 [plane],
                 #[inline(always)]
                 |values| [median::<S>(values)],
+            );
+        }
+        let limit = self.scene.options.blur;
+        for plane in flow.iter_mut().filter(|_| limit > 0.0) {
+            lattice.map(
+                simd,
+                line(plane, RIGHT),
+                [links],
+                #[inline(always)]
+                |values| [blur::<S>(values, limit)],
+            );
+            lattice.map(
+                simd,
+                line(links, DOWN),
+                [plane],
+                #[inline(always)]
+                |values| [blur::<S>(values, limit)],
             );
         }
         for (y, mut out) in (HALO..).zip(out.outer_iter_mut()) {
@@ -384,4 +403,13 @@ fn equation<S: Simd>(
 fn median<S: Simd>([a, b, c, d, e]: [S::f32s; 5]) -> S::f32s {
     let (low, high) = (a.min(b).max(c.min(d)), a.max(b).min(c.max(d)));
     low.min(high).max(low.max(high).min(e))
+}
+
+#[inline(always)]
+fn blur<S: Simd>(values: [S::f32s; 5], limit: f32) -> S::f32s {
+    let mut sum = values[2];
+    for value in values {
+        sum += (value - values[2]).min(limit).max(-limit) * 0.2;
+    }
+    sum
 }
