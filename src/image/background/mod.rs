@@ -43,6 +43,11 @@ fn check(frame: &[usize], model: &[usize]) -> Result<()> {
     ensure_shape("model", model, &[frame[0], 2 * frame[1], frame[2]])
 }
 
+/// The same as for [`features`], so that each thread keeps its rows from step to step.
+fn rows_per_task(planes: usize, width: usize) -> usize {
+    Runtime::rows_per_task(planes * width)
+}
+
 /// How far each pixel is from the model, in sixteenths of a standard deviation, up to 255.
 pub fn surprise(
     frame: ArrayView3<f32>,
@@ -53,9 +58,10 @@ pub fn surprise(
     check(frame.shape(), model.shape())?;
     let ((height, planes, width), Lighting { gain, unit }) = (frame.dim(), lighting);
     let (frame, model) = (Rows::new(frame), Rows::new(model));
-    runtime.build_rows((height, width), |rows, out| {
+    let (mut surprise, step) = (Buffer2::new((height, width))?, rows_per_task(planes, width));
+    runtime.for_each(surprise.as_mut_slice().chunks_mut(step * width).enumerate(), |(index, out)| {
         let mut sums = vec![0.0_f32; width];
-        dispatch!(runtime.simd(), _ => for (y, out) in rows.zip(out.chunks_exact_mut(width)) {
+        dispatch!(runtime.simd(), _ => for (y, out) in (index * step..).zip(out.chunks_exact_mut(width)) {
             let (means, variances) = model.row(y).split_at(planes * width);
             for (plane, (values, (weight, floor))) in frame.row(y).chunks_exact(width).zip(FEATURES).enumerate() {
                 let known = means[plane * width..].iter().zip(&variances[plane * width..]);
@@ -69,7 +75,8 @@ pub fn surprise(
             }
         });
         Ok(())
-    })
+    })?;
+    Ok(surprise)
 }
 
 /// Moves the model towards a frame, at the rate for each pixel's [`Kind`], and brings it to the frame's brightness.
@@ -86,7 +93,7 @@ pub fn learn(
     let (height, planes, width) = frame.dim();
     ensure_shape("kinds", kinds.shape(), &[height, width])?;
     ensure!(model.is_standard_layout(), "model", "is not in C order");
-    let (frame, kinds, step) = (Rows::new(frame), Rows::new(kinds), Runtime::rows_per_task(width));
+    let (frame, kinds, step) = (Rows::new(frame), Rows::new(kinds), rows_per_task(planes, width));
     let tasks = model.as_slice_mut().expect("just checked").chunks_mut(step * 2 * planes * width).enumerate();
     runtime.without_interrupt().for_each(tasks, |(index, model)| {
         let (mut of_means, mut of_variances) = (vec![0.0; width], vec![0.0; width]);
