@@ -60,6 +60,14 @@ def real_array(name: str, value: ArrayLike) -> Array:
     return array.view(np.uint8) != 0 if array.dtype.kind == "b" else array
 
 
+def plain_image(name: str, value: ArrayLike) -> Array:
+    """An image whose channels mean nothing, so it may have any number."""
+    pixels = real_array(name, value)
+    if pixels.ndim not in (2, 3) or not pixels.size:
+        raise ValueError(f"{name} has shape {pixels.shape}; expected (H, W) or (H, W, channels), not empty")
+    return pixels
+
+
 def mask(name: str, value: ArrayLike | None, shape: tuple[int, ...]) -> Mask | None:
     if value is None:
         return None
@@ -79,6 +87,11 @@ def hidden(value: object) -> Mask | None:
     if not hasattr(value, "_mask") or not np.ma.is_masked(value):
         return None
     return np.asarray(value._mask)
+
+
+def hidden_as_nan(value: object, array: Array) -> Array:
+    """`array`, with NaN where `value` is a `numpy.ma` array that masks it."""
+    return array if (masked := hidden(value)) is None else np.where(masked, np.float32(np.nan), array)
 
 
 def both(first: Mask | None, second: Mask | None) -> Mask | None:

@@ -70,6 +70,11 @@ def similarities(
     )
 
 
+def no_caps(height: int, width: int) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    """Caps for the byte solver's edges, downwards and rightwards, that limit none."""
+    return np.full((height - 1, width), 255, np.uint8), np.full((height, width - 1), 255, np.uint8)
+
+
 def distances(shape: tuple[int, ...], connectivity: int, spacing: Spacing) -> list[float]:
     """The length of each direction's edges, where the finest axis has 1."""
     given = np.atleast_1d(_checks.real_array("spacing", spacing)).astype(np.float64)

@@ -149,6 +149,17 @@ def grey_as_given(image: Image) -> Grey:
     return _filled(_core.mix_channels(image.colours, shares), image.mask)
 
 
+def masked_as_nan(values: Array, mask: Mask | None) -> Array:
+    """(H, W) or (H, W, C) values, with NaN at the pixels that `mask` leaves out."""
+    if mask is None:
+        return values
+    return np.where(mask if values.ndim == 2 else mask[..., None], values, np.float32(np.nan))
+
+
+def sorted_finite(values: Array) -> Array:
+    return np.sort(values[np.isfinite(values)])
+
+
 def suits_floats(values: Range) -> bool:
     """Whether float32 resolves this range, and holds its squares."""
     low, high = values

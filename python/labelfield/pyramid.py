@@ -85,8 +85,4 @@ def expand(labels: ArrayLike, shape: tuple[int, ...]) -> Array:
 
 
 def _check(image: ArrayLike) -> Array:
-    pixels = _checks.real_array("image", image)
-    if pixels.ndim not in (2, 3) or not pixels.size:
-        raise ValueError(f"image has shape {pixels.shape}; expected (H, W) or (H, W, channels), not empty")
-    hidden = _checks.hidden(image)
-    return pixels if hidden is None else np.where(hidden, np.float32(np.nan), pixels)
+    return _checks.hidden_as_nan(image, _checks.plain_image("image", image))

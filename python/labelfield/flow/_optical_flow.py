@@ -95,10 +95,7 @@ def _intensities(
         greys = list(map(_images.grey_as_given, images))
     else:
         greys, spans = list(map(_normalised, images, scales)), [1.0, 1.0]
-    first, second = (
-        np.asarray(pixels if mask is None else np.where(mask, pixels, np.float32(np.nan)), np.float32)
-        for pixels, mask in greys
-    )
+    first, second = (np.asarray(_images.masked_as_nan(*grey), np.float32) for grey in greys)
     return (first, second), (255 / spans[0], 255 / spans[1])
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core, pyramid
+from .. import _contrast, _core, _images, pyramid
 from .._checks import Mask
 from .._pairwise import Linear
 
@@ -123,7 +123,7 @@ def build_levels(pair: Pair, count: int, is_masked: bool) -> list[Pair]:
 def _search(blocks: _core.Blocks, vectors: Vectors, stride: int | None, rounds: int) -> Vectors:
     """Better whole vectors, first from a wide search if it has a stride."""
     height, width, _ = vectors.shape
-    caps = np.full((height - 1, width), 255, np.uint8), np.full((height, width - 1), 255, np.uint8)
+    caps = _contrast.no_caps(height, width)
     # The two directions are one problem, which fills the solver's vectors better.
     caps[0][height // 2 - 1] = 0
     if stride:
@@ -137,7 +137,7 @@ def _noise(image: Floats) -> float:
     """The standard deviation of white noise that would bend the flattest fifth of the rows as much."""
     rows, columns = (side // 24 | 1 for side in image.shape)
     bends = image[::rows, :-2:columns] - 2 * image[::rows, 1:-1:columns] + image[::rows, 2::columns]
-    sizes = np.sort(np.abs(bends[np.isfinite(bends)]))
+    sizes = _images.sorted_finite(np.abs(bends))
     return float(sizes[len(sizes) // 5]) / (0.253 * 6**0.5) if sizes.size else 0
 
 

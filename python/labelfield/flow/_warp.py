@@ -22,9 +22,7 @@ def warp(
     array([[ 5, 15, 20]])
     """
     _checks.choice("interpolation", interpolation, ("linear", "nearest"))
-    pixels = _checks.real_array("image", image)
-    if pixels.ndim not in (2, 3) or not pixels.size:
-        raise ValueError(f"image has shape {pixels.shape}; expected (H, W) or (H, W, channels), not empty")
+    pixels = _checks.plain_image("image", image)
     steps = check_flow("flow", flow, pixels.shape[:2])
     if interpolation == "nearest" or pixels.dtype == bool:
         steps = np.rint(steps)
@@ -43,10 +41,10 @@ def warp(
 
 def check_flow(name: str, flow: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.float32]:
     """A flow as float32, with NaN where it is masked."""
-    steps, hidden = _checks.real_array(name, flow), _checks.hidden(flow)
+    steps = _checks.real_array(name, flow)
     if steps.shape != (*shape, 2):
         raise ValueError(f"{name} has shape {steps.shape}; expected {(*shape, 2)}, with (u, v) last")
-    return _checks.native(steps if hidden is None else np.where(hidden, np.nan, steps), (np.float32,))
+    return _checks.native(_checks.hidden_as_nan(flow, steps), (np.float32,))
 
 
 def _moved(pixels: Array, steps: NDArray[np.float32]) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _checks, _core, _images
+from .. import _checks, _contrast, _core, _images
 from .._checks import Array
 from .._images import Channels, Range
 from .._pairwise import Potts
@@ -93,14 +93,13 @@ class ForegroundDetector:
         model = self._model
         if model is None:
             _check_scale(image)
-        features = _core.background_features(_colours(image))
-        if model is not None and (features.shape != model[:, ::2].shape):
+            return self._restart(image, _features(image))
+        features = _features(image)
+        if features.shape != model[:, ::2].shape:
             size, kind = model.shape[::2], "grey" if model.shape[1] == 6 else "colour"
             raise ValueError(
                 f"frame has shape {np.shape(frame)}; expected a {kind} frame of {size}, like the others"
             )
-        if model is None:
-            return self._restart(image, features)
 
         gain, unit = self._lighting(features, model)
         # A young model does not know its variances yet.
@@ -128,8 +127,7 @@ class ForegroundDetector:
 
     def _restart(self, image: _images.Image, features: NDArray[np.float32]) -> MotionResult:
         self._model = np.concatenate([features, np.zeros_like(features)], axis=1)
-        height, width = image.shape
-        self._edges = np.full((height - 1, width), 255, np.uint8), np.full((height, width - 1), 255, np.uint8)
+        self._edges = _contrast.no_caps(*image.shape)
         self._age, self._unit = 1, 0.0
         return MotionResult(np.zeros(image.shape, bool), image.mask)
 
@@ -137,11 +135,11 @@ class ForegroundDetector:
         """The frame's brightness over the background's, and a grey level in its units."""
         rows, columns = (slice(None, None, side // _SAMPLES | 1) for side in model.shape[::2])
         now, known = features[rows, :2, columns], model[rows, :2, columns]
-        levels = _sorted(now[:, 0])
+        levels = _images.sorted_finite(now[:, 0])
         # All but the extremes, which may be hot pixels.
         span = float(levels[-2] - levels[1]) if len(levels) > 2 else 0
         is_lit = (known[:, 0] > 16 * (self._unit or span / 255)) & (now[:, 0] > 0)
-        ratios = _sorted(now[:, 0][is_lit] / known[:, 0][is_lit])
+        ratios = _images.sorted_finite(now[:, 0][is_lit] / known[:, 0][is_lit])
         gain = float(ratios[len(ratios) // 2]) if 16 * len(ratios) > len(levels) else 1.0
         agreeing = np.count_nonzero(abs(ratios - gain) < 0.1 * gain)
         if abs(gain - 1) < 0.03 or agreeing < _CONSENSUS * len(ratios):
@@ -150,13 +148,9 @@ class ForegroundDetector:
             return gain, (self._range[1] - self._range[0]) / 255
         # In a featureless scene the span is just the noise, and no measure of an object. Slopes show the
         # noise, and hardly a change of scene.
-        changes = _sorted(np.abs(now[:, 1] - gain * known[:, 1]))
+        changes = _images.sorted_finite(np.abs(now[:, 1] - gain * known[:, 1]))
         noise = float(changes[len(changes) // 2]) if len(changes) else 0
         return gain, max(_MEMORY * gain * self._unit, span / 255, min(noise / 3, span / 16))
-
-
-def _sorted(values: Array) -> Array:
-    return np.sort(values[np.isfinite(values)])
 
 
 def _check_scale(image: _images.Image) -> None:
@@ -165,9 +159,8 @@ def _check_scale(image: _images.Image) -> None:
         raise ValueError(f"frame spans {low:.9g} to {high:.9g}, which float32 cannot resolve; rescale it")
 
 
-def _colours(image: _images.Image) -> Array:
-    """Grey or RGB in a type that the core takes, with NaN where masked."""
+def _features(image: _images.Image) -> NDArray[np.float32]:
+    """Those of the grey or RGB image, with NaN where masked."""
     colours = _images.grey_as_given(image).pixels[..., None] if image.bands else image.colours
-    if image.mask is not None:
-        colours = np.where(image.mask[..., None], colours, np.float32(np.nan))
-    return _checks.native(colours, (np.uint8, np.uint16, np.float32))
+    colours = _checks.native(_images.masked_as_nan(colours, image.mask), (np.uint8, np.uint16, np.float32))
+    return _core.background_features(colours)
