@@ -10,6 +10,7 @@
 mod error;
 mod grid;
 pub mod image;
+pub mod march;
 pub mod model;
 #[cfg(feature = "python")]
 mod python;

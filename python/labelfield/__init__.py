@@ -3,6 +3,7 @@
 from . import features, flow, motion, pyramid, solvers, stereo
 from ._contrast import contrast_weights
 from ._core import VERSION as __version__
+from ._marching import MarchingResult, fast_marching
 from ._minimize import Solution, Step, minimize
 from ._model import Model
 from ._multiresolution import multiresolution
@@ -20,6 +21,7 @@ __all__ = [
     "FlowResult",
     "ForegroundDetector",
     "Linear",
+    "MarchingResult",
     "Marginals",
     "Model",
     "MotionResult",
@@ -35,6 +37,7 @@ __all__ = [
     "__version__",
     "contrast_weights",
     "detect_motion",
+    "fast_marching",
     "features",
     "flow",
     "get_num_threads",

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from . import _core
 
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
+Spacing = float | Sequence[float]
 
 
 def integer(name: str, value: object, low: int, high: int) -> int:
@@ -79,6 +80,34 @@ def mask(name: str, value: ArrayLike | None, shape: tuple[int, ...]) -> Mask | N
     if array.shape != shape:
         raise ValueError(f"{name} has shape {array.shape}; expected {shape}")
     return array
+
+
+def label_map(name: str, value: ArrayLike) -> NDArray[np.int32]:
+    """An image or volume of whole numbers, 0 or more, with 0 where a `numpy.ma` array masks it."""
+    given = real_array(name, value)
+    if given.ndim not in (2, 3) or not given.size:
+        raise ValueError(f"{name} has shape {given.shape}; expected (H, W) or (D, H, W), not empty")
+    if (masked := hidden(value)) is not None:
+        given = np.where(masked, 0, given)
+    if np.can_cast(given.dtype, np.int32):
+        labels = native(given, (np.int32,))
+        wrong = given[given < 0] if given.dtype.kind == "i" and labels.min() < 0 else given[:0]
+    else:
+        _core.require_memory(6 * given.size)
+        with np.errstate(invalid="ignore"):
+            labels = given.astype(np.int32, order="C")
+        wrong = given[(labels != given) | (labels < 0)]
+    if wrong.size:
+        raise ValueError(f"{name} has {wrong[0]}; expected 0 for none, or whole numbers from 1 to 2**31 - 1")
+    return labels
+
+
+def spacing(value: Spacing, rank: int) -> list[float]:
+    """The distance between pixels along each axis."""
+    given = np.atleast_1d(real_array("spacing", value)).astype(np.float64)
+    if given.shape not in ((1,), (rank,)) or not (np.isfinite(given) & (given > 0)).all():
+        raise ValueError(f"spacing is {value}; expected a positive number, or one for each of {rank} axes")
+    return [float(step) for step in given] * (rank // len(given))
 
 
 def hidden(value: object) -> Mask | None:

@@ -1,16 +1,13 @@
 """Edge weights that let labels change where an image does."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _checks, _core, _images
-from ._checks import Mask
+from ._checks import Mask, Spacing
 from ._images import Channels, Range
-
-Spacing = float | Sequence[float]
 
 
 def contrast_weights(
@@ -77,10 +74,6 @@ def no_caps(height: int, width: int) -> tuple[NDArray[np.uint8], NDArray[np.uint
 
 def distances(shape: tuple[int, ...], connectivity: int, spacing: Spacing) -> list[float]:
     """The length of each direction's edges, where the finest axis has 1."""
-    given = np.atleast_1d(_checks.real_array("spacing", spacing)).astype(np.float64)
-    if given.shape not in ((1,), (len(shape),)) or not (np.isfinite(given) & (given > 0)).all():
-        raise ValueError(
-            f"spacing is {spacing}; expected a positive number, or one for each of {len(shape)} axes"
-        )
+    given = np.array(_checks.spacing(spacing, len(shape)))
     steps = given / given.min()
     return [math.hypot(*(steps * offset)) for offset in _core.offsets(shape, connectivity)]

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _checks, _contrast, _images
-from ._checks import Array, Mask
-from ._contrast import Spacing
+from ._checks import Array, Mask, Spacing
 from ._images import Channels, Range
 from ._minimize import minimize
 from ._model import Model

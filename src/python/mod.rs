@@ -5,6 +5,7 @@
 mod convert;
 mod flow;
 mod image;
+mod march;
 mod model;
 mod motion;
 mod smoothness;
@@ -25,6 +26,8 @@ mod _core {
     use super::image::{
         census, contrast_caps, contrast_weights, fill_masked, halve, intensity, median_step, mix_channels,
     };
+    #[pymodule_export]
+    use super::march::fast_marching;
     #[pymodule_export]
     use super::model::{check_model, coarsen, energy, offsets};
     #[pymodule_export]

@@ -44,6 +44,13 @@ impl<T: Pod, D: Dimension> Buffer<T, D> {
         Ok(buffer)
     }
 
+    /// The same elements in another shape of the same size.
+    pub(crate) fn into_shape<E: IntoDimension>(mut self, shape: E) -> Buffer<T, E::Dim> {
+        let shape = shape.into_dimension();
+        assert_eq!(shape.size(), self.shape.size());
+        Buffer { pages: self.pages.take(), shape, element: PhantomData }
+    }
+
     /// Returns the memory to the operating system instead of keeping it.
     pub(crate) fn discard(mut self) {
         self.pages = None;

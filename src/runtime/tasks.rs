@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
-use ndarray::{Dimension, IntoDimension};
+use ndarray::{Dimension, IntoDimension, IxDyn};
 
 use super::process::{Process, lock};
 use super::{Buffer, POLL_INTERVAL, Runtime};
@@ -79,6 +79,16 @@ impl Runtime<'_> {
             )?;
         }
         Ok(array)
+    }
+
+    /// As [`Self::build_rows`], for an array of any rank whose rows lie along its last axis.
+    pub(crate) fn build_lines<T: Pod + Send>(
+        &self,
+        shape: &[usize],
+        fill: impl Fn(Range<usize>, &mut [T]) -> Result<()> + Sync,
+    ) -> Result<Buffer<T, IxDyn>> {
+        let (width, others) = shape.split_last().expect("there are axes");
+        Ok(self.build_rows((others.iter().product::<usize>(), *width), fill)?.into_shape(shape))
     }
 
     /// The results of `work` on consecutive ranges of rows, which do not depend on the threads.

@@ -1,0 +1,165 @@
+//! A priority queue for times that only move forwards.
+//!
+//! It is a radix heap on the leading bits of the times, so it needs no bucket width. The earliest buckets are
+//! sorted into a run. That keeps the exact order with few branches, and says which cells to fetch ahead.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+const DIGIT_BITS: u32 = 6;
+const DIGITS: usize = 1 << DIGIT_BITS;
+const LEVELS: usize = u32::BITS.div_ceil(DIGIT_BITS) as usize;
+/// A run takes about this share of the waiting cells. The longer it is, the more cells overtake it.
+const RUN_SHARE: usize = 12;
+const RUN_LENGTHS: (usize, usize) = (16, 1024);
+/// The keys of a time and of its double differ by this much.
+const DOUBLING: u32 = 1 << 20;
+/// An emptied bucket keeps memory for this many entries at most.
+const KEPT: usize = 1 << 12;
+
+/// A cell that waits in a bucket.
+#[derive(Clone, Copy)]
+struct Entry {
+    key: u32,
+    cell: u32,
+}
+
+/// Times are not negative, so their bits order as they do.
+#[inline(always)]
+fn key(time: u64) -> u32 {
+    (time >> 32) as u32
+}
+
+pub(super) struct Queue {
+    /// By the highest digit in which a key differs from `horizon`, and then by that digit.
+    buckets: Box<[Vec<Entry>; LEVELS * DIGITS]>,
+    /// For each level, a bit for each bucket that has entries.
+    filled: [u64; LEVELS],
+    waiting: usize,
+    /// Later keys are in `buckets`, and the others in `run` or `late`.
+    horizon: u32,
+    /// Times and cells, in order from `next` on.
+    run: Vec<(u64, u32)>,
+    next: usize,
+    /// What arrived after `run` was sorted.
+    late: BinaryHeap<Reverse<(u64, u32)>>,
+    /// Not yet in `buckets`. Filing many at once is faster.
+    unfiled: Vec<Entry>,
+    taken: Vec<Entry>,
+}
+
+impl Queue {
+    pub fn new() -> Self {
+        Self {
+            buckets: Box::new([const { Vec::new() }; LEVELS * DIGITS]),
+            filled: [0; LEVELS],
+            waiting: 0,
+            horizon: 0,
+            run: Vec::new(),
+            next: 0,
+            late: BinaryHeap::new(),
+            unfiled: Vec::new(),
+            taken: Vec::new(),
+        }
+    }
+
+    /// Adds a cell, or brings it forward.
+    #[inline(always)]
+    pub fn push(&mut self, cell: usize, time: f64) {
+        let (time, cell) = (time.to_bits(), cell as u32);
+        if key(time) > self.horizon {
+            self.unfiled.push(Entry { key: key(time), cell });
+        } else {
+            self.late.push(Reverse((time, cell)));
+        }
+    }
+
+    /// The earliest cell, given the last time pushed for each. A cell that was brought forward may come again.
+    #[inline(always)]
+    pub fn pop(&mut self, time_of: impl Fn(usize) -> f64) -> Option<usize> {
+        loop {
+            match (self.run.get(self.next), self.late.peek()) {
+                (Some(&(time, cell)), late) if late.is_none_or(|late| time <= late.0.0) => {
+                    self.next += 1;
+                    return Some(cell as usize);
+                }
+                (_, Some(_)) => return self.late.pop().map(|late| late.0.1 as usize),
+                _ => self.refill(&time_of)?,
+            }
+        }
+    }
+
+    /// The cell that will probably come after `count` others.
+    #[inline(always)]
+    pub fn ahead(&self, count: usize) -> Option<usize> {
+        self.run.get(self.next + count).map(|&(_, cell)| cell as usize)
+    }
+
+    #[inline(always)]
+    fn file(&mut self, entries: &[Entry]) {
+        let (buckets, filled, horizon) = (&mut *self.buckets, &mut self.filled, self.horizon);
+        for &entry in entries {
+            let level = ((entry.key ^ horizon) | 1).ilog2() / DIGIT_BITS;
+            let digit = (entry.key >> (level * DIGIT_BITS)) as usize % DIGITS;
+            filled[level as usize] |= 1 << digit;
+            buckets[level as usize * DIGITS + digit].push(entry);
+        }
+    }
+
+    /// Makes the next run. None if nothing waits.
+    #[inline(always)]
+    fn refill(&mut self, time_of: impl Fn(usize) -> f64) -> Option<()> {
+        let mut unfiled = std::mem::take(&mut self.unfiled);
+        self.file(&unfiled);
+        self.waiting += unfiled.len();
+        unfiled.clear();
+        self.unfiled = unfiled;
+
+        self.take_earliest();
+        self.waiting -= self.taken.len();
+        self.horizon = self.taken.iter().map(|entry| entry.key).max()?;
+        self.run.resize(self.taken.len(), (0, 0));
+        let mut kept = 0;
+        for entry in &self.taken {
+            let time = time_of(entry.cell as usize).to_bits();
+            self.run[kept] = (time, entry.cell);
+            kept += usize::from(key(time) == entry.key);
+        }
+        self.run.truncate(kept);
+        self.run.sort_unstable_by_key(|&(time, _)| time);
+        self.next = 0;
+        Some(())
+    }
+
+    /// Moves the earliest buckets to `taken`, splitting those that are too large.
+    #[inline(always)]
+    fn take_earliest(&mut self) {
+        let length = (self.waiting / RUN_SHARE).clamp(RUN_LENGTHS.0, RUN_LENGTHS.1);
+        self.taken.clear();
+        while let Some(level) = self.filled.iter().position(|&filled| filled != 0) {
+            let index = level * DIGITS + self.filled[level].trailing_zeros() as usize;
+            // A run that reached far ahead would leave everything until then to the slow heap.
+            let is_near = 1 << (level as u32 * DIGIT_BITS) < DOUBLING
+                && self.taken.first().is_none_or(|first| self.buckets[index][0].key - first.key < DOUBLING);
+            let fits = is_near && self.taken.len() + self.buckets[index].len() <= 2 * length;
+            if !fits && !self.taken.is_empty() {
+                return;
+            }
+            self.filled[level] &= self.filled[level] - 1;
+            let mut entries = std::mem::take(&mut self.buckets[index]);
+            if fits || level == 0 {
+                self.taken.extend_from_slice(&entries);
+            } else {
+                self.horizon = entries.iter().fold(u32::MAX, |first, entry| first.min(entry.key));
+                self.file(&entries);
+            }
+            if entries.capacity() <= KEPT {
+                entries.clear();
+                self.buckets[index] = entries;
+            }
+            if self.taken.len() >= length {
+                return;
+            }
+        }
+    }
+}
