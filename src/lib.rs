@@ -14,6 +14,7 @@ pub mod march;
 pub mod model;
 #[cfg(feature = "python")]
 mod python;
+pub mod regions;
 pub mod runtime;
 pub mod solve;
 

@@ -59,7 +59,7 @@ pub fn halve<T: Sample>(image: ArrayView2<T>, taps: &[f32], runtime: &Runtime) -
 }
 
 #[inline(always)]
-fn accumulate(sums: &mut [f32], terms: impl Iterator<Item = f32>, restart: bool) {
+pub(super) fn accumulate(sums: &mut [f32], terms: impl Iterator<Item = f32>, restart: bool) {
     for (sum, term) in sums.iter_mut().zip(terms) {
         *sum = if restart { term } else { *sum + term };
     }

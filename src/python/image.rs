@@ -1,12 +1,12 @@
 //! Kernels over one image.
 
-use ndarray::IxDyn;
-use numpy::{PyReadonlyArray2, PyReadonlyArray3, PyReadonlyArrayDyn};
+use ndarray::{Ix4, IxDyn};
+use numpy::{PyReadonlyArray2, PyReadonlyArray3, PyReadonlyArray4, PyReadonlyArrayDyn};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use super::convert::{for_any, run};
-use crate::runtime::{Buffer, Buffer2};
+use crate::runtime::{Buffer, Buffer2, Buffer3};
 use crate::{Grid, image};
 
 #[derive(FromPyObject)]
@@ -77,4 +77,50 @@ pub(super) fn contrast_weights(
     let (image, mask) = (image.as_array(), mask.as_ref().map(|mask| mask.as_array()));
     let grid = Grid::new(&image.shape()[..image.ndim() - 1], connectivity)?;
     run(py, |runtime| image::contrast_weights(image, mask, &grid, runtime))
+}
+
+#[derive(FromPyObject)]
+pub(super) enum Volume<'py> {
+    U8(PyReadonlyArray4<'py, u8>),
+    F32(PyReadonlyArray4<'py, f32>),
+}
+
+#[pyfunction]
+pub(super) fn lab(py: Python, colours: PyReadonlyArrayDyn<u8>) -> PyResult<Buffer<f32, IxDyn>> {
+    let colours = colours.as_array();
+    run(py, |runtime| image::lab(colours, runtime))
+}
+
+#[pyfunction]
+pub(super) fn convolve(
+    py: Python,
+    image: PyReadonlyArray4<f32>,
+    down: Vec<f32>,
+    right: Vec<f32>,
+    spread: usize,
+) -> PyResult<Buffer<f32, Ix4>> {
+    let image = image.as_array();
+    run(py, |runtime| image::convolve(image, [&down, &right], spread, runtime))
+}
+
+#[pyfunction]
+pub(super) fn shrink(py: Python, image: Volume, cell: [usize; 3]) -> PyResult<Py<PyAny>> {
+    for_any!(image, Volume[U8, F32], image => run(py, |runtime| image::shrink(image, cell, runtime))?.into_py_any(py))
+}
+
+#[pyfunction]
+pub(super) fn gradient_length(py: Python, image: PyReadonlyArray4<f32>) -> PyResult<Buffer3<f32>> {
+    let image = image.as_array();
+    run(py, |runtime| image::gradient_length(image, runtime))
+}
+
+#[pyfunction]
+pub(super) fn texture(
+    py: Python,
+    grey: PyReadonlyArray3<f32>,
+    levels: usize,
+    cell: usize,
+) -> PyResult<Buffer<f32, Ix4>> {
+    let grey = grey.as_array();
+    run(py, |runtime| image::texture(grey, levels, cell, runtime))
 }

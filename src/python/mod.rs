@@ -8,6 +8,7 @@ mod image;
 mod march;
 mod model;
 mod motion;
+mod regions;
 mod smoothness;
 mod solve;
 mod stereo;
@@ -24,7 +25,8 @@ mod _core {
     };
     #[pymodule_export]
     use super::image::{
-        census, contrast_caps, contrast_weights, fill_masked, halve, intensity, median_step, mix_channels,
+        census, contrast_caps, contrast_weights, convolve, fill_masked, gradient_length, halve, intensity,
+        lab, median_step, mix_channels, shrink, texture,
     };
     #[pymodule_export]
     use super::march::fast_marching;
@@ -33,6 +35,11 @@ mod _core {
     #[pymodule_export]
     use super::motion::{
         background_features, change_statistic, learn_background, smooth_threshold, sort_regions, surprise,
+    };
+    #[pymodule_export]
+    use super::regions::{
+        bhattacharyya, cluster, components, enlarge_labels, histograms, means, merge, nearest, posteriors,
+        project, scatter,
     };
     #[pymodule_export]
     use super::solve::{marginals, minimize, sample};

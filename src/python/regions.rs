@@ -1,0 +1,148 @@
+//! Regions and classes.
+
+use ndarray::IxDyn;
+use numpy::{
+    IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3, PyReadonlyArray4,
+    PyReadonlyArrayDyn,
+};
+use pyo3::prelude::*;
+
+use super::convert::run;
+use crate::regions::{self, Linear, Linkage, Part, Regions, Start};
+use crate::runtime::{Buffer, Buffer2, Buffer3};
+
+type Features<'py> = PyReadonlyArray2<'py, f32>;
+type Labels<'py> = PyReadonlyArray1<'py, i32>;
+type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+type Matrix<'py, T> = Bound<'py, PyArray2<T>>;
+
+/// The bins of each histogram, the number of variances and their weight, and the number of means.
+#[derive(FromPyObject)]
+pub(super) struct Columns(Vec<usize>, usize, f32, usize);
+
+impl Columns {
+    fn parts(&self) -> Vec<Part> {
+        let Self(bins, variances, weight, means) = self;
+        let others = [Part::Variances(*variances, *weight), Part::Means(*means)];
+        bins.iter().map(|&bins| Part::Histogram(bins)).chain(others).collect()
+    }
+}
+
+#[pyfunction]
+pub(super) fn project(
+    py: Python,
+    features: Features,
+    weights: Features,
+    offsets: PyReadonlyArray1<f32>,
+) -> PyResult<Buffer2<f32>> {
+    let (features, linear) = (features.as_array(), Linear::new(weights.as_array(), offsets.as_array())?);
+    run(py, |runtime| linear.costs(features, runtime))
+}
+
+#[pyfunction]
+pub(super) fn nearest(py: Python, features: Features, centres: Features) -> PyResult<Buffer<i32>> {
+    let (features, linear) = (features.as_array(), Linear::around(centres.as_array())?);
+    run(py, |runtime| linear.cheapest(features, runtime))
+}
+
+#[pyfunction]
+pub(super) fn posteriors(py: Python, costs: Features, temperature: f32) -> PyResult<Buffer2<f32>> {
+    let costs = costs.as_array();
+    run(py, |runtime| regions::posteriors(costs, temperature, runtime))
+}
+
+#[pyfunction]
+pub(super) fn cluster<'py>(
+    py: Python<'py>,
+    points: Features,
+    count: usize,
+    farthest: bool,
+    iterations: usize,
+) -> PyResult<Matrix<'py, f32>> {
+    let (points, start) = (points.as_array(), if farthest { Start::Farthest } else { Start::Spread });
+    Ok(run(py, |runtime| regions::cluster(points, count, start, iterations, runtime))?.into_pyarray(py))
+}
+
+#[pyfunction]
+pub(super) fn means<'py>(
+    py: Python<'py>,
+    features: Features,
+    labels: Labels,
+    count: usize,
+) -> PyResult<(Vector<'py, f64>, Matrix<'py, f64>)> {
+    let (features, labels) = (features.as_array(), labels.as_array());
+    let (sizes, means) = run(py, |runtime| regions::means(features, labels, count, runtime))?;
+    Ok((sizes.into_pyarray(py), means.into_pyarray(py)))
+}
+
+#[pyfunction]
+pub(super) fn histograms<'py>(
+    py: Python<'py>,
+    codes: Labels,
+    bins: usize,
+    labels: Labels,
+    count: usize,
+) -> PyResult<Matrix<'py, f64>> {
+    let (codes, labels) = (codes.as_array(), labels.as_array());
+    Ok(run(py, |_| regions::histograms(codes, bins, labels, count))?.into_pyarray(py))
+}
+
+#[pyfunction]
+pub(super) fn scatter<'py>(py: Python<'py>, features: Features) -> PyResult<Matrix<'py, f64>> {
+    let features = features.as_array();
+    Ok(run(py, |runtime| regions::scatter(features, runtime))?.into_pyarray(py))
+}
+
+#[pyfunction]
+pub(super) fn bhattacharyya(
+    py: Python,
+    first: Features,
+    second: Features,
+    columns: Columns,
+) -> PyResult<Buffer2<f32>> {
+    let (first, second) = (first.as_array(), second.as_array());
+    run(py, |runtime| regions::bhattacharyya(first, second, &columns.parts(), runtime))
+}
+
+#[pyfunction]
+pub(super) fn merge<'py>(
+    py: Python<'py>,
+    image: (PyReadonlyArray2<i32>, Option<Features>),
+    described: (PyReadonlyArray1<f32>, Features, Columns),
+    linkage: Linkage,
+    count: usize,
+    limit: f32,
+) -> PyResult<Vector<'py, i32>> {
+    let ((labels, edges), (sizes, descriptions, columns)) = (&image, &described);
+    let (edges, parts) = (edges.as_ref().map(|edges| edges.as_array()), columns.parts());
+    let found = Regions {
+        labels: labels.as_array().reborrow(),
+        edges: edges.map(|edges| edges.reborrow()),
+        sizes: sizes.as_array().reborrow(),
+        descriptions: descriptions.as_array().reborrow(),
+        parts: &parts,
+    };
+    Ok(run(py, |runtime| regions::merge(found, linkage, count, limit, runtime))?.into_pyarray(py))
+}
+
+#[pyfunction]
+pub(super) fn components<'py>(
+    py: Python<'py>,
+    labels: PyReadonlyArrayDyn<i32>,
+) -> PyResult<(Buffer<i32, IxDyn>, Vector<'py, i32>)> {
+    let labels = labels.as_array();
+    let (numbers, owners) = run(py, |runtime| regions::components(labels, runtime))?;
+    Ok((numbers, owners.into_pyarray(py)))
+}
+
+#[pyfunction]
+pub(super) fn enlarge_labels(
+    py: Python,
+    labels: PyReadonlyArray3<i32>,
+    coarse: PyReadonlyArray4<u8>,
+    fine: PyReadonlyArray4<u8>,
+    tolerance: f32,
+) -> PyResult<Buffer3<i32>> {
+    let (labels, coarse, fine) = (labels.as_array(), coarse.as_array(), fine.as_array());
+    run(py, |runtime| regions::enlarge_labels(labels, coarse, fine, tolerance, runtime))
+}

@@ -1,0 +1,91 @@
+//! Statistics of the pixels that have each label.
+
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
+
+use super::ensure_labels;
+use crate::error::{Result, ensure_not_empty, ensure_shape};
+use crate::grid::{Rows, flat};
+use crate::runtime::{Runtime, dispatch, require_memory};
+
+/// Pixels that are added up in `f32` before their sum joins one in `f64`.
+const BATCH: usize = 1 << 12;
+
+/// The size and the mean features of labels 1 to `count`. An empty label's are 0.
+pub fn means(
+    features: ArrayView2<f32>,
+    labels: ArrayView1<i32>,
+    count: usize,
+    runtime: &Runtime,
+) -> Result<(Array1<f64>, Array2<f64>)> {
+    ensure_not_empty("features", features.shape())?;
+    ensure_shape("labels", labels.shape(), &[features.nrows()])?;
+    let (channels, features, labels) = (features.ncols(), flat(features), flat(labels));
+    ensure_labels("labels", &labels, count)?;
+    require_memory(count.saturating_mul(12 * channels))?;
+    let (mut sizes, mut sums) = (Array1::zeros(count + 1), vec![0.0; (count + 1) * channels]);
+    let (mut partial, batch) = (vec![0.0_f32; sums.len()], BATCH.max(8 * count));
+    for (features, labels) in features.chunks(batch * channels).zip(labels.chunks(batch)) {
+        runtime.checkpoint()?;
+        labels.iter().for_each(|&label| sizes[label as usize] += 1.0);
+        dispatch!(runtime.simd(), _ => for (pixel, &label) in features.chunks_exact(channels).zip(labels) {
+            add(&mut partial[label as usize * channels..][..channels], pixel, 1.0);
+        });
+        sums.iter_mut().zip(&mut partial).for_each(|(sum, part)| *sum += f64::from(std::mem::take(part)));
+    }
+    Ok(averaged(sizes, Array2::from_shape_vec((count + 1, channels), sums).expect("one row a label")))
+}
+
+/// For labels 1 to `count`, the share of their pixels that have each of the codes 1 to `bins`.
+pub fn histograms(
+    codes: ArrayView1<i32>,
+    bins: usize,
+    labels: ArrayView1<i32>,
+    count: usize,
+) -> Result<Array2<f64>> {
+    ensure_shape("labels", labels.shape(), codes.shape())?;
+    let (codes, labels) = (flat(codes), flat(labels));
+    ensure_labels("codes", &codes, bins)?;
+    ensure_labels("labels", &labels, count)?;
+    require_memory(count.saturating_mul(bins).saturating_mul(20))?;
+    let mut counts = Array2::<u32>::zeros((count + 1, bins + 1));
+    codes.iter().zip(&*labels).for_each(|(&code, &label)| counts[[label as usize, code as usize]] += 1);
+    let counts = counts.slice_axis(Axis(1), (1..).into()).mapv(f64::from);
+    Ok(averaged(counts.sum_axis(Axis(1)), counts).1)
+}
+
+/// Drops label 0, and divides the others' sums by their sizes.
+fn averaged(sizes: Array1<f64>, sums: Array2<f64>) -> (Array1<f64>, Array2<f64>) {
+    let sizes = sizes.slice_move(ndarray::s![1..]);
+    let means = &sums.slice(ndarray::s![1.., ..]) / &sizes.mapv(|size| size.max(1.0)).insert_axis(Axis(1));
+    (sizes, means)
+}
+
+/// The sum of each pixel's outer product with itself.
+pub fn scatter(features: ArrayView2<f32>, runtime: &Runtime) -> Result<Array2<f64>> {
+    const SHORT_BATCH: usize = 64;
+    let ((pixels, channels), features) = (features.dim(), Rows::new(features));
+    let parts = runtime.map_rows(pixels, channels, |pixels| {
+        // Covariances are small differences of such sums, so few terms are added in `f32`.
+        let (mut sums, mut partial) = (vec![0.0; channels * channels], vec![0.0_f32; channels * channels]);
+        dispatch!(runtime.simd(), _ => for batch in features.rows(pixels).chunks((SHORT_BATCH * channels).max(1)) {
+            for pixel in batch.chunks_exact(channels) {
+                partial.chunks_exact_mut(channels).zip(pixel).for_each(|(row, &value)| add(row, pixel, value));
+            }
+            sums.iter_mut().zip(&mut partial).for_each(|(sum, part)| *sum += f64::from(std::mem::take(part)));
+        });
+        Ok(sums)
+    })?;
+    Ok(Array2::from_shape_fn((channels, channels), |(a, b)| {
+        parts.iter().map(|sums| sums[a * channels + b]).sum()
+    }))
+}
+
+/// Adds `factor` times `values`, in pieces that suit short rows better than the compiler's own would.
+#[inline(always)]
+fn add(sums: &mut [f32], values: &[f32], factor: f32) {
+    let ((sums, last_sums), (values, last_values)) = (sums.as_chunks_mut::<8>(), values.as_chunks::<8>());
+    for (sums, values) in sums.iter_mut().zip(values) {
+        *sums = std::array::from_fn(|lane| sums[lane] + factor * values[lane]);
+    }
+    last_sums.iter_mut().zip(last_values).for_each(|(sum, value)| *sum += factor * value);
+}
