@@ -24,16 +24,15 @@ def videos(data: Path | None) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         return
     for folder, _ in scene_folders(data, "detect"):
         frames, truths = (
-            np.array([iio.imread(file, mode=mode) for file in sorted((folder / name).iterdir())])
-            for name, mode in (("frames", "RGB"), ("truth", "L"))
+            np.array(list(lf.io.read_frames(folder / "frames"))),
+            np.array([lf.io.read_labels(file) for file in sorted((folder / "truth").iterdir())]),
         )
         yield folder.name, frames, truths
 
 
 def f_measure(masks: list[np.ndarray], truths: np.ndarray) -> float:
     found, truths = np.array(masks[WARM_UP : len(truths) - 1]) > 0, truths[WARM_UP:-1]
-    hits, wrong = np.sum(found & (truths == 255)), np.sum(np.where(found, truths <= 50, truths == 255))
-    return 2 * hits / (2 * hits + wrong)
+    return lf.metrics.f_measure(found, truths == 255, mask=(truths <= 50) | (truths == 255))
 
 
 def knn(frames: np.ndarray) -> list[np.ndarray]:
@@ -70,12 +69,7 @@ def foreground(data: Path | None) -> None:
 def flow_scenes(data: Path | None) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
     """Names, grey pairs and their flow, which is NaN where unknown."""
     for folder, _ in scene_folders(data, "flow") if data else ():
-        if (folder / "truth.flo").exists():
-            truth = cv2.readOpticalFlow(str(folder / "truth.flo"))
-            truth[np.abs(truth) > 1e9] = np.nan
-        else:
-            known, v, u = cv2.split(cv2.imread(str(folder / "truth.png"), cv2.IMREAD_UNCHANGED))
-            truth = np.where(known[..., None], np.dstack([u, v]) / 64 - 512, np.nan)
+        truth = lf.io.read_flow(next(folder.glob("truth.*")))
         if (folder / "invalid.png").exists():
             truth[iio.imread(folder / "invalid.png", mode="L") > 0] = np.nan
         yield (
@@ -92,7 +86,7 @@ def compare_flow(name: str, peer: cv2.DenseOpticalFlow, quality: str, data: Path
         for scene, first, second, truth in pairs:
             theirs, their_time = timed(partial(peer.calc, first, second, None))
             ours, our_time = timed(partial(lf.optical_flow, first, second, quality=quality))
-            errors = [np.nanmean(np.linalg.norm(flow - truth, axis=2)) for flow in (theirs, ours.flow)]
+            errors = [lf.metrics.end_point_error(flow, truth) for flow in (theirs, ours.flow)]
             ratios.append((errors[1] / errors[0], their_time / our_time))
             figures = f"{errors[0]:.3f} {errors[1]:.3f} {ratios[-1][0]:.2f}".split()
             times = (f"{figure:.1f}" for figure in (their_time, our_time, ratios[-1][1]))

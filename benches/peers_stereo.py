@@ -9,7 +9,6 @@ from statistics import geometric_mean
 
 import cv2
 import imageio.v3 as iio
-import netpbmfile
 import numpy as np
 from harness import in_fresh_process, print_table, scene_folders, timed
 from scipy import ndimage
@@ -33,7 +32,7 @@ class Scene:
 
     def bad(self, disparity: np.ndarray) -> float:
         """The percentage of pixels, occluded ones too, that are off by more than 2."""
-        return float(100 * np.mean(np.abs(disparity - self.truth)[np.isfinite(self.truth)] > 2))
+        return 100 * lf.metrics.bad_pixel_rate(disparity, self.truth)
 
     def tiled(self, times: int) -> "Scene":
         left, right, truth = (np.tile(image, (times, times)) for image in (self.left, self.right, self.truth))
@@ -51,14 +50,8 @@ def scenes(data: Path | None) -> Iterator[Scene]:
             grey(iio.imread(folder / f"{side}.png", plugin="pillow", mode="RGB"))
             for side in ("left", "right")
         )
-        pfm, mask = folder / "truth.pfm", folder / "mask.png"
-        stored = (
-            netpbmfile.imread(pfm)[::-1]
-            if pfm.exists()
-            else iio.imread(folder / "truth.png", plugin="pillow")
-        )
-        stored = np.atleast_3d(stored)[..., 0]
-        truth = np.where(np.isfinite(stored) & (stored > 0), stored / about["truth_scale"], np.nan)
+        truth = lf.io.read_disparity(next(folder.glob("truth.*")), scale=about["truth_scale"])
+        mask = folder / "mask.png"
         visible = iio.imread(mask, plugin="pillow", mode="L") == 255 if mask.exists() else None
         yield Scene(folder.name, left, right, truth, about["max_disparity"], visible)
 

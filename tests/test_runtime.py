@@ -107,4 +107,4 @@ def test_progress_bars(shifted, capsys):
 def test_importing_loads_nothing_heavy():
     modules = run_python("import sys, labelfield; print(*sys.modules)").stdout.split()
     assert "labelfield" in modules
-    assert not {"scipy", "skimage", "tqdm", "imageio", "numpy.ma"} & set(modules)
+    assert not {"scipy", "skimage", "tqdm", "PIL", "tifffile", "click", "numpy.ma"} & set(modules)

@@ -1,5 +1,8 @@
 """A label for every pixel: disparity, optical flow, motion masks, and any Markov random field on a grid."""
 
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
+
 from . import features, flow, motion, pyramid, solvers, stereo
 from ._contrast import contrast_weights
 from ._core import VERSION as __version__
@@ -57,3 +60,20 @@ __all__ = [
     "stereo",
     "warp",
 ]
+
+# Imported on first use, since their libraries are slow to load. A star import leaves them out.
+_LAZY = ("dask", "io", "metrics", "plot")
+
+if TYPE_CHECKING:
+    from . import io as io
+    from . import metrics as metrics
+    from . import plot as plot
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in _LAZY:
+            return _import_module(f".{name}", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LAZY})

@@ -1,0 +1,25 @@
+"""Reading and writing images, labels, frames, disparity and flow. A file's suffix picks its format.
+
+Unknown values come back as NaN, or masked in an array of whole numbers. A write replaces the whole file or
+nothing, and values that the format cannot hold raise `ValueError`. Every error names the file.
+"""
+
+from ._disparity import read_disparity, write_disparity
+from ._flow import read_flow, write_flow
+from ._frames import read_frames, write_frames
+from ._image import read_image, write_image
+from ._labels import read_labels, read_scribbles, write_labels
+
+__all__ = [
+    "read_disparity",
+    "read_flow",
+    "read_frames",
+    "read_image",
+    "read_labels",
+    "read_scribbles",
+    "write_disparity",
+    "write_flow",
+    "write_frames",
+    "write_image",
+    "write_labels",
+]

@@ -1,0 +1,75 @@
+"""Paths: errors that name them, atomic writes, and the order of a folder."""
+
+import errno
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+PathLike = str | os.PathLike[str]
+
+
+class FileError(ValueError):
+    """A file is damaged or of the wrong kind, or its format cannot hold the values."""
+
+
+@contextmanager
+def naming(action: str, path: PathLike) -> Iterator[Path]:
+    """Put the file's name in any error. Decoders raise every type there is on damaged files."""
+    file = Path(path)
+    try:
+        yield file
+    except (FileError, ImportError):
+        raise
+    except MemoryError as error:
+        raise MemoryError(f"cannot {action} {file}: {str(error) or 'out of memory'}") from error
+    except Exception as error:
+        if isinstance(error, OSError) and error.filename and isinstance(error.__cause__, OSError):
+            # Already named, and perhaps about another file.
+            raise
+        if isinstance(error, OSError) and error.errno in errno.errorcode:
+            raise OSError(error.errno, error.strerror, str(file)) from error
+        raise FileError(f"cannot {action} {file}: {str(error) or 'it is damaged'}") from error
+
+
+def suffix_of(path: Path, known: Collection[str]) -> str:
+    if (suffix := path.suffix.lower()) not in known:
+        raise ValueError(f"expected a name that ends in {', '.join(known)}")
+    return suffix
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path`, or of what it links to, once it is complete."""
+    target = Path(os.path.realpath(path))
+    if target.exists() and not target.is_file():
+        raise ValueError("it is not an ordinary file")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+    # Not tempfile, whose files only their owner may read.
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("x+b") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """A folder's files of these kinds, without hidden ones, and with ``2.png`` before ``10.png``."""
+
+    def order(file: Path) -> tuple[list[int | str], str]:
+        parts = re.split(r"(\d+)", file.stem.casefold())
+        return [int(part) if index % 2 else part for index, part in enumerate(parts)], file.name
+
+    files = (file for file in folder.iterdir() if file.suffix.lower() in suffixes)
+    return sorted((file for file in files if not file.name.startswith(".")), key=order)

@@ -1,0 +1,91 @@
+"""Sequences of images: videos, files of several pages, and folders."""
+
+import math
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks
+from .._checks import Array
+from . import _image, _tiff, _values, _video
+from ._files import PathLike, files_in, naming, replacing, suffix_of
+
+SUFFIXES = (*_video.SUFFIXES, *_image.SUFFIXES)
+WRITABLE = (*_video.CONTAINERS, *_tiff.SUFFIXES, ".npy")
+
+
+def read_frames(path: PathLike) -> Iterator[Array]:
+    """The frames of a video, a file of several pages or a folder, one at a time and as `read_image` would.
+
+    A folder's images come in natural order, ``2.png`` before ``10.png``. A ``.npy`` has its frames on the
+    first axis. Video needs the ``video`` extra.
+    """
+    # A wrong name fails here, not at the first frame.
+    Path(path).stat()
+    return _stream(path)
+
+
+def _stream(path: PathLike) -> Iterator[Array]:
+    with naming("read", path) as source:
+        frames: Iterator[Array]
+        if source.is_dir():
+            frames = map(_image.read_image, files_in(source, _image.SUFFIXES))
+        elif (suffix := suffix_of(source, SUFFIXES)) == ".npy":
+            frames = map(np.array, _image.mapped(source))
+        else:
+            frames = _video.frames(source) if suffix in _video.SUFFIXES else _image.pages(source)
+        if (first := next(frames, None)) is None or first.ndim < 2:
+            raise ValueError("it holds no frames")
+        yield first
+        yield from frames
+
+
+def write_frames(
+    path: PathLike, frames: Iterable[ArrayLike], *, rate: float = 25, like: PathLike | None = None
+) -> None:
+    """Write frames of one shape as they come: all of them, or none.
+
+    ``.tif``, ``.npy``, ``.mkv`` and ``.avi`` keep every value, and ``.mp4`` and ``.mov`` are lossy. A name
+    without a suffix is a folder of numbered PNGs. `rate` is a video's frames a second, and `like` is as in
+    `write_image`.
+    """
+    with naming("write", path) as target:
+        if target.is_dir() or not target.suffix:
+            _write_folder(target, _alike(frames))
+        elif (suffix := suffix_of(target, WRITABLE)) == ".npy":
+            _image.save(target, np.stack([_values.plain(frame) for frame in _alike(frames)]))
+        else:
+            pages = map(_image.as_page, _alike(frames))
+            with replacing(target) as file:
+                if suffix in _tiff.SUFFIXES:
+                    _tiff.write(file, pages, like, math.inf)
+                else:
+                    _video.write(file, pages, suffix, _checks.number("rate", rate, 0.01))
+
+
+def _alike(frames: Iterable[ArrayLike]) -> Iterator[Array]:
+    shape = None
+    for index, given in enumerate(frames):
+        frame = _values.checked(f"frame {index}", given)
+        if frame.shape != (shape := shape or frame.shape):
+            raise ValueError(f"frame {index} has shape {frame.shape}; expected {shape}, like the others")
+        yield frame
+    if shape is None:
+        raise ValueError("there are no frames")
+
+
+def _write_folder(folder: Path, frames: Iterator[Array]) -> None:
+    home = folder if folder.is_dir() else folder.parent
+    with tempfile.TemporaryDirectory(prefix=".", dir=home) as drafts:
+        names = set()
+        for index, frame in enumerate(frames):
+            names.add(name := f"{index:06}.png")
+            _image.save(Path(drafts, name), frame)
+        folder.mkdir(exist_ok=True)
+        if others := [file.name for file in files_in(folder, _image.SUFFIXES) if file.name not in names]:
+            raise ValueError(f"it holds other images, such as {others[0]}, which would pass for frames")
+        for name in names:
+            Path(drafts, name).replace(folder / name)

@@ -1,0 +1,82 @@
+"""Label maps and scribbles."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks
+from .._checks import Array
+from . import _image, _paint, _tiff, _values
+from ._files import PathLike, naming, suffix_of
+
+WRITABLE = (".png", *_tiff.SUFFIXES, ".pgm", ".bmp", ".gif", ".npy")
+
+
+def read_labels(path: PathLike) -> Array:
+    """A whole number for each pixel: its grey value, its palette index, or the number of its colour.
+
+    Colours count from 1 by hue (red, yellow, green, cyan, blue, magenta), and then greys from dark to light.
+    A transparent or plain background is 0, and soft edges make no classes. No-data pixels are masked.
+    """
+    with naming("read", path) as file:
+        stored = _image.only_page(file, indices=True)
+        return _paint.classes(stored) if _is_painted(file, stored) else _numbers(file, stored)
+
+
+def read_scribbles(path: PathLike, *, image: ArrayLike | None = None) -> Array:
+    """Marks for `labelfield.segment`: as `read_labels`, but sure to be 0 where nothing is marked.
+
+    Strokes with a background other than 0 or with soft edges are numbered by colour even in a grey or
+    palette file. Give the `image` if they may be painted on a copy of it.
+    """
+    with naming("read", path) as file:
+        stored = _image.only_page(file, indices=True)
+        if not _is_painted(file, stored):
+            marks = np.ma.filled(_numbers(file, stored), 0)
+            if file.suffix.lower() == ".npy" or not _paint.looks_painted(marks):
+                return marks
+        return _paint.classes(_image.only_page(file), None if image is None else np.asarray(image))
+
+
+def write_labels(
+    path: PathLike, labels: ArrayLike, *, nodata: int | None = None, like: PathLike | None = None
+) -> None:
+    """Write (H, W) whole numbers as grey values, and booleans as 0 and 255. A volume needs ``.npy``.
+
+    Masked pixels get the number `nodata`, which a TIFF records as no-data. `like` is as in `write_image`.
+    """
+    with naming("write", path) as file:
+        suffix = suffix_of(file, WRITABLE)
+        given = _values.checked("labels", labels)
+        if given.ndim != 2 and suffix != ".npy":
+            raise ValueError(f"labels has shape {given.shape}; expected (H, W), or a .npy for a volume")
+        _image.save(file, given if given.dtype == bool else _compact(given, nodata, suffix), like)
+
+
+def _compact(labels: Array, nodata: int | None, suffix: str) -> Array:
+    """Labels in the smallest dtype, and still masked if the file is to say where."""
+    hidden = np.ma.getmaskarray(labels)
+    fill = 0 if nodata is None else _checks.integer("nodata", nodata, -(2**31), 2**31 - 1)
+    numbers = np.where(hidden, fill, _values.whole(np.ma.filled(labels, 0), (np.int64,)))
+    if abs(numbers).max() < 2**31:
+        numbers = _values.whole(numbers, (np.uint8, np.uint16, np.int16, np.int32))
+    if nodata is not None:
+        hidden = (numbers == nodata) & (suffix in _tiff.SUFFIXES)
+    return np.ma.masked_array(numbers, hidden, fill_value=fill) if hidden.any() else numbers
+
+
+def _is_painted(path: Path, stored: Array) -> bool:
+    if stored.ndim != 3 or path.suffix.lower() == ".npy":
+        return False
+    pixels = _paint.as_rgba(stored)
+    return bool(pixels[..., 3].min() < 255 or np.any(pixels[..., :3] != pixels[..., :1]))
+
+
+def _numbers(path: Path, stored: Array) -> Array:
+    values = stored if stored.ndim == 2 or path.suffix.lower() == ".npy" else stored[..., 0]
+    if values.dtype.kind != "f":
+        return values.astype(np.uint8) if values.dtype == bool else values
+    unknown = np.isnan(values)
+    numbers = _values.whole(np.where(unknown, 0, values), (np.int32, np.int64))
+    return np.ma.masked_array(numbers, unknown) if unknown.any() else numbers
