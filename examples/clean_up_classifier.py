@@ -5,7 +5,6 @@ python examples/clean_up_classifier.py [PICTURE]
 
 import sys
 
-import imageio.v3 as iio
 import numpy as np
 from skimage.data import coffee
 
@@ -20,6 +19,6 @@ probabilities = odds / odds.sum(axis=2, keepdims=True)
 before, after = probabilities.argmax(axis=2), lf.refine(probabilities, image).labels
 
 print(f"{np.mean(before != after):.0%} of the pixels changed class")
-iio.imwrite(
+lf.io.write_image(
     sys.argv[1] if len(sys.argv) > 1 else "refined.png", np.hstack([image, colours[before], colours[after]])
 )

@@ -7,7 +7,6 @@ A pixel costs its squared difference from what was seen, or nothing where that i
 
 import sys
 
-import imageio.v3 as iio
 import numpy as np
 from skimage.data import camera
 
@@ -25,6 +24,6 @@ restored = greys[solution.labels]
 
 print(solution)
 print(f"The mean error fell from {np.abs(seen - clean).mean():.1f} to {np.abs(restored - clean).mean():.1f}")
-iio.imwrite(
+lf.io.write_image(
     sys.argv[1] if len(sys.argv) > 1 else "restored.png", np.hstack([seen, restored]).astype(np.uint8)
 )

@@ -5,7 +5,6 @@ python examples/find_motion.py [PICTURE]
 
 import sys
 
-import imageio.v3 as iio
 import numpy as np
 from skimage.data import coffee, rocket
 
@@ -32,4 +31,4 @@ panels = [
     [frames[-2] * found.mask[..., None] for found in (foreground, moving)],
 ]
 sheet = np.vstack([np.hstack(row) for row in panels]).clip(0, 255).astype(np.uint8)
-iio.imwrite(sys.argv[1] if len(sys.argv) > 1 else "motion.png", sheet)
+lf.io.write_image(sys.argv[1] if len(sys.argv) > 1 else "motion.png", sheet)

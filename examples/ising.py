@@ -7,7 +7,6 @@ With spins of ±1 the energy is -Σ s·t over neighbours: up to a constant, 2 fo
 
 import sys
 
-import imageio.v3 as iio
 import numpy as np
 
 import labelfield as lf
@@ -22,4 +21,4 @@ for temperature in 1.8, 2.2, 2.4, 3.0:
     )
     pictures.append(255 * up.astype(np.uint8))
 
-iio.imwrite(sys.argv[1] if len(sys.argv) > 1 else "ising.png", np.hstack(pictures))
+lf.io.write_image(sys.argv[1] if len(sys.argv) > 1 else "ising.png", np.hstack(pictures))

@@ -8,9 +8,7 @@ With disparity d, left[y, x] matches right[y, x - d].
 import sys
 import time
 
-import imageio.v3 as iio
 import numpy as np
-from matplotlib import colormaps
 from skimage.data import stereo_motorcycle
 
 import labelfield as lf
@@ -32,7 +30,7 @@ print(f"{np.mean(error > 2):.1%} of pixels are off by more than 2; median error 
 distance = lf.stereo.depth(result, focal_length=994.978, baseline=0.193001, offset=31.086)
 print("The scene is {:.1f} to {:.1f} m away".format(*np.nanpercentile(distance, [1, 99])))
 
-path = sys.argv[1] if len(sys.argv) > 1 else "demo.png"
-colours = colormaps["turbo"](result.disparity / 64, bytes=True)[..., :3]
-iio.imwrite(path, np.hstack([left, colours]), plugin="pillow")
+path = sys.argv[1] if len(sys.argv) > 1 else "stereo.png"
+colours = lf.plot.disparity_colours(result.disparity)
+lf.io.write_image(path, np.hstack([left, colours]))
 print(f"Wrote {path}: the left image and its disparity")

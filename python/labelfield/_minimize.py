@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _checks, _core
 from ._checks import Mask
+from ._drawable import Drawable
 from ._model import Model, check_labels, check_model
 from ._runtime import progress_bar
 from .solvers import Method
@@ -20,7 +21,7 @@ _BY_NAME: dict[str, Method] = {method.name: method() for method in get_args(Meth
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Solution:
+class Solution(Drawable):
     """What `minimize` found."""
 
     labels: NDArray[np.int32]

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _checks, _contrast, _images
 from ._checks import Array, Mask, Spacing
+from ._drawable import Drawable
 from ._images import Channels, Range
 from ._minimize import minimize
 from ._model import Model
@@ -23,7 +24,7 @@ _BETWEEN_LIKE = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RefineResult:
+class RefineResult(Drawable):
     """What `refine` found."""
 
     labels: Array

@@ -7,12 +7,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _checks, _core
 from ._checks import Mask
+from ._drawable import Drawable
 from ._model import Model, check_labels, check_model
 from ._runtime import progress_bar
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sample:
+class Sample(Drawable):
     """What `sample` drew."""
 
     labels: NDArray[np.int32]
@@ -28,7 +29,7 @@ class Sample:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Marginals:
+class Marginals(Drawable):
     """What `marginals` estimated."""
 
     probabilities: NDArray[np.float32]

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _checks, _images, pyramid
 from .._checks import Mask
+from .._drawable import Drawable
 from .._images import Channels, Range
 from .._runtime import progress_bar
 from . import _recipe
@@ -16,7 +17,7 @@ from ._warp import check_flow, warp
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FlowResult:
+class FlowResult(Drawable):
     """Where each pixel of the first image goes."""
 
     flow: NDArray[np.float32]

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._checks import Mask
+from .._drawable import Drawable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MotionResult:
+class MotionResult(Drawable):
     """The pixels of a frame that move, or that differ from the background."""
 
     mask: Mask

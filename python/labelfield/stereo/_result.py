@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from .._drawable import Drawable
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StereoResult:
+class StereoResult(Drawable):
     """A disparity for each pixel of the left image."""
 
     disparity: NDArray[np.float32]

@@ -1,0 +1,134 @@
+"""Results on matplotlib's axes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _extras
+from .._checks import Array
+from .._images import Range
+from .._minimize import Solution
+from .._sampling import Marginals, Sample
+from ..flow import FlowResult
+from ..motion import MotionResult
+from ..stereo import StereoResult
+from . import _colours
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Arrows along the longer side.
+_ARROWS = 24
+
+
+def result(result: Any, image: ArrayLike | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw any job's result, with masks and labels on `image`. Of a volume, it draws the middle plane."""
+    match result:
+        case StereoResult():
+            return disparity(result.disparity, ax=ax)
+        case FlowResult():
+            return flow(result.flow, ax=ax)
+        case MotionResult():
+            return mask(result.mask, image, ax=ax)
+        case Marginals():
+            certainty = result.probabilities[_plane(result.valid)].max(axis=-1)
+            limits = 1 / max(result.probabilities.shape[-1], 2), 1
+            return _with_bar(certainty, "viridis", limits, "Probability of the likeliest label", ax)
+        case Solution(labels=labels) | Sample(labels=labels) if labels.max() >= len(_colours.CLASSES):
+            # So many labels are levels of something.
+            levels = np.where(labels < 0, np.nan, labels)[_plane(labels)]
+            return _with_bar(levels, "viridis", (0, labels.max()), "Label", ax)
+        case object(labels=labels, valid=valid):
+            plane = _plane(labels)
+            under = None if image is None else np.asanyarray(image)[plane]
+            return segments(labels[plane], under, valid=valid[plane], ax=ax)
+    raise TypeError(f"result is a {type(result).__name__}; expected what one of labelfield's jobs returns")
+
+
+def disparity(disparity: ArrayLike, *, limits: Range | None = None, ax: Axes | None = None) -> Axes:
+    """Draw `disparity_colours`, with a colour bar."""
+    values = _colours.field("disparity", disparity)
+    limits = _colours.disparity_limits(values, limits)
+    return _with_bar(values, _colours.DISPARITY_MAP, limits, "Disparity (pixels)", ax)
+
+
+def flow(flow: ArrayLike, *, limit: float | None = None, arrows: bool = True, ax: Axes | None = None) -> Axes:
+    """Draw `flow_colours` with arrows, and beside it the colour wheel with the speed at its rim."""
+    vectors = _colours.field("flow", flow, (2,))
+    fastest = _colours.speed_limit(vectors, limit)
+    ax = _show(_colours.flow_colours(vectors, limit=limit), ax)
+    if arrows:
+        step = -(-max(vectors.shape[:2]) // _ARROWS)
+        rows, columns = (np.arange(min(step, side) // 2, side, step) for side in vectors.shape[:2])
+        u, v = np.moveaxis(vectors[np.ix_(rows, columns)], 2, 0)
+        ax.quiver(columns, rows, u, v, angles="xy", scale_units="xy", scale=fastest / step, width=0.003)
+
+    disc = np.dstack(np.meshgrid(*[np.linspace(-1, 1, 129)] * 2))
+    opacity = np.uint8(255) * (np.linalg.norm(disc, axis=2) <= 1)
+    wheel = _show(
+        np.dstack([_colours.flow_colours(disc, limit=1), opacity]), ax.inset_axes((1.02, 0, 0.16, 1))
+    )
+    wheel.set_title(f"{fastest:.3g} pixels", fontsize="small")
+    return ax
+
+
+def mask(mask: ArrayLike, image: ArrayLike | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw `mask_colours`."""
+    return _show(_colours.mask_colours(mask, image), ax)
+
+
+def segments(
+    labels: ArrayLike,
+    image: ArrayLike | None = None,
+    *,
+    valid: ArrayLike | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw `segment_colours`."""
+    return _show(_colours.segment_colours(labels, image, valid=valid), ax)
+
+
+def energy(solution: Solution, *, ax: Axes | None = None) -> Axes:
+    """Draw a solver's energy after each iteration, and its lower bound if it has one."""
+    if not isinstance(solution, Solution):
+        raise TypeError(f"solution is a {type(solution).__name__}; expected what minimize returns")
+    ax = _or_new(ax)
+    for name, values in ("Energy", solution.history), ("Lower bound", solution.bound_history):
+        if values:
+            ax.plot(range(1, len(values) + 1), values, marker=".", label=name)
+    ax.set(xlabel="Iteration", ylabel="Energy")
+    ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+    if solution.bound_history:
+        ax.legend()
+    return ax
+
+
+def _plane(grid: Array) -> int | slice:
+    return len(grid) // 2 if grid.ndim == 3 else slice(None)
+
+
+def _or_new(ax: Axes | None) -> Axes:
+    _extras.require("matplotlib", "plot")
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.figure(layout="constrained").add_subplot()
+
+
+def _show(pixels: Array, ax: Axes | None, **options: Any) -> Axes:
+    ax = _or_new(ax)
+    ax.imshow(pixels, **options)
+    ax.set_axis_off()
+    return ax
+
+
+def _with_bar(values: Array, colours: str, limits: Range, name: str, ax: Axes | None) -> Axes:
+    ax = _show(values, ax, cmap=colours, vmin=limits[0], vmax=limits[1])
+    picture = ax.images[-1]
+    picture.set_cmap(picture.get_cmap().with_extremes(bad="black"))
+    ax.figure.colorbar(picture, cax=ax.inset_axes((1.02, 0, 0.035, 1)), label=name)
+    return ax

@@ -1,0 +1,110 @@
+"""Results as RGB images. Unknown pixels are black."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks, _extras, _images
+from .._checks import Array
+from .._images import Range
+
+DISPARITY_MAP = "turbo"
+# The wheel of Baker et al. (2011): red, yellow, green, cyan, blue, magenta and red, and the steps to each.
+_WHEEL = np.array([[1, 0, 0], [1, 1, 0], [0, 1, 0], [0, 1, 1], [0, 0, 1], [1, 0, 1], [1, 0, 0]])
+_WHEEL_STEPS = np.cumsum([0, 15, 6, 4, 11, 13, 6])
+_HIGHLIGHT = np.array([255, 32, 96])
+# Tableau's ten, with grey first for class 0, and then their pale forms.
+CLASSES = np.frombuffer(
+    bytes.fromhex(
+        "7f7f7f 1f77b4 ff7f0e 2ca02c d62728 9467bd 8c564b e377c2 bcbd22 17becf"
+        "c7c7c7 aec7e8 ffbb78 98df8a ff9896 c5b0d5 c49c94 f7b6d2 dbdb8d 9edae5"
+    ),
+    np.uint8,
+).reshape(-1, 3)
+
+
+def disparity_colours(disparity: ArrayLike, *, limits: Range | None = None) -> Array:
+    """Blue for far and red for near. `limits` are their disparities, by default from all but the extremes."""
+    _extras.require("matplotlib", "plot")
+    from matplotlib import colormaps
+
+    values = field("disparity", disparity)
+    low, high = disparity_limits(values, limits)
+    return np.asarray(colormaps[DISPARITY_MAP]((values - low) / (high - low), bytes=True))[..., :3]
+
+
+def flow_colours(flow: ArrayLike, *, limit: float | None = None) -> Array:
+    """The Middlebury code: hue is direction, and saturation is speed, full at `limit` and darker beyond.
+
+    Rightwards is red, down yellow, left cyan and up violet. By default, 1% of the pixels pass the limit.
+
+    >>> flow_colours([[[0, 0], [2, 0]]]).tolist()
+    [[[255, 255, 255], [255, 0, 0]]]
+    """
+    vectors = field("flow", flow, (2,))
+    u, v = np.moveaxis(np.nan_to_num(vectors), 2, 0)
+    speed = (np.hypot(u, v) / speed_limit(vectors, limit))[..., None]
+    place = np.arctan2(v, u) / (2 * np.pi) % 1 * (_WHEEL_STEPS[-1] - 1)
+    hues = np.dstack([np.interp(place, _WHEEL_STEPS, channel) for channel in _WHEEL.T])
+    colours = np.where(speed <= 1, 1 - speed * (1 - hues), hues * (1 if limit is None else 0.75))
+    return np.asarray(np.rint(255 * colours) * ~np.isnan(vectors).any(axis=2, keepdims=True), np.uint8)
+
+
+def mask_colours(mask: ArrayLike, image: ArrayLike | None = None) -> Array:
+    """A mask's non-zero pixels, tinted and outlined on `image`, or white on black."""
+    inside = np.nan_to_num(field("mask", mask)) != 0
+    if image is None:
+        return np.dstack([inside * np.uint8(255)] * 3)
+    opacity = inside * np.where(_borders(inside), 1, 0.45)
+    return _blend(_backdrop(image, inside.shape), _HIGHLIGHT, opacity)
+
+
+def segment_colours(
+    labels: ArrayLike, image: ArrayLike | None = None, *, valid: ArrayLike | None = None
+) -> Array:
+    """A colour for each class, tinting and outlining `image` if there is one. Negative labels are unknown."""
+    numbers = np.nan_to_num(field("labels", labels), nan=-1).astype(np.int64)
+    if (used := _checks.mask("valid", valid, numbers.shape)) is not None:
+        numbers[~used] = -1
+    colours = CLASSES[numbers % len(CLASSES)]
+    if image is not None:
+        colours = _blend(_backdrop(image, numbers.shape), colours, np.where(_borders(numbers), 1, 0.45))
+    return np.asarray(colours * (numbers >= 0)[..., None])
+
+
+def field(name: str, value: ArrayLike, channels: tuple[int, ...] = ()) -> Array:
+    """Floats on a grid, with NaN where unknown."""
+    array = _checks.hidden_as_nan(value, _checks.real_array(name, value))
+    if array.ndim < 2 or array.shape[2:] != channels or not array.size:
+        raise ValueError(f"{name} has shape {array.shape}; expected (H, W{', 2' * len(channels)})")
+    return np.where(np.isfinite(array), array, np.nan)
+
+
+def disparity_limits(values: Array, limits: Range | None) -> Range:
+    return _images.scale_of([_images.check("disparity", values, "mask", None, None)], limits)
+
+
+def speed_limit(vectors: Array, limit: float | None) -> float:
+    if limit is not None:
+        return _checks.number("limit", limit, 1e-9)
+    speeds = _images.sorted_finite(np.hypot(vectors[..., 0], vectors[..., 1]))
+    return float(speeds[len(speeds) * 99 // 100] or speeds[-1] or 1) if len(speeds) else 1.0
+
+
+def _backdrop(image: ArrayLike, shape: tuple[int, ...]) -> Array:
+    """Any image as RGB bytes. Of more than three channels, the first three show."""
+    pixels = np.asanyarray(image)
+    if pixels.ndim == 3:
+        pixels = pixels[..., : 3 if pixels.shape[2] > 2 else 1]
+    checked = _images.check_on_grid("image", pixels, None, None, shape)
+    return np.broadcast_to(_images.colour_bytes([checked], None)[0], (*shape, 3))
+
+
+def _borders(labels: Array) -> Array:
+    padded = np.pad(labels, 1, mode="edge")
+    sides = padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]
+    return np.asarray(np.any([side != labels for side in sides], axis=0))
+
+
+def _blend(under: Array, over: Array, opacity: Array) -> Array:
+    share = opacity.astype(np.float32)[..., None]
+    return np.asarray(np.rint(under * (1 - share) + over * share), np.uint8)
