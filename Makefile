@@ -6,7 +6,7 @@ SOURCES := Cargo.toml Cargo.lock $(shell find src -name '*.rs')
 .PHONY: demo test lint bench build
 
 demo: build
-	$(BIN)/python examples/stereo.py demo.png
+	$(BIN)/labelfield demo
 
 test: build
 	cargo test --locked

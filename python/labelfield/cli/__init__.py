@@ -1,0 +1,53 @@
+"""The ``labelfield`` command."""
+
+import logging
+from collections.abc import Sequence
+
+import click
+
+from .._core import VERSION
+from ._demo import demo
+from ._flow import flow
+from ._motion import motion
+from ._refine import refine
+from ._run import USER_ERRORS, complain
+from ._score import score
+from ._segment import segment
+from ._stereo import stereo
+
+__all__ = ["main"]
+
+
+@click.group(
+    "labelfield",
+    commands=[stereo, flow, motion, segment, refine, score, demo],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(VERSION)
+def _command() -> None:
+    """A label for every pixel. Each command has its own --help.
+
+    \b
+    Example:
+      labelfield stereo left.png right.png -o disparity.pfm
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    # The decoders log what they then raise, and harmless remarks on colour profiles.
+    for library in "tifffile", "imagecodecs":
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+    try:
+        return _command.main(arguments, "labelfield", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return error.exit_code
+    except click.ClickException as error:
+        complain(error.format_message())
+        return error.exit_code
+    except click.Abort:
+        return 130
+    except (*USER_ERRORS, ImportError) as error:
+        complain(error)
+        return 1

@@ -1,0 +1,94 @@
+"""``labelfield motion``."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import click
+from tqdm import tqdm
+
+from .. import ForegroundDetector, detect_motion, io, plot
+from .._checks import Array, Mask
+from ..io import _labels, _video
+from ..io._files import naming
+from . import _options
+from ._run import USER_ERRORS, Facts, run
+from ._tasks import SEQUENCES, Destination, Formats, Task, named
+
+_MASKS = Formats([suffix for suffix in SEQUENCES.known if suffix not in _video.LOSSY], "")
+
+
+@click.command()
+@_options.inputs("VIDEO... | FRAMES...")
+@_options.destination("A folder, .tif, .npy, .mkv or .avi; for three frames, an image.")
+@click.option(
+    "--threshold", type=float, help="Lower finds fainter objects.  [default: 3.5; three frames: 70]"
+)
+@_options.mask
+@_options.bands
+def motion(
+    paths: tuple[Path, ...], to: Destination, threshold: float | None, mask: str | None, bands: bool
+) -> int:
+    """Find what moves before a still camera.
+
+    Each video, folder or file of several pages gives a mask for every frame, against a learnt background. So
+    does a list of images, except that three give one mask, for the middle one. A mask is 255 on what moves.
+
+    \b
+    Examples:
+      labelfield motion clip.mp4 -o masks/ --preview marked.mp4
+      labelfield motion 1.png 2.png 3.png -o mask.png
+    """
+    options: dict[str, Any] = {} if threshold is None else {"threshold": threshold}
+
+    def from_three(task: Task, _: bool) -> Facts:
+        previous, current, following = map(io.read_image, task.inputs)
+        used, channels = _options.mask_of(task), _options.channels(current, bands)
+        found = detect_motion(previous, current, following, mask=used, channels=channels, **options).mask
+        io.write_labels(task.output, found, like=task.inputs[1])
+        if task.preview:
+            io.write_image(task.preview, plot.mask_colours(found, current), like=task.inputs[1])
+        return {"shape": found.shape, "moving": found.mean()}
+
+    def from_background(task: Task, progress: bool) -> Facts:
+        shares: list[float] = []
+
+        def masks() -> Iterator[Mask]:
+            used, detector = _options.mask_of(task), None
+            with naming("use", task.inputs[0]):
+                for frame in tqdm(_frames_of(task), "motion", unit="frame", disable=not progress):
+                    channels = _options.channels(frame, bands)
+                    detector = detector or ForegroundDetector(channels=channels, **options)
+                    found = detector.update(frame, mask=used).mask
+                    shares.append(float(found.mean()))
+                    yield found
+
+        io.write_frames(task.output, masks(), like=task.inputs[0])
+        if task.preview:
+            marked = map(plot.mask_colours, io.read_frames(task.output), _frames_of(task))
+            io.write_frames(task.preview, tqdm(marked, "preview", len(shares), disable=not progress))
+        return {"frames": len(shares), "moving": sum(shares) / len(shares)}
+
+    are_frames = len(paths) > 1 and any(map(_is_still, paths[:3]))
+    if are_frames and len(paths) == 3:
+        tasks = to.tasks([(paths[1].stem, paths)], Formats(_labels.WRITABLE, ".png"), mask=mask)
+        return run(tasks, from_three, to.as_json)
+    if len(paths) == 1 and _is_still(paths[0]):
+        raise click.UsageError(f"{paths[0]} has one frame; expected a video, a folder or several images")
+    sources = named([paths] if are_frames else [[path] for path in paths])
+    return run(to.tasks(sources, _MASKS, SEQUENCES, mask=mask), from_background, to.as_json)
+
+
+def _frames_of(task: Task) -> Iterator[Array]:
+    return io.read_frames(task.inputs[0]) if len(task.inputs) == 1 else map(io.read_image, task.inputs)
+
+
+def _is_still(path: Path) -> bool:
+    if path.is_dir() or path.suffix.lower() in _video.SUFFIXES:
+        return False
+    try:
+        return len(list(islice(io.read_frames(path), 2))) == 1
+    except USER_ERRORS:
+        # Its task will say what is wrong.
+        return False

@@ -1,0 +1,65 @@
+"""Arguments and options that several commands share."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from .. import io, set_num_threads
+from .._checks import Array, Mask
+from .._images import Channels
+from ._tasks import Destination, Task
+
+Command = Callable[..., int]
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each result.")
+bands = click.option("--bands", is_flag=True, help="The channels are bands, not colours. Implied past four.")
+mask = click.option("--mask", metavar="FILE", help="Use only the pixels that are not 0 in this image.")
+valid_only = click.option("--valid-only", is_flag=True, help="Write occluded and unsure pixels as unknown.")
+
+
+def inputs(names: str) -> Callable[[Command], Command]:
+    # Whether they exist is each task's concern, so that one wrong name does not stop a batch.
+    kind = click.Path(path_type=Path, readable=False)
+    return click.argument("paths", metavar=names, nargs=-1, required=True, type=kind)
+
+
+def destination(formats: str) -> Callable[[Command], Command]:
+    """The options that say what to write and print, which the command gets as one `Destination`."""
+
+    def decorate(command: Command) -> Command:
+        @click.option("-o", "--output", required=True, metavar="PATH", help=f"{formats} {_MANY}")
+        @click.option("--preview", metavar="PATH", help="Also write the result in colour.")
+        @as_json
+        @click.option("--threads", type=click.IntRange(1, 1024), metavar="N", help="By default, all cores.")
+        @functools.wraps(command)
+        def run(output: str, preview: str | None, as_json: bool, threads: int | None, **others: Any) -> int:
+            if threads is not None:
+                set_num_threads(threads)
+            return command(to=Destination(output, preview, as_json), **others)
+
+        return run
+
+    return decorate
+
+
+_MANY = "For many results, a folder or a pattern such as out/{name}.tif."
+
+
+def channels(image: Array, bands: bool) -> Channels:
+    return "bands" if bands or (image.ndim == 3 and image.shape[2] > 4) else None
+
+
+def mask_of(task: Task, option: str = "mask") -> Mask | None:
+    return read_mask(task.side_inputs[option]) if option in task.side_inputs else None
+
+
+def read_mask(path: Path) -> Mask:
+    """True where an image is neither black, transparent nor unknown."""
+    pixels = np.atleast_3d(np.nan_to_num(np.ma.filled(io.read_image(path), 0))) != 0
+    if pixels.shape[2] in (2, 4):
+        return np.asarray(pixels[..., :-1].any(axis=2) & pixels[..., -1])
+    return np.asarray(pixels.any(axis=2))

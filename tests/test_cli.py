@@ -1,0 +1,239 @@
+import json
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+
+import labelfield as lf
+from labelfield.cli import main
+
+PLACE = (33550, "d", 3, (30.0, 30.0, 0.0))
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path, monkeypatch, shifted):
+    monkeypatch.chdir(tmp_path)
+    for name, image in zip(("left.png", "right.png"), shifted(5), strict=True):
+        lf.io.write_image(name, image)
+
+
+@pytest.fixture
+def records(capsys):
+    """Runs a command line with --json."""
+
+    def run(line, status=0):
+        assert main([*shlex.split(line), "--json"]) == status
+        return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+
+    return run
+
+
+@pytest.fixture
+def film(texture):
+    frames = np.repeat(texture(48, 96)[None] // 2, 33, axis=0)
+    for time in range(3):
+        frames[30 + time, 10:30, 5 + 30 * time : 25 + 30 * time] = 250
+    return frames
+
+
+def contents():
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("command", ["stereo", "flow", "motion", "segment", "refine", "score", "demo"])
+def test_help_has_an_example(command, capsys):
+    assert main([command, "--help"]) == 0
+    assert f"  labelfield {command} " in capsys.readouterr().out.partition("Example")[2]
+
+
+def test_it_runs_as_a_module():
+    done = subprocess.run([sys.executable, "-m", "labelfield", "nothing"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+
+
+def test_stereo_and_its_score(records):
+    (record,) = records("stereo left.png right.png --range -2 9 -o out.pfm --preview colour.jpg")
+    assert (record["output"], record["range"], record["warnings"]) == ("out.pfm", [-2, 9], [])
+    assert lf.io.read_image("colour.jpg").shape == (90, 150, 3)
+    lf.io.write_image("truth.png", np.full((90, 150), 20))
+    assert records("score stereo out.pfm truth.png --truth-scale 4")[0]["bad_pixel_rate"] < 0.01
+    records("stereo left.png right.png --valid-only -o out.png")
+    assert np.isnan(lf.io.read_disparity("out.png")[:, :3]).all()
+
+
+def test_a_far_scene_fits_kittis_format(records, rng):
+    left = lf.io.read_image("left.png")
+    right = np.vstack([left[:45], lf.io.read_image("right.png")[45:]])
+    lf.io.write_image("right.png", (right + rng.integers(-9, 10, right.shape)).clip(0, 255))
+    assert records("stereo left.png right.png -o out.png")[0]["range"][0] == 0
+
+
+def test_a_warning_is_one_line(capsys):
+    assert main(shlex.split("stereo right.png left.png --range 0 30 -o out.pfm")) == 0
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("labelfield: warning: right.png")
+
+
+@pytest.mark.parametrize(
+    ("command", "read"),
+    [
+        ("stereo in.tif right.png", "disparity"),
+        ("flow in.tif right.png", "flow"),
+        ("segment in.tif", "labels"),
+    ],
+)
+def test_no_data_and_georeferencing_reach_the_output(records, command, read):
+    image = lf.io.read_image("left.png").astype(np.int16)
+    image[:9] = -9999
+    tifffile.imwrite("in.tif", image, extratags=[PLACE, (42113, "s", 0, "-9999")])
+    records(f"{command} -o out.tif")
+    found = np.ma.masked_invalid(getattr(lf.io, f"read_{read}")("out.tif"))
+    np.testing.assert_array_equal(np.atleast_3d(found.mask)[..., 0], image == -9999)
+    with tifffile.TiffFile("out.tif") as tiff:
+        assert tiff.pages.first.tags[PLACE[0]].value == PLACE[3]
+
+
+@pytest.mark.parametrize("source", ["frames", "clip.mkv"])
+def test_flow_through_a_sequence(records, texture, source):
+    scene = texture(60, 90)
+    lf.io.write_frames(source, [scene[:, start : start + 80] for start in (0, 2, 6)])
+    found = records(f"flow {source} -o flows --preview 'colours/{{name}}.png'")
+    assert [round(np.median(lf.io.read_flow(each["output"])[..., 0])) for each in found] == [-2, -4]
+    assert len(os.listdir("colours")) == 2
+    assert records("score flow flows flows")[-1] == {"mean": {"end_point_error": 0}}
+
+
+@pytest.mark.parametrize(
+    ("source", "output"), [("clip.mkv", "masks/"), ("frames", "masks.tif"), ("a.tif", "b.npy")]
+)
+def test_motion_in_a_video(records, film, source, output):
+    lf.io.write_frames(source, film)
+    assert records(f"motion {source} -o {output} --preview marked.mp4")[0]["frames"] == 33
+    assert lf.metrics.iou(np.array(list(lf.io.read_frames(output))) > 0, film == 250) > 0.8
+    assert len(list(lf.io.read_frames("marked.mp4"))) == 33
+
+
+def test_motion_in_three_frames(records, film):
+    for index in range(3):
+        lf.io.write_image(f"{index}.png", film[30 + index])
+    records("motion 0.png 1.png 2.png -o mask.png --preview marked.png")
+    lf.io.write_labels("truth.png", np.where(film[31] == 250, 255, 50))
+    assert records("score mask mask.png truth.png")[0]["f_measure"] > 0.8
+
+
+def test_refine(records):
+    water = np.full((90, 150), 0.9)
+    water[0, 0], water[40, 40] = np.nan, 0.3
+    np.save("lake.npy", np.dstack([1 - water, water]))
+    lf.io.write_image("lake.jpg", lf.io.read_image("left.png"))
+    records("refine lake.npy --image {name}.jpg --class-values 10,20 -o out.png --preview colour.png")
+    np.testing.assert_array_equal(lf.io.read_labels("out.png"), np.where(np.isnan(water), 255, 20))
+
+
+@pytest.mark.parametrize("guide", ["--classes 2", "--scribbles marks.png", "--example 1.png --example 2.png"])
+def test_segment(records, texture, guide):
+    dark, light, truth = texture(96, 128) // 3, 160 + texture(96, 128) // 3, np.indices((96, 128))[1] // 64
+    marks = np.zeros((96, 128, 4), np.uint8)
+    marks[20:70, 20:24], marks[20:70, 100:104] = (255, 0, 0, 255), (0, 0, 255, 255)
+    for name, image in {"1": dark, "2": light, "marks": marks, "truth": truth}.items():
+        lf.io.write_image(f"{name}.png", image)
+    lf.io.write_image("in.png", np.where(truth, light, dark))
+    assert records(f"segment in.png {guide} -o out.png --preview colour.png")[0]["classes"] == 2
+    assert records("score labels out.png truth.png")[0]["matched_accuracy"] > 0.95
+
+
+def test_one_bad_file_does_not_lose_the_others(records):
+    for side in "left", "right":
+        lf.io.write_frames(side, [lf.io.read_image(f"{side}.png")] * 3)
+    Path("right/000001.png").write_text("broken")
+    found = records("stereo left right -o out", status=1)
+    assert "000001.png" in found[1]["error"]
+    assert sorted(os.listdir("out")) == ["000000.pfm", "000002.pfm"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("stereo left.png right.png", "--output"),
+        ("stereo left.png -o old.png", "in pairs"),
+        ("stereo left.png gone.png -o old.png", "gone.png: No such file"),
+        ("stereo left.png old.png -o out.pfm", "cannot read old.png"),
+        ("stereo left.png small.png -o old.png", "the same size"),
+        ("stereo left.png right.png --range 9 0 -o old.png", "--range"),
+        ("stereo right.png left.png -o old.png", "the format holds 0 to"),
+        ("stereo left.png right.png -o out.jpg", "ends in .pfm"),
+        ("stereo left.png right.png -o old.png --preview a.txt", "a.txt"),
+        ("stereo left.png right.png -o old.png --preview gone/a.png", "no folder gone"),
+        ("stereo left.png right.png -o old.png --preview old.png", "both"),
+        ("stereo left.png right.png -o ./right.png", "an input"),
+        ("stereo left.png right.png -o out.pfm --preview left.png", "an input"),
+        ("stereo left.png right.png --left-mask small.png -o small.png", "an input"),
+        ("stereo left.png right.png right.png left.png -o old.png", "many results"),
+        ("flow left.png -o out.flo", "one frame"),
+        ("motion left.png -o out", "one frame"),
+        ("motion . -o .", "an input"),
+        ("motion left.png right.png -o .", "an input"),
+        ("motion left.png right.png -o out.mp4", "ends in"),
+        ("motion left.png small.png -o out", "cannot use left.png"),
+        ("segment left.png -o .", "an input"),
+        ("segment left.png --classes 2 --scribbles small.png -o old.png", "only one"),
+        ("refine left.png -o old.png", "probabilities has shape"),
+        ("refine left.png --class-values a -o old.png", "whole numbers"),
+        ("score labels left.png small.png", "expected the same"),
+        ("score stereo left.png right.png", "scale"),
+        ("score depth left.png right.png", "stereo"),
+        ("demo -o demo.txt", "demo.txt"),
+    ],
+)
+def test_a_mistake_gives_one_line_and_changes_nothing(capsys, line, message):
+    Path("old.png").write_text("old")
+    lf.io.write_image("small.png", [[1, 2]])
+    before = contents()
+    assert main(shlex.split(line)) in (1, 2)
+    (error,) = capsys.readouterr().err.splitlines()
+    assert message in error
+    assert contents() == before
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links")
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+def test_an_input_is_safe_under_another_name(records, link):
+    link("left.png", "alias.png")
+    assert records("stereo left.png right.png -o alias.png", status=2) == []
+
+
+@pytest.mark.parametrize(
+    ("module", "extra", "line"),
+    [
+        ("matplotlib", "plot", "stereo left.png right.png -o out.pfm --preview a.png"),
+        ("av", "video", "motion clip.mp4 -o out"),
+        ("skimage", "demo", "demo"),
+    ],
+)
+def test_a_missing_extra_says_how_to_install_it(monkeypatch, capsys, module, extra, line):
+    Path("clip.mp4").touch()
+    monkeypatch.setitem(sys.modules, module, None)
+    assert main(shlex.split(line)) == 1
+    assert f"pip install 'labelfield[{extra}]'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("inputs", ["left.png right.png", "left.png right.png left.png"])
+@pytest.mark.parametrize("on_terminal", [False, True])
+def test_a_progress_bar_shows_on_a_terminal_only(monkeypatch, capsys, inputs, on_terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: on_terminal)
+    assert main(shlex.split(f"flow {inputs} -o out/")) == 0
+    assert ("100%" in capsys.readouterr().err) == on_terminal
+
+
+def test_the_demo(records):
+    facts = {record.get("job"): record for record in records("demo")}
+    assert facts["stereo"]["bad_pixel_rate"] < 0.15
+    assert facts["flow"]["end_point_error"] < 0.5
+    assert facts["motion"]["f_measure"] > 0.8
+    assert facts["segment"]["matched_accuracy"] > 0.8
+    assert lf.io.read_image("demo.png").std() > 30
