@@ -95,6 +95,8 @@ def test_tiff_layouts(noise):
     planes = noise(3, 32, 48)
     tifffile.imwrite("planar.tif", planes, photometric="rgb", planarconfig="separate", compression="lzw")
     same(lf.io.read_image("planar.tif"), np.moveaxis(planes, 0, -1))
+    tifffile.imwrite("bands.tif", bands := noise(20, 30, 5))
+    same(lf.io.read_image("bands.tif"), bands)
     tifffile.imwrite("white.tif", planes[0], photometric="miniswhite")
     same(lf.io.read_image("white.tif"), 255 - planes[0])
     tifffile.imwrite("pages.tif", planes, photometric="minisblack")

@@ -16,6 +16,8 @@ SUFFIXES = (".tif", ".tiff")
 # Pixel scale, tie points, transformation, the three tables of geo keys, and rational polynomials.
 _GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
 _NODATA_TAG = 42113
+# tifffile saves an (H, W, bands) array as H pages of W rows. No real frames are this narrow.
+_NARROW = 16
 # Past this many bytes, a classic TIFF's offsets may overflow.
 _CLASSIC_SIZE = 2**31
 
@@ -28,6 +30,9 @@ def pages(path: Path, indices: bool) -> Iterator[Array]:
         tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
         if tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):
             raise ValueError("it is cut short")
+        if tiff.is_shaped and len(found) > found[0].imagewidth and found[0].imagewidth <= _NARROW:
+            yield tiff.asarray()
+            return
         for page, following in zip(found, [*found[1:], None], strict=True):
             if not page.is_mask:
                 used = following.asarray() if following is not None and following.is_mask else None
