@@ -62,12 +62,17 @@ def similarities(
     value_range: Range | None,
 ) -> list[NDArray[np.float32]]:
     """``exp(-Δ² / (2 * mean Δ²))`` on each edge, from the pixels that both masks keep."""
+    return _core.contrast_weights(*colours_on_grid(image, mask, shape, value_range), connectivity)
+
+
+def colours_on_grid(
+    image: _images.Image, mask: Mask | None, shape: tuple[int, ...], value_range: Range | None
+) -> tuple[NDArray[np.uint8], Mask | None]:
+    """The colours whose changes Δ are, and the pixels that both masks keep."""
     used = _checks.both(image.mask, None if mask is None else mask.reshape(image.shape))
     # With headroom, a spot that is too small to set the scale still stands out from the noise.
     (colours,) = _images.colour_bytes([image._replace(mask=used)], value_range, headroom=0.5)
-    return _core.contrast_weights(
-        colours.reshape(*shape, -1), None if used is None else used.reshape(shape), connectivity
-    )
+    return colours.reshape(*shape, -1), None if used is None else used.reshape(shape)
 
 
 def no_caps(height: int, width: int) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:

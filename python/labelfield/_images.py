@@ -29,6 +29,8 @@ class Image(NamedTuple):
     mask: Mask | None
     """None if every pixel is used."""
     bands: bool
+    sample: Array | None = None
+    """If this is a chunk, (N, C) unmasked colours from all over the image, which set its scale."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -51,7 +53,7 @@ def check(name: str, image: ArrayLike, mask_name: str, mask: ArrayLike | None, c
     """Check one image, and gather every reason to mask a pixel into one mask."""
     _checks.choice("channels", channels, (None, "bands", "none"))
     pixels = _checks.real_array(name, image)
-    _check_shape(name, pixels.shape, channels)
+    check_shape(name, pixels.shape, channels)
     pixels = _checks.native(pixels, (np.uint8, np.uint16, np.float32, np.float64))
     pixels = pixels.reshape(*pixels.shape[:2], -1)
 
@@ -72,10 +74,7 @@ def check_on_grid(
 ) -> Image:
     """Check an image or volume of known spatial shape. A volume's planes come back one below the other."""
     pixels = np.asanyarray(image)
-    if pixels.shape[: len(shape)] != shape or pixels.ndim > len(shape) + (channels != "none"):
-        raise ValueError(
-            f"{name} has shape {pixels.shape}; expected {shape}, and perhaps channels on a last axis"
-        )
+    check_grid(name, pixels.shape, channels, shape)
     if len(shape) != 3:
         return check(name, image, "mask", mask, channels)
     rows, used = shape[0] * shape[1], _checks.mask("mask", mask, shape)
@@ -130,8 +129,7 @@ def colour_bytes(images: Sequence[Image], value_range: Range | None, headroom: f
     if images[0].bands:
 
         def band(index: int) -> list[Array]:
-            planes = [Image(image.pixels[..., [index]], image.mask, False) for image in images]
-            return colour_bytes(planes, value_range, headroom)
+            return colour_bytes([_band(image, index) for image in images], value_range, headroom)
 
         bands = map(band, range(images[0].pixels.shape[2]))
         return [np.dstack(planes) for planes in zip(*bands, strict=True)]
@@ -181,7 +179,7 @@ def robust_range(images: Sequence[Image]) -> Range:
 def _sparse_range(images: Sequence[Image]) -> Range:
     """For images that are nearly all one value, whose few other pixels are the picture."""
     values = np.concatenate([_unmasked(image).ravel() for image in images])
-    background = np.median(values[:: _step(values.size)]) if values.size else 0
+    background = np.median(values[:: sampling_step(values.size)]) if values.size else 0
     others = values[values != background].astype(np.float64)
     if not others.size:
         return 0.0, 1.0
@@ -189,19 +187,26 @@ def _sparse_range(images: Sequence[Image]) -> Range:
     return min(float(low), float(background)), max(float(high), float(background))
 
 
+def _band(image: Image, index: int) -> Image:
+    sample = None if image.sample is None else image.sample[:, [index]]
+    return Image(image.pixels[..., [index]], image.mask, False, sample)
+
+
 def _sample(image: Image) -> Array:
+    if image.sample is not None:
+        return image.sample.ravel()
     height, width = image.shape
-    step = _step(height * width, width)
+    step = sampling_step(height * width, width)
     values = image.colours.reshape(height * width, -1)[::step]
     if image.mask is not None:
         values = values[image.mask.ravel()[::step]]
         if len(values) < _SAMPLES // 8:
             values = _unmasked(image)
-            values = values[:: _step(len(values))]
+            values = values[:: sampling_step(len(values))]
     return values.ravel()
 
 
-def _step(size: int, width: int = 1) -> int:
+def sampling_step(size: int, width: int = 1) -> int:
     """A step that visits every column, and every phase of a checkerboard or colour mosaic."""
     step = size // _SAMPLES or 1
     while math.gcd(step, 6 * width) > 1:
@@ -210,6 +215,8 @@ def _step(size: int, width: int = 1) -> int:
 
 
 def _unmasked(image: Image) -> Array:
+    if image.sample is not None:
+        return image.sample
     return image.colours if image.mask is None else image.colours[image.mask]
 
 
@@ -225,7 +232,7 @@ def _in_every_channel(flags: Mask) -> Mask:
     return result
 
 
-def _check_shape(name: str, shape: tuple[int, ...], channels: Channels) -> None:
+def check_shape(name: str, shape: tuple[int, ...], channels: Channels) -> None:
     if len(shape) not in ((2,) if channels == "none" else (2, 3)):
         expected = '(H, W) with channels="none"' if channels == "none" else "(H, W) or (H, W, channels)"
         raise ValueError(f"{name} has shape {shape}; expected {expected}")
@@ -237,6 +244,11 @@ def _check_shape(name: str, shape: tuple[int, ...], channels: Channels) -> None:
             f'Pass channels="bands" if it has {shape[2]} bands, or move its channels last. '
             'Where volumes are allowed, channels="none" marks one'
         )
+
+
+def check_grid(name: str, shape: tuple[int, ...], channels: Channels, grid: tuple[int, ...]) -> None:
+    if shape[: len(grid)] != grid or len(shape) > len(grid) + (channels != "none"):
+        raise ValueError(f"{name} has shape {shape}; expected {grid}, and perhaps channels on a last axis")
 
 
 def _opaque(name: str, alpha: Array, used: Mask | None) -> Mask:

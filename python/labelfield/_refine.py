@@ -80,40 +80,55 @@ def refine(
            [20, 20, 20, 20],
            [20, 20, 20, 20]], dtype=int32)
     """
-    costs, used = _costs(probabilities, mask)
+    costs, used = costs_of(probabilities, mask)
     shape, count = costs.shape[:-1], costs.shape[-1]
-    values = _class_values(class_values, count, nodata)
+    values = class_numbers(class_values, count, nodata)
     strength = _checks.number("strength", strength, 0)
     distances = _contrast.distances(shape, 1, spacing)
-    if image is None:
-        weights = [np.full(shape - step, _PLAIN, np.float32) for step in np.eye(len(shape), dtype=int)]
-    else:
-        has_bands = np.ndim(image) > len(shape) and np.shape(image)[-1] > 4
+    alike = None
+    if image is not None:
         guide = _images.check_on_grid(
-            "image", image, None, channels or ("bands" if has_bands else None), shape
+            "image", image, None, guide_channels(image, len(shape), channels), shape
         )
-        # The more classes, the less often neighbours' mistakes agree, so the less it takes to outvote them.
-        like = _BETWEEN_LIKE / (count - 1) ** 0.5
-        # Squaring lets fainter edges through, which is what keeps thin roads.
-        weights = [
-            _ACROSS_EDGES + like * same**2
-            for same in _contrast.similarities(guide, used, shape, 1, value_range)
-        ]
+        alike = _contrast.similarities(guide, used, shape, 1, value_range)
         used = _checks.both(used, None if guide.mask is None else guide.mask.reshape(shape))
-    for weight, distance in zip(weights, distances, strict=True):
-        weight *= np.float32(1 / distance)
-    solution = minimize(Model(costs, Potts(strength), weights, mask=used), progress=progress)
+    solution = minimize(build_model(costs, used, alike, strength, distances), progress=progress)
     return RefineResult(values[solution.labels], solution.valid)
 
 
-def _costs(probabilities: ArrayLike, mask: ArrayLike | None) -> tuple[NDArray[np.float32], Mask | None]:
-    """Negative log probabilities, and the pixels that have them."""
-    given = _checks.real_array("probabilities", probabilities)
-    if given.ndim not in (3, 4) or not given.size or given.shape[-1] < 2:
+def guide_channels(image: ArrayLike, rank: int, channels: Channels) -> Channels:
+    return channels or ("bands" if np.ndim(image) > rank and np.shape(image)[-1] > 4 else None)
+
+
+def build_model(
+    costs: Array, used: Mask | None, alike: list[Array] | None, strength: float, distances: list[float]
+) -> Model:
+    """The energy. `alike` has the similarities along each axis, if there is an image."""
+    shape, count = costs.shape[:-1], costs.shape[-1]
+    if alike is None:
+        weights = [np.full(shape - step, _PLAIN, np.float32) for step in np.eye(len(shape), dtype=int)]
+    else:
+        # The more classes, the less often neighbours' mistakes agree, so the less it takes to outvote them.
+        like = _BETWEEN_LIKE / (count - 1) ** 0.5
+        # Squaring lets fainter edges through, which is what keeps thin roads.
+        weights = [_ACROSS_EDGES + like * same**2 for same in alike]
+    for weight, distance in zip(weights, distances, strict=True):
+        weight *= np.float32(1 / distance)
+    return Model(costs, Potts(strength), weights, mask=used)
+
+
+def check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) not in (3, 4) or 0 in shape or shape[-1] < 2:
         raise ValueError(
-            f"probabilities has shape {given.shape}; expected (H, W, classes) or (D, H, W, classes). "
+            f"probabilities has shape {shape}; expected (H, W, classes) or (D, H, W, classes). "
             "For one class's probability p, pass np.stack([1 - p, p], axis=-1)"
         )
+
+
+def costs_of(probabilities: ArrayLike, mask: ArrayLike | None) -> tuple[NDArray[np.float32], Mask | None]:
+    """Negative log probabilities, and the pixels that have them."""
+    given = _checks.real_array("probabilities", probabilities)
+    check_shape(given.shape)
     used = _checks.mask("mask", mask, given.shape[:-1])
     costs = given.astype(np.float32, order="C")
     if (hidden := _checks.hidden(probabilities)) is not None:
@@ -167,7 +182,7 @@ def _unevenness(totals: NDArray[np.float32]) -> float:
     return float((high - low) / high)
 
 
-def _class_values(class_values: ArrayLike | None, count: int, nodata: int) -> Array:
+def class_numbers(class_values: ArrayLike | None, count: int, nodata: int) -> Array:
     """Each label's number, and last that of the masked pixels, whose label is -1."""
     values = np.arange(count) if class_values is None else np.asarray(class_values)
     if values.shape != (count,) or values.dtype.kind not in "iu":

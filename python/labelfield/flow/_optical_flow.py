@@ -1,5 +1,6 @@
 """The optical flow job."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -68,23 +69,31 @@ def optical_flow(
     """
     _checks.choice("quality", quality, _recipe.QUALITIES)
     images = _images.check_pair(("first", "second"), (first, second), (first_mask, second_mask), channels)
-    shape, masks = images[0].shape, [image.mask for image in images]
+    shape = images[0].shape
+    _recipe.require_memory(shape)
     count = _recipe.count_levels(shape)
-    start = _start(init.flow if isinstance(init, FlowResult) else init, shape, count)
-    pair, gains = _intensities(images, value_range)
-    levels = _recipe.build_levels(pair, count, is_masked=any(mask is not None for mask in masks))
+    flow = start(init.flow if isinstance(init, FlowResult) else init, shape, count)
+    pair, gains = intensities(images, value_range)
+    noise = gains[0] * _recipe.noise_of(_recipe.bends(pair[0], *_recipe.noise_lattice(shape)))
+    levels = _recipe.build_levels(pair, count, is_masked=any(image.mask is not None for image in images))
     with progress_bar(progress, "flow", count) as advance:
-        flow, valid = _recipe.estimate(levels, start, gains, _recipe.QUALITIES[quality], advance)
-    if masks[1] is not None:
-        valid &= warp(masks[1], flow)
-    if masks[0] is not None:
-        valid &= masks[0]
-        flow[~masks[0]] = np.nan
-    return FlowResult(flow, valid)
+        state = _recipe.State(flow, None, gains, noise)
+        flow, valid = _recipe.estimate(levels, state, _recipe.QUALITIES[quality], advance)
+    return FlowResult(*masked(flow, valid, images))
 
 
-def _intensities(
-    images: tuple[_images.Image, _images.Image], value_range: Range | None
+def masked(flow: Floats, valid: Mask, images: Sequence[_images.Image]) -> tuple[Floats, Mask]:
+    """`flow` and `valid`, changed in place for the masks at both ends."""
+    if images[1].mask is not None:
+        valid &= warp(images[1].mask, flow)
+    if images[0].mask is not None:
+        valid &= images[0].mask
+        flow[~images[0].mask] = np.nan
+    return flow, valid
+
+
+def intensities(
+    images: Sequence[_images.Image], value_range: Range | None
 ) -> tuple[_recipe.Pair, _recipe.Gains]:
     """Floats with NaN where masked, and the factor that gives each a span of 255."""
     scales = [_images.scale_of([image], value_range) for image in images]
@@ -104,7 +113,7 @@ def _normalised(image: _images.Image, scale: Range) -> _images.Grey:
     return _images.grey_as_given(image._replace(pixels=colours))
 
 
-def _start(init: ArrayLike | None, shape: tuple[int, int], count: int) -> Floats:
+def start(init: ArrayLike | None, shape: tuple[int, ...], count: int) -> Floats:
     """The flow of the coarsest level."""
     if init is None:
         return np.zeros((*(-(-side >> count - 1) for side in shape), 2), np.float32)

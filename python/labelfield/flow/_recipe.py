@@ -59,6 +59,18 @@ class Quality(NamedTuple):
     """On the finest level, and on the others."""
 
 
+class State(NamedTuple):
+    """What a level hands to the next."""
+
+    flow: Floats
+    vectors: Vectors | None
+    """Those of its blocks, forwards and below that backwards. None before the coarsest level."""
+    gains: Gains
+    """The factors that make grey levels of the two images."""
+    noise: float
+    """In grey levels."""
+
+
 # Few sweeps converge only with less smoothing.
 QUALITIES = {
     "fast": Quality(1, (1, 2), ([Refinement(0.6, 0.025, 1, 4, blur=0)], [Refinement(0.6, 0.025, 3, 5)])),
@@ -66,43 +78,53 @@ QUALITIES = {
 }
 
 
-def count_levels(shape: tuple[int, int]) -> int:
-    _core.require_memory(_BYTES_PER_PIXEL * shape[0] * shape[1])
+def count_levels(shape: tuple[int, ...]) -> int:
     return ((min(shape) - 1) // (_COARSEST - 1)).bit_length() + 1
 
 
+def require_memory(shape: tuple[int, ...]) -> None:
+    _core.require_memory(_BYTES_PER_PIXEL * shape[0] * shape[1])
+
+
 def estimate(
-    levels: list[Pair], start: Floats, gains: Gains, quality: Quality, advance: Callable[[], object]
+    levels: list[Pair], state: State, quality: Quality, advance: Callable[[], object]
 ) -> tuple[Floats, Mask]:
-    """The flow and its validity. `levels` go two beyond that of `start`, and `gains` make grey levels."""
-    coarsest, flow, vectors = len(levels) - 3, start, None
-    finest_search = min(quality.finest_search, coarsest)
-    noise = gains[0] * _noise(levels[0][0])
-    for index in range(coarsest, -1, -1):
-        pair = levels[index]
-        if index < coarsest:
+    """The flow and its validity. `levels` go two beyond the first one that is left to do."""
+    state, good = descend(levels, 0, state, quality, advance)
+    shift = 2 + min(quality.finest_search, len(levels) - 3)
+    return state.flow, _core.visible(state.flow, good, shift).view(bool)
+
+
+def descend(
+    levels: list[Pair], finest: int, state: State, quality: Quality, advance: Callable[[], object]
+) -> tuple[State, NDArray[np.uint8]]:
+    """Carry on down to ``levels[0]``, which is level `finest`. Also gives the last consistent blocks."""
+    flow, vectors, gains, noise = state
+    for place in reversed(range(len(levels) - 2)):
+        index, pair, is_coarsest = finest + place, levels[place], vectors is None
+        if not is_coarsest:
             flow = _core.enlarge(flow, pair[0].shape)
-        if index >= finest_search:
+        if is_coarsest or index >= quality.finest_search:
             before = _core.whole_vectors(flow, vectors)
-            stride = 1 if index == coarsest else 2 if index > finest_search else None
+            stride = 1 if is_coarsest else 2 if index > quality.finest_search else None
             margin = min(2 * noise * _HALVED_NOISE**index, _MARGIN)
             blocks = _core.Blocks(*pair, [margin / gain for gain in gains])
             vectors = _search(blocks, before, stride, quality.rounds[stride is not None])
             consistent = _core.consistent(vectors, 1)
             # Two levels up, a pixel is a block.
             guide = np.concatenate(
-                [image * (_DETOUR * gain) for image, gain in zip(levels[index + 2], gains, strict=True)]
+                [image * (_DETOUR * gain) for image, gain in zip(levels[place + 2], gains, strict=True)]
             )
             vectors = _core.spread(vectors, consistent, guide)
             _core.adopt(flow, before, vectors)
             good = consistent[: len(consistent) // 2]
-        if index == coarsest:
+        if is_coarsest:
             # Either measure alone can be fooled: by what enters the frame, or by a blank thumbnail.
             gains = gains[0], sorted((*gains, gains[0] * _contrast_ratio(pair, flow, good)))[1]
         for warp in quality.warps[index > 0]:
             flow = _core.refine_flow(pair, flow, gains, warp)
         advance()
-    return flow, _core.visible(flow, good, 2 + finest_search).view(bool)
+    return State(flow, vectors, gains, noise), good
 
 
 def build_levels(pair: Pair, count: int, is_masked: bool) -> list[Pair]:
@@ -133,11 +155,19 @@ def _search(blocks: _core.Blocks, vectors: Vectors, stride: int | None, rounds: 
     return vectors
 
 
-def _noise(image: Floats) -> float:
+def noise_lattice(shape: tuple[int, ...]) -> list[NDArray[np.int64]]:
+    """The rows and columns where the noise is sampled, by a pixel and the two to its right."""
+    return [np.arange(0, side - 2 * axis, side // 24 | 1) for axis, side in enumerate(shape)]
+
+
+def bends(image: Floats, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> Floats:
+    left, middle, right = (image[rows[:, None], columns + step] for step in range(3))
+    return np.abs(left - 2 * middle + right).ravel()
+
+
+def noise_of(bends: Floats) -> float:
     """The standard deviation of white noise that would bend the flattest fifth of the rows as much."""
-    rows, columns = (side // 24 | 1 for side in image.shape)
-    bends = image[::rows, :-2:columns] - 2 * image[::rows, 1:-1:columns] + image[::rows, 2::columns]
-    sizes = _images.sorted_finite(np.abs(bends))
+    sizes = _images.sorted_finite(bends)
     return float(sizes[len(sizes) // 5]) / (0.253 * 6**0.5) if sizes.size else 0
 
 

@@ -28,10 +28,10 @@ def review(levels: list[Level], disparity: Array, valid: Mask) -> None:
     """Warn if the match has failed, and clear `valid` if no pixel of it can be trusted."""
     left, right = levels[0].pair
     kept = math.prod(1 if mask is None else np.count_nonzero(mask) / mask.size for _, mask in (left, right))
-    is_blank = [_is_blank(left.pixels), _is_blank(right.pixels)]
-    if any(is_blank):
+    blanks = [is_blank(left.pixels), is_blank(right.pixels)]
+    if any(blanks):
         valid[:] = False
-    if all(is_blank) or not kept:
+    if all(blanks) or not kept:
         return
     share = np.count_nonzero(valid) / (kept * valid.size)
     if share >= _HEALTHY or min(valid.shape) < _SMALLEST_SIDE:
@@ -71,7 +71,7 @@ def review(levels: list[Level], disparity: Array, valid: Mask) -> None:
         )
 
 
-def _is_blank(image: Array) -> bool:
+def is_blank(image: Array) -> bool:
     # The middle row nearly always settles it.
     return not any((pixels != image[0, 0]).any() for pixels in (image[len(image) // 2], image))
 

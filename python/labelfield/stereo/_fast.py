@@ -29,16 +29,27 @@ _THUMBNAIL = 256
 _BYTES_PER_PIXEL = 24
 
 
-def build_levels(pair: Pair, disparities: Disparities) -> list[Level]:
-    """The levels that `match` needs, finest first."""
+def build_levels(pair: Pair, disparities: Disparities, steps: tuple[float, ...] = ()) -> list[Level]:
+    """The levels that `match` needs, finest first. A chunk has `steps`: one for each level, and the cells."""
     height, width = pair[0].pixels.shape
     _core.require_memory(_BYTES_PER_PIXEL * height * width)
-    low, high = disparities
-    # Further disparities match nothing.
-    levels = [Level(pair, (min(max(low, 1 - width), high), max(min(high, width - 1), low)))]
-    while _search_size(levels[-1]) > _LARGEST_SEARCH:
+    levels = [Level(pair, reachable(disparities, width), steps)]
+    for _ in range(len(steps) - 2 if steps else count_halvings((height, width), levels[0].disparities)):
         levels.append(levels[-1].halved())
     return levels
+
+
+def reachable(disparities: Disparities, width: int) -> Disparities:
+    """The range, without the disparities that match nothing."""
+    low, high = disparities
+    return min(max(low, 1 - width), high), max(min(high, width - 1), low)
+
+
+def count_halvings(shape: tuple[int, ...], disparities: Disparities) -> int:
+    (low, high), count = disparities, 0
+    while _search_size(shape, high - low + 1) > _LARGEST_SEARCH:
+        shape, low, high, count = tuple(-(-side // 2) for side in shape), low // 2, -(-high // 2), count + 1
+    return count
 
 
 def match(levels: list[Level], advance: Callable[[], object]) -> tuple[NDArray[np.float32], Mask]:
@@ -50,7 +61,7 @@ def match(levels: list[Level], advance: Callable[[], object]) -> tuple[NDArray[n
     advance()
     for level in reversed(levels):
         candidates = _core.candidates(whole, 1 if level is coarsest else 2, level.disparities)
-        smoothness = _smoothness(level.pair[0].pixels, *_PIXELS)
+        smoothness = _smoothness(level.pair[0].pixels, level.steps, *_PIXELS)
         whole = _core.median(_core.match_candidates(level.pair, candidates, smoothness))
         advance()
     disparity = _core.subpixel(finest.pair, whole, finest.disparities)
@@ -58,10 +69,10 @@ def match(levels: list[Level], advance: Callable[[], object]) -> tuple[NDArray[n
     return disparity, _core.validate(finest.pair, whole, cells, len(levels))
 
 
-def survey(pair: Pair) -> tuple[NDArray[np.int64], int]:
+def survey(pair: Pair, scale: int = 1) -> tuple[NDArray[np.int64], int]:
     """The believable disparities of a thumbnail, of either sign, and the pixels in one of its own."""
-    level, scale = Level(pair, (0, 0)), 1
-    while level.shape[1] > _THUMBNAIL or _search_size(level) * level.shape[1] > _LARGEST_SEARCH:
+    level = Level(pair, (0, 0))
+    while level.shape[1] > _THUMBNAIL or _search_size(level.shape, 1) * level.shape[1] > _LARGEST_SEARCH:
         level, scale = level.halved(), 2 * scale
     reach = level.shape[1] * 3 // 5
     cells = _search(Level(level.pair, (-reach, reach)))
@@ -69,11 +80,14 @@ def survey(pair: Pair) -> tuple[NDArray[np.int64], int]:
     return scale * cells[cells != _core.UNKNOWN].astype(np.int64), scale
 
 
-def estimate_range(pair: Pair) -> Disparities:
-    """A generous range: too wide costs a little time, and too narrow loses the nearest objects."""
-    found, scale = survey(pair)
+def estimate_range(pair: Pair, shrunk: int = 1) -> Disparities:
+    """A generous range: too wide costs a little time, and too narrow loses the nearest objects.
+
+    `pair` may be `shrunk` times smaller than the images that the range is for.
+    """
+    found, scale = survey(pair, shrunk)
     if not found.size:
-        reach = min(pair[0].pixels.shape[1] // 4, LARGEST_DISPARITY)
+        reach = min(shrunk * pair[0].pixels.shape[1] // 4, LARGEST_DISPARITY)
         return -reach, reach
     # Disparities are negative if the cameras are swapped. Near objects can be small; the background is not.
     sign = -1 if np.median(found) < 0 else 1
@@ -89,18 +103,21 @@ def estimate_range(pair: Pair) -> Disparities:
 
 def _search(level: Level) -> NDArray[np.int16]:
     """The disparity of each 2×2 cell, or UNKNOWN where it is occluded or not believable."""
-    smoothness = _smoothness(pyramid.halve(level.pair[0].pixels), *_CELLS)
+    smoothness = _smoothness(pyramid.halve(level.pair[0].pixels), level.steps[1:], *_CELLS)
     cells, belief = _core.match_cells(level.pair, level.disparities, smoothness)
     # Neighbours have less to disagree about in a narrow range, so chance matches have lower beliefs there.
     worst = min(_WORST_BELIEF, 12 + 3 * level.count)
     return _core.despeckle(_core.drop_collisions(level.pair, cells, belief, worst), _SUPPORT)
 
 
-def _smoothness(guide: Array, pairwise: Linear, across_edges: int) -> tuple[Linear, tuple[Array, Array]]:
-    edge = min(max(_EDGE, round(_EDGE_OVER_NOISE * _core.median_step(guide))), 255)
+def _smoothness(
+    guide: Array, steps: tuple[float, ...], pairwise: Linear, across_edges: int
+) -> tuple[Linear, tuple[Array, Array]]:
+    step = steps[0] if steps else _core.median_step(guide)
+    edge = min(max(_EDGE, round(_EDGE_OVER_NOISE * step)), 255)
     return pairwise, _core.contrast_caps(guide, edge, (255, across_edges))
 
 
-def _search_size(level: Level) -> int:
+def _search_size(shape: tuple[int, ...], count: int) -> int:
     # The solver works on tiles of up to 64×64 cells, so a thin image costs more than its area.
-    return math.prod(max(side // 2, 64) for side in level.shape) * level.count
+    return math.prod(max(side // 2, 64) for side in shape) * count

@@ -16,6 +16,8 @@ Disparities = tuple[int, int]
 class Level:
     pair: Pair
     disparities: Disparities
+    steps: tuple[float, ...] = ()
+    """If this is a chunk, the whole left image's median step in intensity, on this level and each coarser."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -31,7 +33,7 @@ class Level:
             for pixels, mask in self.pair
         )
         low, high = self.disparities
-        return Level((left, right), (low // 2, -(-high // 2)))
+        return Level((left, right), (low // 2, -(-high // 2)), self.steps[1:])
 
 
 def check_range(disparity_range: Disparities) -> Disparities:
