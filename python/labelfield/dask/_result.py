@@ -1,0 +1,33 @@
+"""What the jobs on chunks return."""
+
+# Dask has few annotations.
+# mypy: disable-error-code="no-untyped-call"
+
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from dask.base import compute
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LazyResult(Generic[Result]):
+    """The attributes of a job's usual result, with Dask arrays for its arrays."""
+
+    _kind: type[Result]
+    _values: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        vars(self).update(self._values)
+
+    def __getattr__(self, name: str) -> Any:
+        # Tells type checkers that the attributes depend on the job.
+        raise AttributeError(f"this result has no attribute {name!r}")
+
+    def compute(self, **options: Any) -> Result:
+        """Run the job once, and gather the usual result in memory. `options` go to `dask.compute`."""
+        return self._kind(**compute(self._values, **options)[0])
+
+    def __repr__(self) -> str:
+        return f"LazyResult({self._kind.__name__}, shape={self.valid.shape}, chunks={self.valid.chunksize})"
