@@ -65,6 +65,7 @@ __all__ = [
 _LAZY = ("dask", "io", "metrics", "plot")
 
 if TYPE_CHECKING:
+    from . import dask as dask
     from . import io as io
     from . import metrics as metrics
     from . import plot as plot

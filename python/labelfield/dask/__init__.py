@@ -1,0 +1,12 @@
+"""The jobs on Dask arrays, in overlapping chunks, for images that do not fit in memory."""
+
+from .. import _extras
+
+_extras.require("dask", "dask")
+
+from ._flow import optical_flow
+from ._refine import refine
+from ._result import LazyResult
+from ._stereo import match_stereo
+
+__all__ = ["LazyResult", "match_stereo", "optical_flow", "refine"]
