@@ -1,9 +1,9 @@
-"""A label for every pixel: disparity, optical flow, motion masks, and any Markov random field on a grid."""
+"""A label for every pixel: disparity, optical flow, motion masks, segments, and any Markov random field on a grid."""
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
-from . import features, flow, motion, pyramid, solvers, stereo
+from . import features, flow, motion, pyramid, segmentation, solvers, stereo
 from ._contrast import contrast_weights
 from ._core import VERSION as __version__
 from ._marching import MarchingResult, fast_marching
@@ -17,6 +17,7 @@ from ._sampling import Marginals, Sample, marginals, sample
 from ._unary import OnDemand
 from .flow import FlowResult, optical_flow, warp
 from .motion import ForegroundDetector, MotionResult, detect_motion
+from .segmentation import SegmentResult, segment
 from .stereo import StereoResult, StereoWarning, match_stereo
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "Quadratic",
     "RefineResult",
     "Sample",
+    "SegmentResult",
     "Solution",
     "Step",
     "StereoResult",
@@ -54,6 +56,8 @@ __all__ = [
     "refine",
     "release_memory",
     "sample",
+    "segment",
+    "segmentation",
     "set_num_threads",
     "simd_level",
     "solvers",

@@ -12,6 +12,8 @@ from . import _core
 
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
+Floats = NDArray[np.float32]
+Labels = NDArray[np.int32]
 Spacing = float | Sequence[float]
 
 
@@ -82,9 +84,11 @@ def mask(name: str, value: ArrayLike | None, shape: tuple[int, ...]) -> Mask | N
     return array
 
 
-def label_map(name: str, value: ArrayLike) -> NDArray[np.int32]:
+def label_map(name: str, value: ArrayLike, shape: tuple[int, ...] | None = None) -> Labels:
     """An image or volume of whole numbers, 0 or more, with 0 where a `numpy.ma` array masks it."""
     given = real_array(name, value)
+    if shape not in (None, given.shape):
+        raise ValueError(f"{name} has shape {given.shape}; expected {shape}")
     if given.ndim not in (2, 3) or not given.size:
         raise ValueError(f"{name} has shape {given.shape}; expected (H, W) or (D, H, W), not empty")
     if (masked := hidden(value)) is not None:
@@ -100,6 +104,18 @@ def label_map(name: str, value: ArrayLike) -> NDArray[np.int32]:
     if wrong.size:
         raise ValueError(f"{name} has {wrong[0]}; expected 0 for none, or whole numbers from 1 to 2**31 - 1")
     return labels
+
+
+def last_axis(name: str, value: ArrayLike, what: str) -> Floats:
+    """An image or volume with finite `what` along a last axis."""
+    given = real_array(name, value)
+    if given.ndim not in (3, 4) or not given.size:
+        raise ValueError(f"{name} has shape {given.shape}; expected (H, W, {what}) or (D, H, W, {what})")
+    with np.errstate(over="ignore"):
+        values = native(given, (np.float32,))
+    if not np.isfinite(values).all():
+        raise ValueError(f"{name} has NaN or infinite values; expected finite {what}")
+    return values
 
 
 def spacing(value: Spacing, rank: int) -> list[float]:

@@ -140,11 +140,23 @@ def colour_bytes(images: Sequence[Image], value_range: Range | None, headroom: f
     return [values.reshape(*image.shape, -1) for values, image in zip(scaled, images, strict=True)]
 
 
+def filled_colours(images: Sequence[Image], value_range: Range | None) -> list[Array]:
+    """`colour_bytes`, whose masked pixels repeat the nearest unmasked ones."""
+    colours = colour_bytes(images, value_range)
+    for values, image in zip(colours, images, strict=True):
+        for channel in np.moveaxis(values, 2, 0) if image.mask is not None else ():
+            channel[...] = _filled(channel, image.mask).pixels
+    return colours
+
+
 def grey_as_given(image: Image) -> Grey:
     """The image's intensity as float32, in its own units."""
-    count = image.colours.shape[2]
-    shares = _core.LUMA if count == 3 and not image.bands else [1 / count] * count
+    shares = grey_shares(image.colours.shape[2], image.bands)
     return _filled(_core.mix_channels(image.colours, shares), image.mask)
+
+
+def grey_shares(channels: int, bands: bool) -> list[float]:
+    return _core.LUMA if channels == 3 and not bands else [1 / channels] * channels
 
 
 def masked_as_nan(values: Array, mask: Mask | None) -> Array:

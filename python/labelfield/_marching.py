@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _checks, _core
 from ._checks import Mask, Spacing
+from ._drawable import Drawable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MarchingResult:
+class MarchingResult(Drawable):
     """What `fast_marching` found."""
 
     labels: NDArray[np.int32]

@@ -38,7 +38,7 @@ mod _core {
     };
     #[pymodule_export]
     use super::regions::{
-        bhattacharyya, cluster, components, enlarge_labels, histograms, means, merge, nearest, posteriors,
+        bhattacharyya, cluster, components, enlarge_labels, histograms, means, merge, mixture_costs, nearest, posteriors,
         project, scatter,
     };
     #[pymodule_export]
@@ -50,6 +50,8 @@ mod _core {
     };
     use crate::runtime;
 
+    #[pymodule_export]
+    const BENDS: usize = crate::image::BENDS;
     #[pymodule_export]
     const LUMA: [f32; 3] = crate::image::LUMA;
     #[pymodule_export]

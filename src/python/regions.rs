@@ -16,14 +16,14 @@ type Labels<'py> = PyReadonlyArray1<'py, i32>;
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 type Matrix<'py, T> = Bound<'py, PyArray2<T>>;
 
-/// The bins of each histogram, the number of variances and their weight, and the number of means.
+/// The bins of each histogram, and the numbers of variances and of means.
 #[derive(FromPyObject)]
-pub(super) struct Columns(Vec<usize>, usize, f32, usize);
+pub(super) struct Columns(Vec<usize>, usize, usize);
 
 impl Columns {
     fn parts(&self) -> Vec<Part> {
-        let Self(bins, variances, weight, means) = self;
-        let others = [Part::Variances(*variances, *weight), Part::Means(*means)];
+        let Self(bins, variances, means) = self;
+        let others = [Part::Variances(*variances), Part::Means(*means)];
         bins.iter().map(|&bins| Part::Histogram(bins)).chain(others).collect()
     }
 }
@@ -37,6 +37,12 @@ pub(super) fn project(
 ) -> PyResult<Buffer2<f32>> {
     let (features, linear) = (features.as_array(), Linear::new(weights.as_array(), offsets.as_array())?);
     run(py, |runtime| linear.costs(features, runtime))
+}
+
+#[pyfunction]
+pub(super) fn mixture_costs(py: Python, features: Features, whitening: (Features, PyReadonlyArray1<f32>), gaussians: Vec<(usize, f32)>, classes: usize) -> PyResult<Buffer2<f32>> {
+    let (features, linear) = (features.as_array(), Linear::new(whitening.0.as_array(), whitening.1.as_array())?);
+    run(py, |runtime| linear.mixture_costs(features, &gaussians, classes, runtime))
 }
 
 #[pyfunction]

@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use ndarray::{ArrayView1, ArrayView2};
 
 use crate::error::{Result, ensure, ensure_not_empty, ensure_shape};
-use crate::grid::{Rows, exp_minus, flat, load, load_or_zero, store};
+use crate::grid::{Rows, exp_minus, flat, load, store};
 use crate::runtime::{Buffer, Buffer2, Runtime, dispatch};
 
 /// Pixels that are transposed at once, so that they lie in the lanes.
@@ -38,31 +38,56 @@ impl Linear {
 
     /// `(pixels, classes)`.
     pub fn costs(&self, features: ArrayView2<f32>, runtime: &Runtime) -> Result<Buffer2<f32>> {
-        let (count, features) = (self.terms.len() / (self.channels + 1), self.checked(features)?);
-        runtime.build_rows((features.len() / self.channels, count), |pixels, out| {
-            let (mut tile, mut costs) = (vec![0.0; TILE * self.channels], [0.0; TILE]);
-            let tiles = features[pixels.start * self.channels..pixels.end * self.channels].chunks(tile.len());
-            dispatch!(runtime.simd(), simd => for (pixels, out) in tiles.zip(out.chunks_mut(TILE * count)) {
-                transpose(pixels, self.channels, &mut tile);
-                for (class, terms) in self.terms.chunks_exact(self.channels + 1).enumerate() {
-                    evaluate(simd, terms, &tile, &mut costs);
-                    out.chunks_exact_mut(count).zip(costs).for_each(|(out, cost)| out[class] = cost);
+        ensure_shape("features", features.shape(), &[features.nrows(), self.channels])?;
+for_tiles(features, self.terms.len() / (self.channels + 1), runtime, |tile, out| {
+            dispatch!(runtime.simd(), simd => for (terms, out) in self.terms.chunks_exact(self.channels + 1).zip(out) {
+                evaluate(simd, terms, tile, out);
+            });
+        })
+    }
+
+    /// The costs of mixtures of Gaussians: `(pixels, classes)`.
+    ///
+    /// Each `channels` rows of `self` whiten one Gaussian. It costs half the sum of their squares plus its offset,
+    /// and a class costs the least of the Gaussians that it owns, counting from 1.
+    pub fn mixture_costs(
+        &self,
+        features: ArrayView2<f32>,
+        gaussians: &[(usize, f32)],
+        classes: usize,
+        runtime: &Runtime,
+    ) -> Result<Buffer2<f32>> {
+        let length = self.channels + 1;
+        ensure_shape("weights", &[self.terms.len() / length], &[gaussians.len() * self.channels])?;
+        let is_owned = gaussians.iter().all(|(owner, _)| (1..=classes).contains(owner));
+        ensure!(is_owned, "gaussians", "has an owner that is not 1 to {classes}");
+        ensure_shape("features", features.shape(), &[features.nrows(), self.channels])?;
+for_tiles(features, classes, runtime, |tile, out| {
+            out.fill([f32::INFINITY; TILE]);
+            dispatch!(runtime.simd(), simd => for (rows, &(owner, offset)) in self.terms.chunks_exact(self.channels * length).zip(gaussians) {
+                let (mut costs, mut whitened) = ([offset; TILE], [0.0; TILE]);
+                for terms in rows.chunks_exact(length) {
+                    evaluate(simd, terms, tile, &mut whitened);
+                    costs.iter_mut().zip(&whitened).for_each(|(cost, value)| *cost += 0.5 * value * value);
+                }
+                for (lowest, &cost) in out[owner - 1].iter_mut().zip(&costs) {
+                    *lowest = if cost < *lowest { cost } else { *lowest };
                 }
             });
-            Ok(())
         })
     }
 
     /// Each pixel's cheapest class, counting from 1.
     pub fn cheapest(&self, features: ArrayView2<f32>, runtime: &Runtime) -> Result<Buffer<i32>> {
-        let features = self.checked(features)?;
+        ensure_shape("features", features.shape(), &[features.nrows(), self.channels])?;
+let features = flat(features);
         let (mut labels, step) =
             (Buffer::new(features.len() / self.channels)?, (1 << 20) / self.terms.len() + TILE);
         let tasks = features.chunks(step * self.channels).zip(labels.as_mut_slice().chunks_mut(step));
         runtime.for_each(tasks, |(pixels, out)| {
-            let (mut tile, mut costs) = (vec![0.0; TILE * self.channels], [0.0; TILE]);
-            dispatch!(runtime.simd(), simd => for (pixels, out) in pixels.chunks(tile.len()).zip(out.chunks_mut(TILE)) {
-                transpose(pixels, self.channels, &mut tile);
+            let (mut tile, mut costs) = (vec![[0.0; TILE]; self.channels], [0.0; TILE]);
+            dispatch!(runtime.simd(), simd => for (pixels, out) in pixels.chunks(TILE * self.channels).zip(out.chunks_mut(TILE)) {
+                transpose(pixels, &mut tile);
                 let (mut lowest, mut best) = ([f32::INFINITY; TILE], [1; TILE]);
                 for (label, terms) in (1..).zip(self.terms.chunks_exact(self.channels + 1)) {
                     evaluate(simd, terms, &tile, &mut costs);
@@ -79,26 +104,46 @@ impl Linear {
         Ok(labels)
     }
 
-    fn checked<'a>(&self, features: ArrayView2<'a, f32>) -> Result<std::borrow::Cow<'a, [f32]>> {
-        ensure_shape("features", features.shape(), &[features.nrows(), self.channels])?;
-        Ok(flat(features))
-    }
 }
 
-/// From `[pixel][channel]` to `[channel][TILE]`.
+/// A tile's values of one channel.
+type Plane = [f32; TILE];
+
+/// Builds `(pixels, outputs)`, where `work` turns the planes of a tile of `inputs` into those of the result.
+fn for_tiles(
+    inputs: ArrayView2<f32>,
+    outputs: usize,
+    runtime: &Runtime,
+    work: impl Fn(&[Plane], &mut [Plane]) + Sync,
+) -> Result<Buffer2<f32>> {
+    let ((pixels, channels), inputs) = (inputs.dim(), Rows::new(inputs));
+    runtime.build_rows((pixels, outputs), |pixels, out| {
+        let (mut tile, mut results) = (vec![[0.0; TILE]; channels], vec![[0.0; TILE]; outputs]);
+        for (pixels, out) in inputs.rows(pixels).chunks(TILE * channels).zip(out.chunks_mut(TILE * outputs)) {
+            transpose(pixels, &mut tile);
+            work(&tile, &mut results);
+            for (output, plane) in results.iter().enumerate() {
+                out.chunks_exact_mut(outputs).zip(plane).for_each(|(out, &value)| out[output] = value);
+            }
+        }
+        Ok(())
+    })
+}
+
 #[inline(always)]
-fn transpose(pixels: &[f32], channels: usize, tile: &mut [f32]) {
-    for (channel, plane) in tile.chunks_exact_mut(TILE).enumerate() {
+fn transpose(pixels: &[f32], tile: &mut [Plane]) {
+    let channels = tile.len();
+    for (channel, plane) in tile.iter_mut().enumerate() {
         plane.iter_mut().zip(pixels.chunks_exact(channels)).for_each(|(out, pixel)| *out = pixel[channel]);
     }
 }
 
 #[inline(always)]
-fn evaluate<S: Simd>(simd: S, terms: &[f32], tile: &[f32], costs: &mut [f32; TILE]) {
+fn evaluate<S: Simd>(simd: S, terms: &[f32], tile: &[Plane], costs: &mut Plane) {
     let lanes = S::f32s::LEN;
     for at in (0..TILE).step_by(4 * lanes) {
         let mut sums = [S::f32s::splat(simd, terms[0]); 4];
-        for (plane, &weight) in tile.as_chunks::<TILE>().0.iter().zip(&terms[1..]) {
+        for (plane, &weight) in tile.iter().zip(&terms[1..]) {
             for (part, sum) in sums.iter_mut().enumerate() {
                 *sum += load::<S, S::f32s>(simd, plane, at + part * lanes) * weight;
             }
@@ -113,35 +158,25 @@ fn evaluate<S: Simd>(simd: S, terms: &[f32], tile: &[f32], costs: &mut [f32; TIL
 pub fn posteriors(costs: ArrayView2<f32>, temperature: f32, runtime: &Runtime) -> Result<Buffer2<f32>> {
     ensure_not_empty("costs", costs.shape())?;
     ensure!(temperature > 0.0, "temperature", "is {temperature}; expected a positive number");
-    let (shape, rate, costs) = (costs.dim(), 1.0 / temperature, Rows::new(costs));
-    runtime.build_rows(shape, |pixels, out| {
-        let mut tile = vec![0.0; TILE * shape.1];
-        dispatch!(runtime.simd(), simd => for (costs, out) in costs.rows(pixels).chunks(tile.len()).zip(out.chunks_mut(tile.len())) {
-            transpose(costs, shape.1, &mut tile);
-            normalise(simd, &mut tile, rate);
-            for (class, plane) in tile.chunks_exact(TILE).enumerate() {
-                out.chunks_exact_mut(shape.1).zip(plane).for_each(|(out, &share)| out[class] = share);
-            }
-        });
-        Ok(())
+    for_tiles(costs, costs.ncols(), runtime, |costs, out| {
+        dispatch!(runtime.simd(), simd => normalise(simd, costs, 1.0 / temperature, out));
     })
 }
 
 #[inline(always)]
-fn normalise<S: Simd>(simd: S, tile: &mut [f32], rate: f32) {
-    for first in (0..TILE).step_by(S::f32s::LEN) {
-        let places = (first..tile.len()).step_by(TILE);
+fn normalise<S: Simd>(simd: S, costs: &[Plane], rate: f32, out: &mut [Plane]) {
+    for at in (0..TILE).step_by(S::f32s::LEN) {
         let (mut lowest, mut total) = (S::f32s::splat(simd, f32::MAX), S::f32s::splat(simd, 0.0));
-        for at in places.clone() {
-            lowest = lowest.min(load::<S, S::f32s>(simd, tile, at));
+        for plane in costs {
+            lowest = lowest.min(load::<S, S::f32s>(simd, plane, at));
         }
-        for at in places.clone() {
-            let weight = exp_minus::<S>((load_or_zero::<S, S::f32s>(simd, tile, at) - lowest) * rate);
+        for (plane, out) in costs.iter().zip(&mut *out) {
+            let weight = exp_minus::<S>((load::<S, S::f32s>(simd, plane, at) - lowest) * rate);
             total += weight;
-            store(weight, tile, at);
+            store(weight, out, at);
         }
-        for at in places {
-            store(load::<S, S::f32s>(simd, tile, at) / total, tile, at);
+        for out in &mut *out {
+            store(load::<S, S::f32s>(simd, out, at) / total, out, at);
         }
     }
 }

@@ -14,15 +14,15 @@ const LEAST_OVERLAP: f32 = 0.01;
 pub enum Part {
     /// The shares of this many bins.
     Histogram(usize),
-    /// The positive variances of this many bands of mean 0, and a weight for their distance.
-    Variances(usize, f32),
+    /// The positive variances of this many bands of mean 0.
+    Variances(usize),
     /// The means of this many features of variance 1.
     Means(usize),
 }
 
 impl Part {
     fn columns(&self) -> usize {
-        let (Self::Histogram(columns) | Self::Variances(columns, _) | Self::Means(columns)) = *self;
+        let (Self::Histogram(columns) | Self::Variances(columns) | Self::Means(columns)) = *self;
         columns
     }
 }
@@ -60,9 +60,9 @@ pub(super) fn distance(mut a: &[f32], mut b: &[f32], parts: &[Part]) -> f32 {
                 let overlap: f32 = lanes(pair, 0.0, |sum, a, b| sum + a * b).iter().sum();
                 -(LEAST_OVERLAP + (1.0 - LEAST_OVERLAP) * overlap.min(1.0)).ln()
             }
-            Part::Variances(_, weight) => {
+            Part::Variances(_) => {
                 let ratios = lanes(pair, 1.0, |product, a, b| product * ((a * a + b * b) / (2.0 * a * b)));
-                0.5 * weight * ratios.map(f64::from).iter().product::<f64>().ln().max(0.0) as f32
+                0.5 * ratios.map(f64::from).iter().product::<f64>().ln().max(0.0) as f32
             }
             Part::Means(_) => lanes(pair, 0.0, |sum, a, b| sum + (a - b) * (a - b)).iter().sum::<f32>() / 8.0,
         };

@@ -1,12 +1,11 @@
-"""What the jobs see in an image. The same picture gives the same features in any dtype and scale."""
+"""Features of single pixels."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _core, _images
-from ._images import Channels, Range
-
-__all__ = ["census", "intensity"]
+from .. import _core, _images
+from .._checks import Floats
+from .._images import Channels, Range
 
 
 def intensity(
@@ -43,3 +42,31 @@ def census(
     '0000001000000010'
     """
     return _core.census(intensity(image, mask=mask, channels=channels, value_range=value_range))
+
+
+def lab(
+    image: ArrayLike,
+    *,
+    mask: ArrayLike | None = None,
+    channels: Channels = None,
+    value_range: Range | None = None,
+) -> Floats:
+    """CIE L*a*b* as (H, W, 3), reading the image's range as sRGB's. A grey image gets L* alone, as (H, W, 1).
+
+    Bands keep their number, and run from 0 to 100. The range and masked pixels are as for `intensity`.
+
+    >>> lab([[[255, 0, 0]]], value_range=(0, 255)).round()
+    array([[[53., 80., 67.]]], dtype=float32)
+    """
+    checked = _images.check("image", image, "mask", mask, channels)
+    return lab_of(_images.filled_colours([checked], value_range)[0], checked.bands)
+
+
+def lab_of(colours: NDArray[np.uint8], bands: bool) -> Floats:
+    return colours * np.float32(100 / 255) if bands else _core.lab(colours)
+
+
+def grey_of(colours: NDArray[np.uint8], bands: bool, white: float) -> Floats:
+    """The intensity of colours on a last axis, from 0 to `white`."""
+    shares = [share * white / 255 for share in _images.grey_shares(colours.shape[-1], bands)]
+    return _core.mix_channels(colours.reshape(-1, *colours.shape[-2:]), shares).reshape(colours.shape[:-1])

@@ -1,0 +1,79 @@
+"""Operations on arrays with channels on their last axis, whatever axes come before it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from . import _core
+from ._checks import Array, Floats, Mask
+
+
+def rows(values: Array) -> Array:
+    """(pixels, channels)."""
+    return values.reshape(-1, values.shape[-1])
+
+
+def sample(values: Array, mask: Mask | None, count: int) -> Array:
+    """The `rows` of about `count` pixels from all over the mask, or of all if there are fewer."""
+    return np.take(rows(values), spread(values.shape[:-1], mask, count), axis=0)
+
+
+def spread(shape: tuple[int, ...], mask: Mask | None, count: int) -> Array:
+    """The flat indices of a `sample`."""
+    places = np.arange(math.prod(shape)) if mask is None else np.flatnonzero(mask)
+    step = len(places) // count + 1
+    # Otherwise it would visit only some of the columns.
+    while math.gcd(step, shape[-1]) > 1:
+        step += 1
+    return places[::step]
+
+
+def convolve(values: Floats, down: Sequence[float], right: Sequence[float], spread: int = 1) -> Floats:
+    """Filter along the rows and columns, mirroring their ends."""
+    return _core.convolve(values.reshape(-1, *values.shape[-3:]), down, right, spread).reshape(values.shape)
+
+
+def blur(values: Floats, sigma: float) -> Floats:
+    if not sigma:
+        return values.copy()
+    radius = max(1, round(2.5 * sigma))
+    weights = [math.exp(-0.5 * (step / sigma) ** 2) for step in range(-radius, radius + 1)]
+    total = sum(weights)
+    taps = [weight / total for weight in weights]
+    return convolve(values, taps, taps)
+
+
+def window_sums(values: Floats, radius: int) -> Floats:
+    taps = [1.0] * (2 * radius + 1)
+    return convolve(values, taps, taps)
+
+
+def project(values: Floats, weights: Array, offsets: Array) -> Floats:
+    """``values @ weights.T + offsets``, in the core's threads rather than those of NumPy's BLAS."""
+    results = _core.project(rows(values), weights.astype(np.float32), offsets.astype(np.float32))
+    return results.reshape(*values.shape[:-1], -1)
+
+
+def posteriors(costs: Floats, temperature: float = 1) -> Floats:
+    return _core.posteriors(rows(costs), temperature).reshape(costs.shape)
+
+
+def covariance(deviations: Floats, floor: float) -> Array:
+    """That of (N, C) deviations from a mean, with `floor` added to each variance."""
+    return np.asarray(
+        _core.scatter(deviations) / max(len(deviations), 1) + floor * np.eye(deviations.shape[1])
+    )
+
+
+def whitening(covariances: Array) -> Array:
+    """For each covariance, the matrix that turns what has it into unit variances."""
+    return np.linalg.inv(np.linalg.cholesky(covariances))
+
+
+def joined(*parts: Floats) -> Floats:
+    """Their channels side by side."""
+    if sum(part.shape[-1] for part in parts) > 8:
+        return np.concatenate(parts, axis=-1)
+    # For few channels, copying each one is several times faster.
+    return np.stack([channel for part in parts for channel in np.moveaxis(part, -1, 0)], axis=-1)

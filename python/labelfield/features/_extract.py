@@ -1,0 +1,151 @@
+"""An image's features, gathered for segmentation."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks, _images
+from .._checks import Floats, Mask
+from .._images import Channels, Image, Range
+from ._pixels import grey_of, lab_of
+from ._quantise import Quantised, assign, place_centres
+from ._wavelets import wavelet_frames
+
+Kind = Literal["texture", "colour", "intensity"]
+Source = Literal["intensity", "lightness", "approximation"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+_COLOURS = 64
+_INTENSITIES = 32
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Features:
+    """Each pixel's features, sorted by how a region of them is modelled. Any kind may be left out."""
+
+    quantised: tuple[Quantised, ...] = ()
+    """Each is modelled by its histogram."""
+    details: Floats | None = None
+    """(H, W, bands), each modelled as a Gaussian of mean 0."""
+    vectors: Floats | None = None
+    """(H, W, V), modelled as Gaussians with one covariance for all regions."""
+    mask: Mask | None = None
+    """True for the pixels to use."""
+
+    def __post_init__(self) -> None:
+        shapes = {each.codes.shape for each in self.quantised}
+        for name in "details", "vectors":
+            if (values := getattr(self, name)) is not None:
+                vars(self)[name] = _checks.last_axis(name, values, "features")
+                shapes.add(np.shape(values)[:-1])
+        if len(shapes) != 1:
+            raise ValueError(
+                f"the features have shapes {sorted(shapes)}; expected one feature or more, all alike"
+            )
+        vars(self)["mask"] = _checks.mask("mask", self.mask, self.shape)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        planes = self.vectors if self.details is None else self.details
+        return self.quantised[0].codes.shape if planes is None else planes.shape[:-1]
+
+    def with_bands(self, bands: Sequence[int]) -> "Features":
+        """The same, with only these of the `details`."""
+        if self.details is None:
+            return self
+        kept = [_checks.integer("bands", band, 0, self.details.shape[-1] - 1) for band in bands]
+        return replace(self, details=np.take(self.details, kept, axis=-1) if kept else None)
+
+    def __repr__(self) -> str:
+        return f"Features(shape={self.shape})"
+
+
+def extract(
+    image: ArrayLike,
+    *,
+    use: Collection[Kind] = KINDS,
+    levels: int = 3,
+    source: Source = "intensity",
+    smoothing: float = 0,
+    mask: ArrayLike | None = None,
+    channels: Channels = None,
+    value_range: Range | None = None,
+) -> Features:
+    """The features of Sifakis (2000).
+
+    Parameters
+    ----------
+    use
+        Any of ``"texture"``, the details of `wavelet_frames`; ``"colour"``, the a* and b* of `lab` (or the
+        bands) quantised to 64, which a grey image lacks; and ``"intensity"``, quantised to 32.
+    levels
+        Of the wavelet frames.
+    source
+        What counts as intensity, from 0 to 255: `intensity`, L* as ``"lightness"``, or the wavelet
+        ``"approximation"``. Texture comes from L* in the second case.
+    smoothing
+        That of the intensity's histograms, in grey levels.
+
+    Examples
+    --------
+    >>> features = extract(np.arange(192).reshape(8, 8, 3), use=["colour", "texture"], levels=2)
+    >>> len(features.quantised), features.details.shape
+    (1, (8, 8, 6))
+    """
+    checked = _images.check("image", image, "mask", mask, channels)
+    return extract_alike([checked], use, levels, source, smoothing, value_range)[0]
+
+
+def extract_alike(
+    images: Sequence[Image],
+    use: Collection[Kind],
+    levels: int,
+    source: Source,
+    smoothing: float,
+    value_range: Range | None,
+) -> list[Features]:
+    """The features of several images, with one scale and one set of centres."""
+    use, bands, masks = (
+        [use] if isinstance(use, str) else use,
+        images[0].bands,
+        [image.mask for image in images],
+    )
+    for kind in use or [None]:
+        _checks.choice("use", kind, KINDS)
+    _checks.choice("source", source, get_args(Source))
+    colours = _images.filled_colours(images, value_range)
+    is_grey = colours[0].shape[2] == 1
+    if is_grey and set(use) == {"colour"}:
+        raise ValueError(
+            "use has only 'colour', but the image is grey; expected 'intensity' or 'texture' too"
+        )
+
+    labs = [lab_of(each, bands) for each in colours]
+    greys = [grey_of(each, bands, 255) for each in colours]
+    if source == "lightness" and not bands:
+        greys = [lab[..., 0] * np.float32(2.55) for lab in labs]
+    frames = [wavelet_frames(grey, levels) for grey in greys if "texture" in use or source == "approximation"]
+    if source == "approximation":
+        greys = [each.approximation for each in frames]
+
+    def quantised(planes: list[Floats], count: int, smoothing: float) -> list[Quantised]:
+        centres = place_centres(list(zip(planes, masks, strict=True)), count)
+        return [assign(values, centres, smoothing) for values in planes]
+
+    kinds = []
+    if "colour" in use and not is_grey:
+        kinds.append(quantised([lab if bands else lab[..., 1:].copy() for lab in labs], _COLOURS, 0))
+    if "intensity" in use:
+        smoothing = _checks.number("smoothing", smoothing, 0)
+        kinds.append(quantised([grey[..., None] for grey in greys], _INTENSITIES, smoothing))
+    return [
+        Features(
+            tuple(kind[index] for kind in kinds),
+            frames[index].details if "texture" in use else None,
+            mask=mask,
+        )
+        for index, mask in enumerate(masks)
+    ]

@@ -1,0 +1,76 @@
+"""Reducing colours or intensities to a few."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _arrays, _checks, _core
+from .._checks import Array, Floats, Labels, Mask
+
+_SAMPLES = 20_000
+_ITERATIONS = 30
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Quantised:
+    """What `quantise` found."""
+
+    codes: Labels
+    """Each pixel's centre, counting from 1."""
+    centres: Floats
+    """(count, channels)."""
+    smoothing: float = 0
+    """In a histogram, a pixel also counts for other centres, by a Gaussian of this width."""
+
+    def smoothed(self, histograms: Array) -> Floats:
+        """Apply `smoothing` to histograms of the centres, on a last axis."""
+        shares = np.ascontiguousarray(histograms, np.float32)
+        if not self.smoothing:
+            return shares
+        squares = np.square(self.centres[:, None] - self.centres).sum(axis=2)
+        kernel = np.exp(squares / (-2 * self.smoothing**2))
+        # Tiny numbers make arithmetic slow.
+        kernel[kernel < 1e-6] = 0
+        return _arrays.project(shares, kernel / kernel.sum(axis=0), np.zeros(len(kernel)))
+
+    def __repr__(self) -> str:
+        return f"Quantised(shape={self.codes.shape}, centres={len(self.centres)})"
+
+
+def quantise(
+    values: ArrayLike, count: int, *, mask: ArrayLike | None = None, smoothing: float = 0
+) -> Quantised:
+    """Reduce (H, W, C) or (H, W) values to `count` centres, or fewer if they have fewer.
+
+    This is k-means from farthest-point picks, which for one channel is Lloyd-Max quantisation. Only the pixels
+    of `mask` place the centres.
+
+    >>> result = quantise([[0, 2, 10, 12]], 2)
+    >>> result.codes, result.centres.ravel()
+    (array([[2, 2, 1, 1]], dtype=int32), array([11.,  1.], dtype=float32))
+    """
+    points = _checks.last_axis("values", np.atleast_3d(values), "channels")
+    used = _checks.mask("mask", mask, points.shape[:-1])
+    count, smoothing = _checks.integer("count", count, 1, 1024), _checks.number("smoothing", smoothing, 0)
+    return assign(points, place_centres([(points, used)], count), smoothing)
+
+
+def place_centres(sources: list[tuple[Floats, Mask | None]], count: int) -> Floats:
+    points = np.concatenate(
+        [_arrays.sample(values, mask, _SAMPLES // len(sources) + 1) for values, mask in sources]
+    )
+    if not len(points):
+        return np.zeros((1, points.shape[1]), np.float32)
+    middle = points.mean(axis=0)
+    return _core.cluster(points - middle, count, True, _ITERATIONS) + middle
+
+
+def assign(values: Floats, centres: Floats, smoothing: float = 0) -> Quantised:
+    # Far from 0, the differences between distances would be lost to rounding.
+    middle = centres.mean(axis=0)
+    is_far = np.abs(middle).max() > 10 * np.ptp(centres, axis=0).max()
+    codes = _core.nearest(
+        *((_arrays.rows(values) - middle, centres - middle) if is_far else (_arrays.rows(values), centres))
+    )
+    return Quantised(codes.reshape(values.shape[:-1]), centres, smoothing)

@@ -1,0 +1,195 @@
+"""Describing regions by their features, and the distances to those descriptions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _arrays, _checks, _core
+from .._checks import Array, Floats, Labels
+from ._extract import Features
+
+# Added to every variance, so that flat regions are at a finite distance.
+LEAST_VARIANCE = 0.01
+_LEAST_SPREAD = 2e-4
+# A bin that a region lacks counts as having this share of an even spread.
+_UNSEEN = 0.01
+_SAMPLES = 1500
+
+# The bins of each histogram, and the numbers of variances and of means.
+Columns = tuple[list[int], int, int]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Descriptions:
+    """The models of some regions or classes, one a row, for each kind of `Features`."""
+
+    sizes: Floats
+    """In pixels."""
+    histograms: tuple[Floats, ...] = ()
+    """For each quantised feature, the share of each centre."""
+    variances: Floats | None = None
+    """Of each band of the details."""
+    means: Floats | None = None
+    """Of the vectors."""
+    covariance: Array | None = None
+    """Of the vectors about their means, which all the regions share."""
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def pooled(self, groups: ArrayLike) -> "Descriptions":
+        """Descriptions of groups of these, given each one's group: from 1, or 0 to leave it out."""
+        numbers = _checks.label_map("groups", np.asarray(groups)[None], (1, len(self)))[0]
+        count = int(numbers.max())
+        sizes = np.bincount(numbers, self.sizes, count + 1)[1:]
+
+        def pool(values: Floats) -> Floats:
+            members, means = _core.means(values * self.sizes[:, None], numbers, count)
+            return np.asarray(means * (members / np.maximum(sizes, 1e-9))[:, None], np.float32)
+
+        variances = None if self.variances is None else np.maximum(pool(self.variances), LEAST_VARIANCE)
+        means = None if self.means is None else pool(self.means)
+        return Descriptions(
+            sizes.astype(np.float32), tuple(map(pool, self.histograms)), variances, means, self.covariance
+        )
+
+    def __repr__(self) -> str:
+        return f"Descriptions(count={len(self)})"
+
+
+def describe(features: Features, labels: ArrayLike, *, covariance: ArrayLike | None = None) -> Descriptions:
+    """Model the regions 1 to ``labels.max()``. Pixels that are 0 or masked are left out.
+
+    The vectors' `covariance` is by default the one that they have within the regions.
+
+    >>> from labelfield.features import quantise
+    >>> describe(Features((quantise([[5, 5, 9, 5]], 2),)), [[1, 1, 2, 2]]).histograms[0]
+    array([[0. , 1. ],
+           [0.5, 0.5]], dtype=float32)
+    """
+    _check_features(features)
+    regions = _checks.label_map("labels", labels, features.shape)
+    if not (count := int(regions.max())):
+        raise ValueError("labels is 0 everywhere; expected regions that count from 1")
+    regions = (regions if features.mask is None else regions * features.mask).ravel()
+    histograms = tuple(
+        each.smoothed(_core.histograms(each.codes.ravel(), len(each.centres), regions, count))
+        for each in features.quantised
+    )
+    sizes = variances = means = spread = None
+    if features.details is not None:
+        sizes, squares = _core.means(np.square(_arrays.rows(features.details)), regions, count)
+        variances = (squares + LEAST_VARIANCE).astype(np.float32)
+    if features.vectors is not None:
+        sizes, centres = _core.means(_arrays.rows(features.vectors), regions, count)
+        means = centres.astype(np.float32)
+        spread = _within(features.vectors, regions, means) if covariance is None else np.asarray(covariance)
+    counts = np.bincount(regions, minlength=count + 1)[1:] if sizes is None else sizes
+    return Descriptions(counts.astype(np.float32), histograms, variances, means, spread)
+
+
+def _within(vectors: Floats, regions: Labels, means: Floats) -> Array:
+    places = _arrays.spread(vectors.shape[:-1], regions > 0, _SAMPLES)
+    deviations = np.take(_arrays.rows(vectors), places, axis=0) - np.take(means, regions[places] - 1, axis=0)
+    return _arrays.covariance(deviations, _LEAST_SPREAD)
+
+
+def stack(descriptions: Sequence[Descriptions]) -> Descriptions:
+    """All their rows, with the mean of their covariances."""
+
+    def rows(parts: Sequence[Array | None]) -> Floats | None:
+        return None if parts[0] is None else np.concatenate(parts)
+
+    covariances = [each.covariance for each in descriptions if each.covariance is not None]
+    return Descriptions(
+        np.concatenate([each.sizes for each in descriptions]),
+        tuple(map(np.concatenate, zip(*(each.histograms for each in descriptions), strict=True))),
+        rows([each.variances for each in descriptions]),
+        rows([each.means for each in descriptions]),
+        np.mean(covariances, axis=0) if covariances else None,
+    )
+
+
+def as_table(descriptions: Descriptions, covariance: Array | None) -> tuple[Floats, Columns]:
+    """As the core compares them."""
+    if not isinstance(descriptions, Descriptions):
+        raise TypeError(f"got a {type(descriptions).__name__}; expected what lf.features.describe returns")
+    empty = np.empty((len(descriptions), 0), np.float32)
+    variances, means = empty if descriptions.variances is None else descriptions.variances, empty
+    if descriptions.means is not None and covariance is not None:
+        means = _arrays.project(descriptions.means, _arrays.whitening(covariance), np.zeros(len(covariance)))
+    bins = [shares.shape[1] for shares in descriptions.histograms]
+    table = np.concatenate([*descriptions.histograms, variances, means], axis=1, dtype=np.float32)
+    return table, (bins, variances.shape[1], means.shape[1])
+
+
+def bhattacharyya(first: Descriptions, second: Descriptions) -> Floats:
+    """The distance from each of the `first` to each of the `second`, summed over the features.
+
+    It is ``-ln Σ √(p q)`` for a histogram, where an overlap of 0 counts as 0.01; ``½ ln((a² + b²) / (2 a b))``
+    for a band with deviations a and b; and an eighth of the squared Mahalanobis distance, by the covariance
+    of the `second`, for vectors.
+
+    >>> regions = describe(Features(details=[[[1], [-1], [3], [-3]]]), [[1, 1, 2, 2]])
+    >>> bhattacharyya(regions, regions).round(2)
+    array([[0.  , 0.25],
+           [0.25, 0.  ]], dtype=float32)
+    """
+    (these, columns), (those, others) = (
+        as_table(each, getattr(second, "covariance", None)) for each in (first, second)
+    )
+    if columns != others:
+        raise ValueError("first and second describe different features; expected the same")
+    return _core.bhattacharyya(these, those, columns)
+
+
+def likelihood_distance(features: Features, classes: Descriptions) -> Floats:
+    """(H, W, classes): the negative log-likelihood of each pixel's features in each class.
+
+    For vectors it leaves out a term that is the same for all classes.
+
+    >>> features = Features(details=[[[1], [-1], [3], [-3]]])
+    >>> likelihood_distance(features, describe(features, [[1, 1, 2, 2]])).argmin(axis=2)
+    array([[0, 0, 1, 1]])
+    """
+    check_alike(features, classes)
+    _core.require_memory(8 * np.prod(features.shape, dtype=float) * len(classes))
+    terms = []
+    for each, shares in zip(features.quantised, classes.histograms, strict=True):
+        costs = -np.log((1 - _UNSEEN) * shares.T + _UNSEEN / shares.shape[1], dtype=np.float32)
+        terms.append(np.take(costs, each.codes - 1, axis=0))
+    if features.details is not None and classes.variances is not None:
+        offsets = 0.5 * np.log(2 * np.pi * classes.variances).sum(axis=1)
+        terms.append(_arrays.project(np.square(features.details), 0.5 / classes.variances, offsets))
+    if features.vectors is not None and classes.means is not None and classes.covariance is not None:
+        weights = np.linalg.solve(classes.covariance, classes.means.T).T
+        terms.append(_arrays.project(features.vectors, -weights, 0.5 * (weights * classes.means).sum(axis=1)))
+    for term in terms[1:]:
+        terms[0] += term
+    return terms[0]
+
+
+def check_alike(features: Features, classes: Descriptions) -> None:
+    _check_features(features)
+    if not isinstance(classes, Descriptions):
+        raise TypeError(f"classes is a {type(classes).__name__}; expected what lf.features.describe returns")
+    ours = (
+        [len(each.centres) for each in features.quantised],
+        *map(_width, (features.details, features.vectors)),
+    )
+    theirs = [*map(_width, classes.histograms)], *map(_width, (classes.variances, classes.means))
+    if ours != theirs:
+        raise ValueError(
+            f"the features have (bins, bands, vectors) {ours}, and the classes {theirs}; expected the same"
+        )
+
+
+def _width(values: Floats | None) -> int:
+    return 0 if values is None else int(values.shape[-1])
+
+
+def _check_features(features: object) -> None:
+    if not isinstance(features, Features):
+        raise TypeError(f"features is a {type(features).__name__}; expected what lf.features.extract returns")

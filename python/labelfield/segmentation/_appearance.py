@@ -1,0 +1,105 @@
+"""What marked classes look like, and the cut that labels cells by it."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _arrays, _contrast, _core
+from .._checks import Array, Floats, Labels
+from .._minimize import minimize
+from .._model import Model
+from .._pairwise import Potts
+from ..features import Descriptions, Features, describe, likelihood_distance
+from ._cells import Level, Picture, masked, repeat
+
+_CHROMA = 2.3
+# The finest and the coarsest roughness join the colours, weighed into their units.
+_ROUGHNESS = [5, -2]
+_ROUGHNESS_WEIGHT = 18
+_SAMPLES = 1000
+# No class is less likely than this, so that neighbours can outvote any cell.
+_LEAST_LIKELY = 8e-3
+# What a border between like cells costs, on a level of this many cells.
+_SMOOTHNESS = 60
+_USUAL_SIZE = 50_000
+_SHARPNESS = 1.2
+_HARD = 1e4
+
+
+class Mixtures(NamedTuple):
+    """Gaussians, each of one class."""
+
+    whitening: tuple[Floats, Floats]
+    gaussians: list[tuple[int, float]]
+    classes: int
+
+    def costs(self, palette: Floats) -> Floats:
+        return _core.mixture_costs(_arrays.rows(palette), *self).reshape(*palette.shape[:-1], -1)
+
+
+def texture_of(picture: Picture, level: Level) -> Floats:
+    return picture.texture(level, 0.75, 0.2)
+
+
+def palette(picture: Picture, level: Level, texture: Floats, source: Level) -> Floats:
+    """What `Mixtures` model: a level's colours, and the roughness in the `texture` of the same or a coarser one."""
+    roughness = np.take(texture, _ROUGHNESS, axis=-1) * np.float32(_ROUGHNESS_WEIGHT)
+    return _arrays.joined(picture.lab(level, _CHROMA), repeat(roughness, source.cell, level))
+
+
+def fit_mixtures(samples: list[Floats], parts: int, floor: float) -> Mixtures:
+    """Up to `parts` Gaussians for each class's (N, C) samples, with `floor` added to their variances."""
+    owners: list[int] = []
+    members = []
+    for label, points in enumerate(samples, 1):
+        centres = _core.cluster(points, parts, False, 4) if len(points) else points
+        members.append(_core.nearest(points, centres) + len(owners) if len(points) else np.empty(0, np.int32))
+        owners += [label] * len(centres)
+    points, codes = np.concatenate(samples), np.concatenate(members)
+    sizes, means = _core.means(points, codes, len(owners))
+    deviations = points - np.take(means.astype(np.float32), codes - 1, axis=0)
+    products = np.einsum("ni,nj->nij", deviations, deviations).reshape(len(points), -1)
+    channels = points.shape[1]
+    covariances = _core.means(products, codes, len(owners))[1].reshape(-1, channels, channels)
+    whitening = _arrays.whitening(covariances + floor * np.eye(channels))
+    shares = np.maximum(sizes, 1e-3) / np.bincount(owners, sizes)[owners]
+    offsets = -np.log(shares) - np.log(np.diagonal(whitening, axis1=1, axis2=2)).sum(axis=1)
+    shifts = -np.einsum("gij,gj->gi", whitening, means)
+    terms = _arrays.rows(whitening).astype(np.float32), shifts.ravel().astype(np.float32)
+    return Mixtures(terms, list(zip(owners, offsets.tolist(), strict=True)), len(samples))
+
+
+def samples_of(values: Floats, labels: Labels, classes: int) -> list[Floats]:
+    return [_arrays.sample(values, labels == label, _SAMPLES) for label in range(1, classes + 1)]
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Labels a level's cells by their costs, with borders where its colours change."""
+
+    level: Level
+    weights: list[Floats]
+
+    @classmethod
+    def on(cls, level: Level, size: float | None = None) -> "Cut":
+        """`size` stands in for the level's number of cells, which sets the smoothness."""
+        strength = _SMOOTHNESS * ((size or level.size) / _USUAL_SIZE) ** 0.25
+        weights = _core.contrast_weights(level.colours, level.mask, 1)
+        for weight, distance in zip(weights, _contrast.distances(level.shape, 1, level.spacing), strict=True):
+            weight **= np.float32(_SHARPNESS)
+            weight *= np.float32(strength / distance)
+        return cls(level, weights)
+
+    def __call__(self, costs: Floats, start: Labels | None = None, marks: Labels | None = None) -> Labels:
+        """`marks` keep their classes."""
+        unary = _arrays.posteriors(costs)
+        unary += np.float32(_LEAST_LIKELY)
+        np.negative(np.log(unary, out=unary), out=unary)
+        if marks is not None:
+            places = np.flatnonzero(marks > 0)
+            _arrays.rows(unary)[places] = _HARD
+            _arrays.rows(unary)[places, marks.ravel()[places] - 1] = 0
+        model = Model(unary, Potts(1), self.weights, mask=self.level.mask)
+        init = None if start is None or costs.shape[-1] == 2 else np.maximum(start - 1, 0)
+        return masked(minimize(model, method="cut", iterations=1, init=init).labels + 1, self.level)

@@ -1,0 +1,114 @@
+"""The paper's first stage: the classes' prototypes, from blocks of the image."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks
+from .._checks import Array, Labels, Mask
+from ..features import Descriptions, Features, bhattacharyya, describe
+from ._merging import merge
+
+_BLOCKS = 100
+_MOST_BLOCKS = 4096
+
+
+def block_side(shape: tuple[int, ...]) -> int:
+    return max(1, round(math.sqrt(math.prod(shape) / _BLOCKS)), -(-max(shape) // _BLOCKS))
+
+
+def blocks(shape: tuple[int, ...], side: int | None = None) -> Labels:
+    """Number the blocks of an image from 1, in C order. They are about `side` pixels a side, or about 100.
+
+    >>> blocks((2, 4), 2)
+    array([[1, 1, 2, 2],
+           [1, 1, 2, 2]], dtype=int32)
+    """
+    size = [
+        _checks.integer("shape", length, 1, 2**31 - 1) for length in _checks.two("shape", shape, "(H, W)")
+    ]
+    side = block_side(shape) if side is None else _checks.integer("side", side, 1, 2**31 - 1)
+    counts = [max(1, round(length / side)) for length in size]
+    if math.prod(counts) > _MOST_BLOCKS:
+        raise ValueError(
+            f"side is {side}, which makes {math.prod(counts)} blocks; the limit is {_MOST_BLOCKS}"
+        )
+    down, right = (np.arange(length) * count // length for length, count in zip(size, counts, strict=True))
+    return np.add.outer(down * counts[1] + 1, right, dtype=np.int32)
+
+
+def neighbour_distances(numbers: Labels, regions: Descriptions) -> Array:
+    """(blocks, blocks): the distance between those that touch, also at a corner, and else NaN."""
+    columns = int(numbers[0, -1])
+    places = np.divmod(np.arange(len(regions)), columns)
+    steps = np.maximum(*(np.abs(place[:, None] - place) for place in places))
+    is_used = regions.sizes > 0
+    return np.where((steps == 1) & is_used & is_used[:, None], bhattacharyya(regions, regions), np.nan)
+
+
+def block_heterogeneity(numbers: ArrayLike, regions: Descriptions) -> Array:
+    """For each of the `blocks`, the median less the least of its distances to its 8 neighbours.
+
+    `regions` describes the blocks. One that has no neighbours gets 0.
+    """
+    distances = neighbour_distances(_checks.label_map("numbers", numbers), regions)
+    return np.array([np.median(near) - near.min() for near in _known(distances)])
+
+
+def homogeneous_blocks(heterogeneity: ArrayLike) -> Mask:
+    """Which blocks to keep: those from the largest second difference on, in falling order of heterogeneity.
+
+    >>> homogeneous_blocks([0.1, 5, 0.3, 4.5, 0.2])
+    array([ True, False,  True, False,  True])
+    """
+    values = _checks.real_array("heterogeneity", heterogeneity)
+    falling = np.sort(values.astype(float), axis=None)[::-1]
+    return np.asarray(values <= (falling[np.diff(falling, 2).argmax() + 1] if len(falling) > 2 else np.inf))
+
+
+def block_pairs(numbers: ArrayLike, regions: Descriptions, kept: ArrayLike) -> Labels:
+    """For each of the `blocks`, the number of its pair, or 0.
+
+    Neighbours that are both `kept` pair up, closest first and each once, up to a distance halfway between the
+    least and the greatest of the kept blocks' median distances to their neighbours.
+    """
+    distances = neighbour_distances(_checks.label_map("numbers", numbers), regions)
+    is_kept = np.asarray(_checks.mask("kept", kept, (len(regions),))) & (regions.sizes > 0)
+    medians = [np.median(near) for near in _known(distances[is_kept])] or [0]
+    firsts, seconds = np.nonzero(
+        np.triu(distances <= (min(medians) + max(medians)) / 2) & is_kept & is_kept[:, None]
+    )
+    pairs = np.zeros(len(regions), np.int32)
+    for index in np.argsort(distances[firsts, seconds], kind="stable"):
+        if not pairs[both := [firsts[index], seconds[index]]].any():
+            pairs[both] = pairs.max() + 1
+    return pairs
+
+
+def block_prototypes(
+    features: Features, classes: int, *, side: int | None = None
+) -> tuple[Descriptions, Labels]:
+    """Describe up to `classes` classes, by merging pairs of homogeneous blocks. Also returns each one's blocks."""
+    classes = _checks.integer("classes", classes, 1, _MOST_BLOCKS)
+    numbers = blocks(features.shape, side)
+    regions = describe(features, numbers)
+    heterogeneity = block_heterogeneity(numbers, regions)
+    groups = block_pairs(numbers, regions, homogeneous_blocks(heterogeneity))
+    singles = [
+        block
+        for block in np.argsort(heterogeneity, kind="stable")
+        if regions.sizes[block] and not groups[block]
+    ]
+    for block in singles[: max(0, classes - groups.max())]:
+        groups[block] = groups.max() + 1
+    if not groups.any():
+        raise ValueError("every pixel is masked; expected some to describe")
+    groups = merge(groups[None], regions.pooled(groups), classes)[groups]
+    return regions.pooled(groups), groups[numbers - 1]
+
+
+def _known(distances: Array) -> Iterator[Array]:
+    for row in distances:
+        yield near if len(near := row[~np.isnan(row)]) else np.zeros(1)

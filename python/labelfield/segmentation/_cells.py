@@ -1,0 +1,144 @@
+"""An image or volume in ever larger cells, on which the default modes work."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _arrays, _core
+from .._checks import Array, Floats, Labels, Mask
+from ..features._pixels import grey_of, lab_of
+
+# Texture needs cells of at least this many pixels a side.
+_TEXTURE_CELL = 4
+# How little colours count beside places when borders are drawn finer.
+_TOLERANCE = 0.2
+# Bands past this many are reduced to their principal components.
+_BANDS = 8
+
+Cell = tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """The picture in cells of one size. Everything is (D, H, W, ...), where an image has one plane."""
+
+    colours: NDArray[np.uint8]
+    mask: Mask | None
+    """True for the cells that have a pixel to use."""
+    cell: Cell
+    """In pixels along each axis."""
+    spacing: tuple[float, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.colours.shape[:-1]
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def halved(self) -> "Level":
+        """Halve the axes that are about the finest, so that cells tend to cubes."""
+        steps = [step if side > 1 else math.inf for step, side in zip(self.spacing, self.shape, strict=True)]
+        factors = [2 if step < 1.5 * min(steps) else 1 for step in steps]
+        mask = None if self.mask is None else resample(self.mask[..., None], factors)[..., 0] > 0
+        cell, spacing = (tuple(np.multiply(each, factors).tolist()) for each in (self.cell, self.spacing))
+        return Level(_core.shrink(self.colours, factors), mask, cell, spacing)
+
+
+class Picture:
+    """The levels of (D, H, W, C) colours, and their features."""
+
+    def __init__(
+        self, colours: NDArray[np.uint8], mask: Mask | None, bands: bool, spacing: Sequence[float]
+    ) -> None:
+        self.levels, self.bands = [Level(colours, mask, (1, 1, 1), tuple(spacing))], bands
+        self._textures: dict[int, Floats] = {}
+
+    def level(self, size: float, cell: float = math.inf) -> Level:
+        """The finest level that has at most `size` cells, or cells of `cell` pixels along the rows."""
+        for level in self.levels:
+            if level.size <= size or level.cell[2] >= cell:
+                return level
+            if level is self.levels[-1]:
+                self.levels.append(level.halved())
+        raise AssertionError("a level of one cell is small enough")
+
+    def lab(self, level: Level, chroma: float = 1) -> Floats:
+        """Lab, with a* and b* weighed by `chroma`, or the bands."""
+        values = lab_of(level.colours, self.bands)
+        if values.shape[-1] == 3 and not self.bands:
+            return _arrays.project(values, np.diag([1, chroma, chroma]), np.zeros(3))
+        return values if values.shape[-1] <= _BANDS else _arrays.project(values, *self.components)
+
+    @functools.cached_property
+    def components(self) -> tuple[Array, Array]:
+        """The projection that reduces many bands."""
+        level = self.level(2**16)
+        points = _arrays.sample(lab_of(level.colours, True), level.mask, 4000)
+        middle = points.mean(axis=0)
+        axes = np.linalg.eigh(_arrays.covariance(points - middle, 0))[1].T[::-1][:_BANDS]
+        axes = axes * math.sqrt(_BANDS / points.shape[1])
+        return axes, -axes @ middle
+
+    def texture(self, level: Level, sigma: float, floor: float, cell: int | None = None) -> Floats:
+        """The logarithms of each plane's texture in a level's cells, blurred over `sigma` of them.
+
+        It is measured at every scale up to `cell` pixels, by default the level's own.
+        """
+        cell = max(cell or min(level.cell[1:]), _TEXTURE_CELL)
+        if cell not in self._textures:
+            grey = grey_of(self.levels[0].colours, self.bands, 100)
+            self._textures[cell] = _core.texture(grey, cell.bit_length(), cell)
+        grid = (level.cell[0], *(max(side, cell) for side in level.cell[1:]))
+        bends = resample(self._textures[cell], [grid[0], grid[1] // cell, grid[2] // cell])
+        if (mask := self.levels[0].mask) is None:
+            bends = _arrays.blur(bends, sigma)
+        else:
+            # What fills the gaps has the wrong texture.
+            trust = resample(mask[..., None], grid) ** 4 + np.float32(1e-6)
+            bends = _arrays.blur(bends * trust, sigma) / _arrays.blur(trust, sigma)
+        bends += np.float32(floor)
+        return repeat(np.log(bends, out=bends), grid, level)
+
+    def enlarge(self, labels: Labels, level: Level, to: Level | None = None) -> Labels:
+        """From a level's labels to those of a finer one or of the pixels, with borders that follow the colours."""
+        for index in range(self.levels.index(level), self.levels.index(to) if to else 0, -1):
+            coarse, fine = self.levels[index], self.levels[index - 1]
+            labels = _core.enlarge_labels(labels, coarse.colours, fine.colours, _TOLERANCE)
+        return masked(labels, to or self.levels[0])
+
+
+def resample(values: Array, factors: Sequence[int]) -> Floats:
+    """The means of (D, H, W, C) values in cells."""
+    values = values.astype(np.float32, copy=False)
+    return values if max(factors) == 1 else _core.shrink(values, factors)
+
+
+def repeat(values: Array, cell: Cell, level: Level) -> Array:
+    """From the values of cells to those of a level's smaller ones."""
+    for axis in (2, 1, 0):
+        if cell[axis] > level.cell[axis]:
+            values = np.take(values, np.arange(level.shape[axis]) * level.cell[axis] // cell[axis], axis=axis)
+    return values
+
+
+def masked(labels: Labels, level: Level) -> Labels:
+    return labels if level.mask is None else labels * level.mask
+
+
+def local_changes(values: Floats, mask: Mask | None, lag: int, floor: float) -> Array:
+    """The covariance of the differences between cells `lag` apart, most of which lie in one region."""
+    shape, changes = values.shape[:-1], [np.empty((0, values.shape[-1]), np.float32)]
+    for axis in (1, 2):
+        step = min(lag, shape[axis] // 2) * math.prod(shape[axis + 1 :])
+        places = _arrays.spread(shape, mask, 1000)
+        places = places[np.unravel_index(places, shape)[axis] >= min(lag, shape[axis] // 2)]
+        places = places if mask is None else places[mask.ravel()[places - step]]
+        ends = (np.take(_arrays.rows(values), places - back, axis=0) for back in (0, step))
+        changes.append(np.subtract(*ends))
+    return _arrays.covariance(np.concatenate(changes), floor)

@@ -1,0 +1,93 @@
+"""The method of Sifakis (2000), as written."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from .. import _arrays, _checks
+from .._checks import Floats, Labels
+from .._images import Image, Range
+from .._marching import fast_marching
+from ..features import Features, describe, likelihood_distance
+from ..features._extract import KINDS, Kind, Source, extract_alike
+from ..features._regions import stack
+from . import _blocks
+from ._result import Stages
+from ._seeds import local_distances, posterior_speeds, reliable_seeds
+
+# A band is useful if blocks at large differ in it this many times as much as neighbours do.
+_USEFUL = 1.3
+# A pixel is clear if its class is this many times nearer than the next. Seeds take half of the clear share.
+_CLEAR = 1.5
+_SHARES = 0.1, 0.4
+# Local priors fall off with the local distance as if a window held this many independent pixels.
+_CONFIDENCE = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Paper:
+    """The `method` of `segment` that follows the paper. What is None is chosen from the image."""
+
+    use: Collection[Kind] = KINDS
+    """As for `labelfield.features.extract`, like the next three."""
+    levels: int | None = None
+    """By default, as many as leave a block six periods of the coarsest, up to 4."""
+    source: Source = "intensity"
+    smoothing: float = 0
+    bands: Sequence[int] | None = None
+    """Which wavelet details to use. By default, those that differ more across the image than locally."""
+    block: int | None = None
+    """A block's side. By default there are about 100."""
+    seed_share: float | None = None
+    """By default, half of the share of pixels that are clearly of one class, within 0.1 to 0.4."""
+    priors: Literal["equal", "local"] = "equal"
+
+
+def paper(
+    images: Sequence[Image],
+    classes: int | None,
+    options: Paper,
+    value_range: Range | None,
+    advance: Callable[[], object],
+) -> tuple[Labels, Stages]:
+    """Segment the first image into `classes`, or else into those that the others show."""
+    _checks.choice("priors", options.priors, ("equal", "local"))
+    side = _blocks.block_side(images[0].shape)
+    levels = min(max(int(math.log2(side / 6)), 1), 4) if options.levels is None else options.levels
+    found = extract_alike(images, options.use, levels, options.source, options.smoothing, value_range)
+    bands = _useful_bands(found[0], options.block) if options.bands is None else options.bands
+    features, *examples = (each.with_bands(bands) for each in found)
+    stages = {}
+    if classes is None:
+        prototypes = stack([describe(example, np.ones(example.shape, np.int32)) for example in examples])
+    else:
+        prototypes, stages["blocks"] = _blocks.block_prototypes(features, classes, side=options.block)
+    advance()
+    local = local_distances(features, prototypes)
+    advance()
+    share = _seed_share(local, features) if options.seed_share is None else options.seed_share
+    stages["seeds"] = reliable_seeds(local, share, mask=features.mask)
+    priors = _arrays.posteriors(local, 1 / _CONFIDENCE) if options.priors == "local" else None
+    speeds = posterior_speeds(likelihood_distance(features, prototypes), priors=priors)
+    return fast_marching(stages["seeds"], speeds, order=1).labels, stages
+
+
+def _useful_bands(features: Features, side: int | None) -> list[int]:
+    if features.details is None:
+        return []
+    numbers, every = _blocks.blocks(features.shape, side), list(range(features.details.shape[-1]))
+    regions = describe(Features(details=features.details, mask=features.mask), numbers)
+    firsts, seconds = np.nonzero(~np.isnan(_blocks.neighbour_distances(numbers, regions)))
+    if regions.variances is None or not len(firsts):
+        return every
+    logs = np.log(regions.variances)
+    is_useful = 2 * logs[firsts].var(axis=0) > _USEFUL * np.mean((logs[firsts] - logs[seconds]) ** 2, axis=0)
+    return np.flatnonzero(is_useful).tolist() or every
+
+
+def _seed_share(local: Floats, features: Features) -> float:
+    nearest = np.sort(_arrays.sample(local, features.mask, 10_000), axis=1)[:, :2]
+    return float(np.clip(np.mean(nearest[:, -1] > _CLEAR * nearest[:, 0]) / 2, *_SHARES))

@@ -1,0 +1,23 @@
+"""What segmentation returns."""
+
+from dataclasses import dataclass, field
+
+from .._checks import Labels, Mask
+from .._drawable import Drawable
+
+Stages = dict[str, Labels]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SegmentResult(Drawable):
+    """What `segment` found."""
+
+    labels: Labels
+    """Each pixel's class, from 1. It is 0 where masked, or where masks keep every scribble out."""
+    valid: Mask
+    """False where `labels` is 0."""
+    stages: Stages = field(default_factory=dict)
+    """The label maps on the way there, in order, each with its own size and numbers."""
+
+    def __repr__(self) -> str:
+        return f"SegmentResult(shape={self.labels.shape})"

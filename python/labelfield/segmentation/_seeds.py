@@ -1,0 +1,111 @@
+"""From the classes' distances to the seeds and speeds that marching takes."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _arrays, _checks, _core
+from .._checks import Floats, Labels
+from ..features import Descriptions, Features, bhattacharyya
+from ..features._regions import LEAST_VARIANCE, check_alike
+
+# Windows are described in strips of about this many pixels, since each has a hundred numbers.
+_STRIP = 2**17
+
+
+def local_distances(features: Features, classes: Descriptions, *, radius: int = 15) -> Floats:
+    """(H, W, classes): the Bhattacharyya distance of the square window around each pixel to each class.
+
+    The default window has about 1,000 pixels. It is mirrored at the borders, and leaves out masked pixels.
+    """
+    check_alike(features, classes)
+    if len(features.shape) != 2:
+        raise ValueError(f"features has shape {features.shape}; expected (H, W)")
+    (height, width), radius = features.shape, _checks.integer("radius", radius, 0, 1024)
+    _core.require_memory(4 * height * width * len(classes))
+    distances = np.empty((height, width, len(classes)), np.float32)
+    step = max(_STRIP // width, 2 * radius, 1)
+    for top in range(0, height, step):
+        first = max(top - radius, 0)
+        windows = _windows(
+            features, slice(first, top + step + radius), slice(top - first, top - first + step), radius
+        )
+        distances[top : top + step] = bhattacharyya(windows, classes).reshape(-1, width, len(classes))
+    return distances
+
+
+def _windows(features: Features, read: slice, kept: slice, radius: int) -> Descriptions:
+    used = np.ones((len(range(features.shape[0])[read]), features.shape[1], 1), np.float32)
+    if features.mask is not None:
+        used[..., 0] = features.mask[read]
+    sizes = _arrays.rows(_arrays.window_sums(used, radius)[kept])
+
+    def mean(values: Floats) -> Floats:
+        sums = _arrays.window_sums(values if features.mask is None else values * used, radius)
+        return np.asarray(_arrays.rows(sums[kept]) / np.maximum(sizes, 1))
+
+    histograms = tuple(
+        each.smoothed(
+            mean(np.take(np.eye(len(each.centres), dtype=np.float32), each.codes[read] - 1, axis=0))
+        )
+        for each in features.quantised
+    )
+    variances = None if features.details is None else mean(features.details[read] ** 2) + LEAST_VARIANCE
+    means = None if features.vectors is None else mean(features.vectors[read])
+    return Descriptions(sizes.ravel(), histograms, variances, means)
+
+
+def reliable_seeds(
+    distances: ArrayLike, share: float = 0.35, *, radius: int = 4, mask: ArrayLike | None = None
+) -> Labels:
+    """Seeds on the `share` of each class's pixels whose (H, W, classes) distances leave the least doubt.
+
+    For each window from 1 pixel to `radius` around it, a pixel's class has the least sum of distances there,
+    and its reliability is the sum of the margins by which that class leads. Each window adds an equal part.
+
+    >>> reliable_seeds([[[0, 9], [0, 1], [1, 0], [9, 0]]], 0.5, radius=0)
+    array([[1, 0, 0, 2]], dtype=int32)
+    """
+    values = _checks.last_axis("distances", distances, "classes")
+    used = _checks.mask("mask", mask, values.shape[:-1])
+    radius = _checks.integer("radius", radius, 0, 1024)
+    if not 0 < _checks.number("share", share) <= 1:
+        raise ValueError(f"share is {share}; expected more than 0, and at most 1")
+    margins, seeds = _margins(values), np.zeros(values.shape[:-1], np.int32)
+    for reach in range(radius + 1):
+        sums, leads = (_arrays.rows(_arrays.window_sums(each, reach)) for each in (values, margins))
+        classes = sums.argmin(axis=1) + 1
+        classes *= 1 if used is None else used.ravel()
+        for label in range(1, values.shape[-1] + 1):
+            members = np.flatnonzero(classes == label)
+            free = members[seeds.ravel()[members] == 0]
+            if count := min(-int(-share * len(members) // (radius + 1)), len(free)):
+                seeds.ravel()[free[np.argsort(-leads[free, label - 1], kind="stable")[:count]]] = label
+    return seeds
+
+
+def _margins(distances: Floats) -> Floats:
+    """For each class, the least distance of the others less its own."""
+    if distances.shape[-1] == 1:
+        return -distances
+    lowest = np.sort(distances, axis=-1)
+    return np.where(distances == lowest[..., :1], lowest[..., 1:2], lowest[..., :1]) - distances
+
+
+def posterior_speeds(distances: ArrayLike, *, priors: ArrayLike | None = None, floor: float = 1e-3) -> Floats:
+    """Each class's probability, from (H, W, classes) negative log-likelihoods, plus a `floor`.
+
+    `priors` are equal by default, or are given for each class or for each pixel and class, in any total.
+
+    >>> posterior_speeds([[[2, 2]]], priors=[3, 1], floor=0).round(2)
+    array([[[0.75, 0.25]]], dtype=float32)
+    """
+    costs = _checks.last_axis("distances", distances, "classes")
+    if priors is not None:
+        odds = _checks.real_array("priors", priors)
+        if odds.shape not in (costs.shape, costs.shape[-1:]) or not (np.isfinite(odds) & (odds >= 0)).all():
+            shapes = f"{costs.shape[-1:]} or {costs.shape}"
+            raise ValueError(f"priors has shape {odds.shape}; expected {shapes} finite numbers, 0 or more")
+        costs = costs - np.log(np.maximum(odds, 1e-30, dtype=float)).astype(np.float32)
+    speeds = _arrays.posteriors(costs)
+    speeds += np.float32(_checks.number("floor", floor, 0))
+    return speeds

@@ -1,0 +1,165 @@
+"""The entry point, which checks the arguments and picks the mode."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks, _core, _images
+from .._checks import Spacing
+from .._images import Channels, Image, Range
+from .._runtime import progress_bar
+from . import _examples
+from ._cells import Picture
+from ._clusters import into_classes
+from ._paper import Paper, paper
+from ._regions import into_regions
+from ._result import SegmentResult
+from ._scribbles import from_scribbles
+
+MAX_CLASSES = 256
+_BYTES_PER_PIXEL = 40
+_STEPS = 3
+
+
+def segment(
+    image: ArrayLike,
+    *,
+    classes: int | None = None,
+    scribbles: ArrayLike | None = None,
+    examples: Sequence[ArrayLike] | None = None,
+    unmarked: bool = False,
+    method: Literal["auto", "paper"] | Paper = "auto",
+    spacing: Spacing = 1.0,
+    mask: ArrayLike | None = None,
+    channels: Channels = None,
+    value_range: Range | None = None,
+    progress: bool = False,
+) -> SegmentResult:
+    """Divide an image into classes by colour and texture.
+
+    Give at most one of `classes`, `scribbles` and `examples`. With none, it picks the number of classes.
+
+    Parameters
+    ----------
+    image
+        Grey, colour or bands. With `scribbles` it may be a volume.
+    classes
+        How many to find, up to 256. They count from 1, darkest first. A plainer image may have fewer.
+    scribbles
+        Of the image's spatial shape: 0 where unmarked, and else a class. Marked pixels keep their numbers.
+    examples
+        One image for each class, of any size but at the image's scale. They count from 1.
+    unmarked
+        With `scribbles`, also find the objects of a class that no scribble touches.
+    method
+        ``"paper"`` or a `labelfield.segmentation.Paper` runs the method of Sifakis (2000) as written, which
+        takes `classes` or `examples`. It is slower and less accurate.
+    spacing
+        With `scribbles`, the distance between pixels along each axis. Only the ratios matter.
+    mask
+        True for the pixels to use.
+    progress
+        Show a progress bar.
+
+    Examples
+    --------
+    >>> image = [[9, 9, 9, 2, 2], [9, 9, 2, 2, 2]]
+    >>> segment(image, scribbles=[[5, 0, 0, 0, 0], [0, 0, 0, 0, 7]]).labels
+    array([[5, 5, 5, 7, 7],
+           [5, 5, 7, 7, 7]], dtype=int32)
+    """
+    modes = {"classes": classes, "scribbles": scribbles, "examples": examples}
+    if len(given := [name for name, value in modes.items() if value is not None]) > 1:
+        raise ValueError(
+            f"got {' and '.join(given)}; expected at most one of classes, scribbles and examples"
+        )
+    if not isinstance(method, Paper):
+        _checks.choice("method", method, ("auto", "paper"))
+    if method != "auto" and given not in (["classes"], ["examples"]):
+        raise ValueError("method is the paper's, which needs classes or examples")
+    count = None if classes is None else _checks.integer("classes", classes, 1, MAX_CLASSES)
+    if scribbles is None:
+        marks, images = None, [_images.check("image", image, "mask", mask, channels)]
+    else:
+        marks = _check_scribbles(scribbles, np.shape(image))
+        images = [_images.check_on_grid("image", image, mask, channels, marks.shape)]
+    shape = images[0].shape if marks is None else marks.shape
+    steps = _checks.spacing(spacing, len(shape))
+    if marks is None and (unmarked or len(set(steps)) > 1):
+        raise ValueError(
+            f"{'unmarked' if unmarked else 'spacing'} was given, which applies only to scribbles"
+        )
+    if examples is not None:
+        images += check_examples(examples, images[0], channels)
+    used = None if images[0].mask is None else images[0].mask.reshape(shape)
+    if marks is None and used is not None and not used.any():
+        return SegmentResult(np.zeros(shape, np.int32), used.copy())
+
+    _core.require_memory(images[0].pixels.size * 2 + _BYTES_PER_PIXEL * np.prod(shape, dtype=float))
+    with progress_bar(progress, "segment", _STEPS) as advance:
+        if method != "auto":
+            options = method if isinstance(method, Paper) else Paper()
+            labels, stages = paper(images, count, options, value_range, advance)
+        else:
+            picture, *others = pictures(images, shape, steps, value_range)
+            if marks is not None:
+                labels, stages = from_scribbles(
+                    picture, marks.reshape(picture.levels[0].shape), unmarked, advance
+                )
+            elif others:
+                labels, stages = _examples.from_examples(
+                    picture, _examples.learn(others, _examples.cell_for(shape))
+                )
+            elif count:
+                labels, stages = into_classes(picture, count, advance)
+            else:
+                labels, stages = into_regions(picture, advance)
+        advance()
+    labels = labels.reshape(shape) if used is None else labels.reshape(shape) * used
+    stages = {name: each.reshape(each.shape[-len(shape) :]) for name, each in stages.items()}
+    return SegmentResult(labels, labels > 0, stages)
+
+
+def pictures(
+    images: Sequence[Image], shape: tuple[int, ...], spacing: Sequence[float], value_range: Range | None
+) -> list[Picture]:
+    """The images on one scale. The first has this spatial `shape`."""
+    found = []
+    for image, colours in zip(images, _images.filled_colours(images, value_range), strict=True):
+        grid = (1, *(image.shape if found else shape))[-3:]
+        used = None if image.mask is None else image.mask.reshape(grid)
+        found.append(Picture(colours.reshape(*grid, -1), used, image.bands, [max(spacing), *spacing][-3:]))
+    return found
+
+
+def check_examples(examples: Sequence[ArrayLike], image: Image, channels: Channels) -> list[Image]:
+    """Grey and colour examples are made to match the image."""
+    if not isinstance(examples, Sequence) or isinstance(examples, str):
+        raise TypeError(
+            f"examples is a {type(examples).__name__}; expected a list with an image for each class"
+        )
+    if not 1 <= len(examples) <= MAX_CLASSES:
+        raise ValueError(f"examples has {len(examples)} images; expected 1 to {MAX_CLASSES}")
+    found, wanted = [], image.colours.shape[2]
+    for index, given in enumerate(examples):
+        name = f"examples[{index}]"
+        example = _images.check(name, given, "mask", None, channels)
+        if example.mask is not None and not example.mask.any():
+            raise ValueError(f"{name} is masked everywhere; expected pixels of its class")
+        if image.bands and example.pixels.shape[2] != wanted:
+            raise ValueError(f"{name} has {example.pixels.shape[2]} bands; expected the image's {wanted}")
+        if example.colours.shape[2] != wanted:
+            example = example._replace(pixels=np.dstack([_images.grey_as_given(example).pixels] * wanted))
+        found.append(example)
+    return found
+
+
+def _check_scribbles(scribbles: ArrayLike, image_shape: tuple[int, ...]) -> _checks.Labels:
+    marks = _checks.label_map("scribbles", scribbles)
+    if image_shape[: marks.ndim] != marks.shape:
+        raise ValueError(
+            f"scribbles has shape {marks.shape} and image {image_shape}; expected one class number for each pixel"
+        )
+    return marks
