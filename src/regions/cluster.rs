@@ -43,6 +43,8 @@ pub fn cluster(
 fn pick(points: ArrayView2<f32>, count: usize, start: Start, runtime: &Runtime) -> Result<Vec<usize>> {
     let (planes, size) = (flat(points.t()), points.nrows());
     let (mut picks, mut nearest, mut squares) = (vec![size / 2], vec![f32::INFINITY; size], vec![0.0; size]);
+    // The farthest points are the purest of their clusters, and the first should be one too.
+    let mut is_provisional = start == Start::Farthest;
     while picks.len() < count {
         runtime.checkpoint()?;
         dispatch!(runtime.simd(), _ => {
@@ -67,6 +69,10 @@ fn pick(points: ArrayView2<f32>, count: usize, start: Start, runtime: &Runtime) 
             }
         };
         let Some(next) = next.filter(|&point| nearest[point] > 0.0) else { break };
+        if std::mem::take(&mut is_provisional) {
+            picks.clear();
+            nearest.fill(f32::INFINITY);
+        }
         picks.push(next);
     }
     Ok(picks)

@@ -1,16 +1,16 @@
 """What marked classes look like, and the cut that labels cells by it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from .. import _arrays, _contrast, _core
-from .._checks import Array, Floats, Labels
+from .._checks import Floats, Labels
 from .._minimize import minimize
 from .._model import Model
 from .._pairwise import Potts
-from ..features import Descriptions, Features, describe, likelihood_distance
+from ..features import Descriptions
 from ._cells import Level, Picture, masked, repeat
 
 _CHROMA = 2.3
@@ -25,6 +25,8 @@ _SMOOTHNESS = 60
 _USUAL_SIZE = 50_000
 _SHARPNESS = 1.2
 _HARD = 1e4
+# The degrees of freedom of the distribution of texture.
+_FREEDOM = 20
 
 
 class Mixtures(NamedTuple):
@@ -74,6 +76,21 @@ def samples_of(values: Floats, labels: Labels, classes: int) -> list[Floats]:
     return [_arrays.sample(values, labels == label, _SAMPLES) for label in range(1, classes + 1)]
 
 
+def texture_costs(texture: Floats, classes: Descriptions) -> Floats:
+    """By Student's t, so that a cell that is like no class, as one on an edge is, says little."""
+    whitening = _arrays.whitening(classes.covariance)
+    middle = classes.means.mean(axis=0)
+    whitened, centres = (
+        _arrays.project(texture, whitening, -whitening @ middle),
+        (classes.means - middle) @ whitening.T,
+    )
+    squares = _arrays.project(whitened, -2 * centres, np.square(centres).sum(axis=1))
+    squares += np.einsum("...c,...c->...", whitened, whitened)[..., None]
+    costs = np.log(np.abs(squares, out=squares) + np.float32(_FREEDOM), out=squares)
+    costs *= np.float32((_FREEDOM + len(middle)) / 2)
+    return costs
+
+
 @dataclass(frozen=True)
 class Cut:
     """Labels a level's cells by their costs, with borders where its colours change."""
@@ -84,7 +101,7 @@ class Cut:
     @classmethod
     def on(cls, level: Level, size: float | None = None) -> "Cut":
         """`size` stands in for the level's number of cells, which sets the smoothness."""
-        strength = _SMOOTHNESS * ((size or level.size) / _USUAL_SIZE) ** 0.25
+        strength = _SMOOTHNESS * ((size or level.size) / _USUAL_SIZE) ** 0.4
         weights = _core.contrast_weights(level.colours, level.mask, 1)
         for weight, distance in zip(weights, _contrast.distances(level.shape, 1, level.spacing), strict=True):
             weight **= np.float32(_SHARPNESS)

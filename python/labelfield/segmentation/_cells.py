@@ -85,10 +85,13 @@ class Picture:
         axes = axes * math.sqrt(_BANDS / points.shape[1])
         return axes, -axes @ middle
 
-    def texture(self, level: Level, sigma: float, floor: float, cell: int | None = None) -> Floats:
+    def texture(
+        self, level: Level, sigma: float, floor: float, leak: float = 0, cell: int | None = None
+    ) -> Floats:
         """The logarithms of each plane's texture in a level's cells, blurred over `sigma` of them.
 
-        It is measured at every scale up to `cell` pixels, by default the level's own.
+        It is measured at every scale up to `cell` pixels, by default the level's own. Each measure gets a `floor`,
+        and a share `leak` of the strongest, so that what a clean pattern lacks does not count above all else.
         """
         cell = max(cell or min(level.cell[1:]), _TEXTURE_CELL)
         if cell not in self._textures:
@@ -102,7 +105,16 @@ class Picture:
             # What fills the gaps has the wrong texture.
             trust = resample(mask[..., None], grid) ** 4 + np.float32(1e-6)
             bends = _arrays.blur(bends * trust, sigma) / _arrays.blur(trust, sigma)
-        bends += np.float32(floor)
+        strongest = (
+            _arrays.sample(bends, None, 500).mean(axis=0).reshape(-1, _core.BENDS)[:, :-2].max()
+            if leak
+            else 0
+        )
+        least = leak * strongest
+        bends += floor + np.tile(
+            np.float32([least] * (_core.BENDS - 2) + [0.3 * least**0.5, least**2]),
+            bends.shape[-1] // _core.BENDS,
+        )
         return repeat(np.log(bends, out=bends), grid, level)
 
     def enlarge(self, labels: Labels, level: Level, to: Level | None = None) -> Labels:
@@ -131,14 +143,15 @@ def masked(labels: Labels, level: Level) -> Labels:
     return labels if level.mask is None else labels * level.mask
 
 
-def local_changes(values: Floats, mask: Mask | None, lag: int, floor: float) -> Array:
-    """The covariance of the differences between cells `lag` apart, most of which lie in one region."""
-    shape, changes = values.shape[:-1], [np.empty((0, values.shape[-1]), np.float32)]
+def local_changes(values: Floats, mask: Mask | None, lag: int) -> Floats:
+    """(N, C): a sample of the differences between cells `lag` apart, most of which lie in one region."""
+    shape, changes = values.shape[:-1], []
+    places = _arrays.spread(shape, mask, 1000)
     for axis in (1, 2):
-        step = min(lag, shape[axis] // 2) * math.prod(shape[axis + 1 :])
-        places = _arrays.spread(shape, mask, 1000)
-        places = places[np.unravel_index(places, shape)[axis] >= min(lag, shape[axis] // 2)]
-        places = places if mask is None else places[mask.ravel()[places - step]]
-        ends = (np.take(_arrays.rows(values), places - back, axis=0) for back in (0, step))
-        changes.append(np.subtract(*ends))
-    return _arrays.covariance(np.concatenate(changes), floor)
+        reach, stride = min(lag, shape[axis] // 2), math.prod(shape[axis + 1 :])
+        ends = places[places // stride % shape[axis] >= reach]
+        ends = ends if mask is None else ends[mask.ravel()[ends - reach * stride]]
+        changes.append(
+            np.subtract(*(np.take(_arrays.rows(values), at, axis=0) for at in (ends, ends - reach * stride)))
+        )
+    return np.concatenate([np.zeros((1, values.shape[-1]), np.float32), *changes])

@@ -1,7 +1,6 @@
-"""Segmentation into a number of classes: too many clusters, merged, and then marched from their cores."""
+"""Classes of texture: too many clusters, merged, and then marched from their cores."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -9,10 +8,10 @@ from .. import _arrays, _core
 from .._checks import Floats, Labels
 from .._marching import fast_marching
 from ..features import Features, describe, likelihood_distance
-from . import _appearance
 from ._cells import Level, Picture, local_changes, masked, repeat
 from ._merging import Linkage, merge
-from ._result import Stages
+from ._numbering import compact
+from ._result import Found
 from ._seeds import posterior_speeds, reliable_seeds
 
 # Clusters are found on about this many cells, for which the widths below are meant.
@@ -25,25 +24,13 @@ _LINKAGE = Linkage(size=1, contact=1, apart=0.1)
 _SEED_SHARE = 0.75
 _SLOWEST = 0.004
 
-# Plain colours leave at most this share of cells in doubt, and this share of neighbours differing.
-_DOUBTFUL = 0.08
-_BROKEN = 0.045
 
-
-def into_classes(picture: Picture, count: int, advance: Callable[[], object]) -> tuple[Labels, Stages]:
-    level = picture.level(100_000)
-    if (colours := _plain_colours(picture, level, count)) is not None:
-        values = picture.lab(level)
-        mixtures = _appearance.fit_mixtures(_appearance.samples_of(values, colours, colours.max()), 1, 1)
-        labels = _appearance.Cut.on(level)(mixtures.costs(values), colours)
-        return picture.enlarge(by_lightness(labels, level), level), {"clusters": colours, "cut": labels}
-
+def by_texture(picture: Picture, count: int) -> Found:
     coarse = picture.level(max(2 * _CELLS, 64 * count))
     fine = picture.level(max(coarse.size - 1, 1) * 4.5)
     scale = math.sqrt(coarse.size / _CELLS)
     clusters = _cluster(_vectors(picture, coarse, fine, 1.2 * scale), coarse, 2 * count + 4, scale)
     features = Features(vectors=_vectors(picture, coarse, fine, 0.9 * scale), mask=coarse.mask)
-    advance()
 
     def shares(labels: Labels) -> Floats:
         costs = likelihood_distance(features, describe(features, labels))
@@ -59,59 +46,28 @@ def into_classes(picture: Picture, count: int, advance: Callable[[], object]) ->
     while (left := int(labels.max())) > count:
         fewer = min(left - 1, count + _LAST_MERGES - 1)
         labels = refine(merge(labels[0], describe(features, labels), fewer, linkage=_LINKAGE)[labels])
-    advance()
 
     doubts = -shares(labels) - (labels[..., None] == np.arange(1, labels.max() + 1)).astype(np.float32)
     seeds = repeat(reliable_seeds(doubts, _SEED_SHARE, radius=0, mask=coarse.mask), coarse.cell, fine)
-    features = Features(vectors=_vectors(picture, fine, fine, 0.7), mask=fine.mask)
+    features = Features(vectors=_vectors(picture, fine, fine, 0.5), mask=fine.mask)
     costs = likelihood_distance(features, describe(features, repeat(labels, coarse.cell, fine)))
     marched = fast_marching(seeds, posterior_speeds(costs / _TEMPERATURE, floor=_SLOWEST), order=1).labels
     stages = {"clusters": clusters, "merged": labels, "seeds": seeds, "marched": marched}
-    return picture.enlarge(by_lightness(masked(marched, fine), fine), fine), stages
+    return Found(masked(marched, fine), fine, stages)
 
 
 def _vectors(picture: Picture, level: Level, finest: Level, sigma: float) -> Floats:
-    texture = picture.texture(level, sigma, 0.05, finest.cell[2])
+    texture = picture.texture(level, sigma, 0.05, 0.05, finest.cell[2])
     return np.concatenate([texture, _arrays.blur(picture.lab(level), sigma) / np.float32(10)], axis=-1)
 
 
 def _cluster(vectors: Floats, level: Level, count: int, scale: float) -> Labels:
     """k-means, where what varies within regions counts for little."""
-    whitening = _arrays.whitening(local_changes(vectors, level.mask, max(1, round(3 * scale)), 1e-4))
+    whitening = _arrays.whitening(
+        _arrays.covariance(local_changes(vectors, level.mask, max(1, round(3 * scale))), 1e-4)
+    )
     whitened = _arrays.project(
         vectors, whitening, -whitening @ _arrays.sample(vectors, level.mask, 100).mean(axis=0)
     )
     centres = _core.cluster(_arrays.sample(whitened, level.mask, max(1500, 20 * count)), count, False, 10)
     return compact(masked(_core.nearest(_arrays.rows(whitened), centres).reshape(level.shape), level))
-
-
-def _plain_colours(picture: Picture, level: Level, count: int) -> Labels | None:
-    """The classes by colour alone, if the picture has `count` distinct colours in unbroken regions."""
-    values = _arrays.blur(picture.lab(level), 0.7)
-    points = _arrays.sample(values, level.mask, 3000)
-    centres = _core.cluster(points, count, True, 5)
-    if len(centres) > 1:
-        costs = _arrays.project(points, -centres, 0.5 * np.square(centres).sum(axis=1))
-        first, second = np.argsort(costs, axis=1)[:, :2].T
-        lead = costs[np.arange(len(points)), second] - costs[np.arange(len(points)), first]
-        if np.mean(lead < 0.25 * np.square(centres[first] - centres[second]).sum(axis=1)) > _DOUBTFUL:
-            return None
-    labels = masked(_core.nearest(_arrays.rows(values), centres).reshape(level.shape), level)
-    broken = sum(np.count_nonzero(np.diff(labels, axis=axis)) for axis in (1, 2)) / (2 * level.size)
-    return compact(labels) if broken <= _BROKEN * min(level.cell[2], 2) else None
-
-
-def compact(labels: Labels) -> Labels:
-    """Renumber from 1 without gaps."""
-    is_present = np.bincount(labels.ravel()) > 0
-    is_present[0] = False
-    return np.take(np.cumsum(is_present, dtype=np.int32), labels)
-
-
-def by_lightness(labels: Labels, level: Level) -> Labels:
-    """Renumber from 1 without gaps, darkest first."""
-    sizes, colours = _core.means(
-        _arrays.rows(level.colours).astype(np.float32), labels.ravel(), int(labels.max())
-    )
-    order = np.argsort(np.where(sizes > 0, colours.sum(axis=1), np.inf), kind="stable")
-    return np.take(np.r_[0, np.argsort(order) + 1].astype(np.int32), labels)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import _arrays, _core
+from .. import _arrays
 from .._checks import Floats, Labels
-from ..features import Descriptions, Features, describe, likelihood_distance
+from ..features import Descriptions, Features, describe
 from ..features._regions import stack
 from . import _appearance
 from ._cells import Picture
@@ -55,8 +55,8 @@ def learn(examples: Sequence[Picture], cell: int) -> Classes:
 
 def from_examples(picture: Picture, classes: Classes) -> tuple[Labels, Stages]:
     level, (palette, texture) = picture.level(1, classes.cell), _features(picture, classes.cell)
-    costs = likelihood_distance(Features(vectors=texture), classes.textures)
+    costs = _appearance.texture_costs(texture, classes.textures)
     costs += np.float32(_COLOUR_WEIGHT) * classes.colours.costs(palette)
     likeliest = _arrays.blur(_arrays.posteriors(costs), 2).argmax(axis=-1).astype(np.int32) + 1
-    labels = _appearance.Cut.on(level, _SMOOTH_AS)(costs, likeliest)
+    labels = _appearance.Cut.on(level, _SMOOTH_AS if classes.cell == CELL else None)(costs, likeliest)
     return picture.enlarge(labels, level), {"likeliest": likeliest, "cut": labels}

@@ -39,7 +39,7 @@ def merge(
     count: int = 1,
     *,
     limit: float | None = None,
-    linkage: Linkage = Linkage(),  # noqa: B008
+    linkage: Linkage = Linkage(),
     edges: ArrayLike | None = None,
 ) -> Labels:
     """Merge the cheapest two regions, until `count` are left or that would cost more than `limit`.

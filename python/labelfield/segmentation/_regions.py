@@ -1,7 +1,6 @@
-"""Segmentation with no count: superpixels, merged for as long as that is cheap."""
+"""Classes of regions: superpixels, merged for as long as that is cheap."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -11,9 +10,8 @@ from .._marching import fast_marching
 from ..features import Features, describe
 from ..features._quantise import assign
 from ._cells import Level, Picture, local_changes, masked, repeat
-from ._clusters import by_lightness
 from ._merging import Linkage, merge
-from ._result import Stages
+from ._result import Found
 
 _CELLS = 100_000
 _SUPERPIXELS = 1500
@@ -21,7 +19,7 @@ _CHROMA = 1.5
 _COLOURS = 32
 # In units of Lab.
 _COLOUR_SMOOTHING = 5
-_TEXTURE_WEIGHT = 0.54
+_TEXTURE_WEIGHT = 0.7
 # An edge counts for less by this share of the edges around it, which in a texture are many.
 _INHIBITION = 0.38
 _NEIGHBOURS = Linkage(size=0.9, edge=2.4, contact=0.4, apart=0)
@@ -30,31 +28,41 @@ _LIMIT = 0.16
 _ALIKE = 0.12
 
 
-def into_regions(picture: Picture, advance: Callable[[], object]) -> tuple[Labels, Stages]:
+def by_regions(picture: Picture, count: int | None) -> Found:
     level = picture.level(_CELLS)
     lab = picture.lab(level, _CHROMA)
     gradient = _relative(_core.gradient_length(_arrays.blur(lab, 0.9)), level)
     superpixels = fast_marching(_seeds(gradient), 1 / (np.float32(0.3) + gradient**2), order=1).labels
-    advance()
 
     centres = _core.cluster(_arrays.sample(lab, level.mask, 2000), _COLOURS, False, 4)
     # Only the coarsest scales, which a smaller copy of the picture has too.
     coarse = picture.level(1, max(4, 2 * level.cell[2]))
-    texture, smooth = (picture.texture(coarse, sigma, 0.3)[..., -3 * _core.BENDS :] for sigma in (0, 2))
+    texture, smooth = (
+        picture.texture(coarse, sigma, 0.3, 0.05)[..., -3 * _core.BENDS :] for sigma in (0.6, 2)
+    )
     colours = assign(lab, centres, _COLOUR_SMOOTHING)
     features = Features((colours,), vectors=repeat(texture, coarse.cell, level), mask=level.mask)
-    spread = local_changes(smooth, coarse.mask, 4, 1e-3) / _TEXTURE_WEIGHT**2
+    spread = _arrays.covariance(local_changes(smooth, coarse.mask, 4), 3e-3) / _TEXTURE_WEIGHT**2
     regions = describe(features, superpixels, covariance=spread)
     around = _arrays.blur(gradient[..., None], 5)[..., 0]
     edges = _relative(
         np.sqrt(np.maximum(gradient - np.float32(_INHIBITION) * around, 0)), level
     ) + np.float32(0.07)
-    advance()
 
-    groups = merge(masked(superpixels, level)[0], regions, limit=_LIMIT, linkage=_NEIGHBOURS, edges=edges[0])
-    classes = merge(groups[None], regions.pooled(groups[1:]), limit=_ALIKE)[groups]
-    labels = by_lightness(masked(np.take(classes, superpixels), level), level)
-    return picture.enlarge(labels, level), {"superpixels": superpixels, "merged": labels}
+    # Few pixels make noisy descriptions.
+    limit, least = _LIMIT * max(1, 25_000 / level.size) ** 0.75, 1 if count is None else 3 * count
+    groups = merge(
+        masked(superpixels, level)[0], regions, least, limit=limit, linkage=_NEIGHBOURS, edges=edges[0]
+    )
+    regions = regions.pooled(groups[1:])
+    if count is None:
+        classes = merge(groups[None], regions, limit=_ALIKE)[groups]
+    else:
+        classes = merge(groups[None], regions, count, linkage=Linkage(size=1))[groups]
+    labels = masked(np.take(classes, superpixels), level)
+    return Found(
+        labels, level, {"superpixels": superpixels, "regions": np.take(groups, superpixels), "merged": labels}
+    )
 
 
 def _relative(values: Floats, level: Level) -> Floats:
@@ -65,7 +73,7 @@ def _relative(values: Floats, level: Level) -> Floats:
 def _seeds(gradient: Floats) -> Labels:
     """One in each square of a grid, where the image is flattest."""
     _, height, width = gradient.shape
-    side = max(1, round(math.sqrt(gradient.size / _SUPERPIXELS)))
+    side = max(4, round(math.sqrt(gradient.size / _SUPERPIXELS)))
     padded = np.pad(gradient[0], ((0, -height % side), (0, -width % side)), constant_values=np.inf)
     squares = padded.reshape(-1, side, padded.shape[1] // side, side).swapaxes(1, 2)
     down, right = np.divmod(squares.reshape(*squares.shape[:2], -1).argmin(axis=2), side)

@@ -1,11 +1,21 @@
 """What segmentation returns."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from .._checks import Labels, Mask
 from .._drawable import Drawable
+from ._cells import Level
 
 Stages = dict[str, Labels]
+
+
+class Found(NamedTuple):
+    """Labels on a level's cells, and the stages that led to them."""
+
+    labels: Labels
+    level: Level
+    stages: Stages
 
 
 @dataclass(frozen=True, eq=False, repr=False)

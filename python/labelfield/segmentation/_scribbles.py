@@ -8,7 +8,7 @@ import numpy as np
 from .. import _arrays, _core
 from .._checks import Array, Floats, Labels
 from .._marching import fast_marching
-from ..features import Features, describe, likelihood_distance
+from ..features import Features, describe
 from . import _appearance
 from ._cells import Level, Picture, local_changes, repeat
 from ._result import Stages
@@ -20,12 +20,14 @@ _SHARE = 1 / 64
 _FEW_CELLS = 25_000
 _SLOWEST = 0.013
 _COARSE_ROUNDS = 2
+# A class with fewer marked cells first grows as far as such a patch reaches.
+_PATCH = 40
 # How much texture counts: in marching, in the coarse cuts, and in the fine one, whose borders it would blur.
-_TEXTURE_WEIGHTS = 1, 0.8, 0.4
+_TEXTURE_WEIGHTS = 1.3, 0.9, 0.45
 # A few cells say little about how a texture varies, so this share of the local changes is added.
-_TEXTURE_DOUBT = 0.1
+_TEXTURE_DOUBT = 0.15
 # Gaussians a class and their least variance: for the scribbles, which show little of it, and then for its region.
-_FIRST_FIT = 2, 4
+_FIRST_FIT = 2, 8
 _REFIT = 5, 2
 
 
@@ -64,17 +66,17 @@ def from_scribbles(
     fine = picture.level(max(_CELLS[pixels.shape[0] > 1], _SHARE * pixels.size))
     coarse = picture.level(max(fine.size - 1, _FEW_CELLS))
     count, texture = len(marks.numbers), _appearance.texture_of(picture, coarse)
-    changes = _TEXTURE_DOUBT * local_changes(texture, coarse.mask, 4, 1e-3)
+    changes = _TEXTURE_DOUBT * _arrays.covariance(local_changes(texture, coarse.mask, 4), 1e-3)
     palettes = {level: _appearance.palette(picture, level, texture, coarse) for level in {coarse, fine}}
 
     def costs(level: Level, labels: Labels, fit: tuple[int, int], regions: Labels, weight: float) -> Floats:
         """By the colours of `labels` on `level`, and by the texture of the coarse `regions`."""
         mixtures = _appearance.fit_mixtures(_appearance.samples_of(palettes[level], labels, count), *fit)
         textures = describe(Features(vectors=texture), regions)
-        textures = replace(textures, covariance=(textures.covariance + changes) / weight)
+        textures = replace(textures, covariance=textures.covariance + changes)
         total = mixtures.costs(palettes[level])
         total[..., : len(textures)] += repeat(
-            likelihood_distance(Features(vectors=texture), textures), coarse.cell, level
+            np.float32(weight) * _appearance.texture_costs(texture, textures), coarse.cell, level
         )
         return total
 
@@ -83,9 +85,10 @@ def from_scribbles(
         return labels if unmarked else _keep_marked(labels, marks, cut.level)
 
     seeds = marks.on(coarse)
-    speeds = _arrays.posteriors(costs(coarse, seeds, _FIRST_FIT, seeds, _TEXTURE_WEIGHTS[0])) + np.float32(
-        _SLOWEST
-    )
+    patches = _widened(seeds, palettes[coarse], coarse)
+    speeds = _arrays.posteriors(
+        costs(coarse, patches, _FIRST_FIT, patches, _TEXTURE_WEIGHTS[0])
+    ) + np.float32(_SLOWEST)
     regions = fast_marching(seeds, speeds, spacing=coarse.spacing, order=1, mask=coarse.mask).labels
     stages, cut = {"scribbles": seeds, "marched": regions}, _appearance.Cut.on(coarse)
     advance()
@@ -99,6 +102,20 @@ def from_scribbles(
         labels = _keep_marked(labels, marks, pixels)
     is_counted = marks.numbers[-1] == count
     return labels if is_counted else np.take(np.r_[0, marks.numbers].astype(np.int32), labels), stages
+
+
+def _widened(seeds: Labels, palette: Floats, level: Level) -> Labels:
+    """A dot shows too little of its class, so it takes in the cells around it, up to the nearest edges."""
+    is_dot = np.bincount(seeds[seeds > 0]) < _PATCH
+    if not is_dot[1:].any():
+        return seeds
+    gradient = _core.gradient_length(np.ascontiguousarray(palette[..., : -len(_appearance._ROUGHNESS)]))
+    speed = 1 / (1 + (gradient / (gradient.mean() + np.float32(1e-3))) ** 2)
+    spacing = np.divide(level.spacing, min(level.spacing))
+    grown = fast_marching(
+        seeds, speed, spacing=spacing, order=1, max_time=_PATCH**0.5, mask=level.mask
+    ).labels
+    return np.where(is_dot[grown], grown, seeds)
 
 
 def _keep_marked(labels: Labels, marks: Marks, level: Level) -> Labels:

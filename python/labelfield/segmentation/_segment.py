@@ -12,11 +12,10 @@ from .._images import Channels, Image, Range
 from .._runtime import progress_bar
 from . import _examples
 from ._cells import Picture
-from ._clusters import into_classes
 from ._paper import Paper, paper
-from ._regions import into_regions
 from ._result import SegmentResult
 from ._scribbles import from_scribbles
+from ._unsupervised import unsupervised
 
 MAX_CLASSES = 256
 _BYTES_PER_PIXEL = 40
@@ -112,10 +111,8 @@ def segment(
                 labels, stages = _examples.from_examples(
                     picture, _examples.learn(others, _examples.cell_for(shape))
                 )
-            elif count:
-                labels, stages = into_classes(picture, count, advance)
             else:
-                labels, stages = into_regions(picture, advance)
+                labels, stages = unsupervised(picture, count, advance)
         advance()
     labels = labels.reshape(shape) if used is None else labels.reshape(shape) * used
     stages = {name: each.reshape(each.shape[-len(shape) :]) for name, each in stages.items()}

@@ -1,0 +1,23 @@
+"""Renumbering labels, where 0 stays 0."""
+
+import numpy as np
+
+from .. import _arrays, _core
+from .._checks import Labels
+from ._cells import Level
+
+
+def compact(labels: Labels) -> Labels:
+    """Renumber from 1 without gaps."""
+    is_present = np.bincount(labels.ravel()) > 0
+    is_present[0] = False
+    return np.take(np.cumsum(is_present, dtype=np.int32), labels)
+
+
+def by_lightness(labels: Labels, level: Level) -> Labels:
+    """Renumber from 1 without gaps, darkest first."""
+    sizes, colours = _core.means(
+        _arrays.rows(level.colours).astype(np.float32), labels.ravel(), int(labels.max())
+    )
+    order = np.argsort(np.where(sizes > 0, colours.sum(axis=1), np.inf), kind="stable")
+    return np.take(np.r_[0, np.argsort(order) + 1].astype(np.int32), labels)

@@ -1,0 +1,75 @@
+"""Classes of plain colours, for pictures that are made of a few: k-means, and a cut."""
+
+import numpy as np
+
+from .. import _arrays, _core
+from .._checks import Array, Floats
+from . import _appearance
+from ._cells import Level, Picture, masked
+from ._numbering import compact
+from ._result import Found
+
+_CELLS = 100_000
+_MOST_COLOURS = 16
+# The last colour is this many times as far from the others as any further one would be.
+_DISTINCT = 2.2
+# Plain colours leave at most this share of cells in the middle half between two of them,
+_DOUBTFUL = 0.08
+# and at most this share of neighbours differing.
+_BROKEN = 0.045
+
+
+def by_plain_colours(picture: Picture, count: int | None) -> Found | None:
+    """None unless the picture has `count` distinct colours, or any few, in unbroken regions."""
+    level = picture.level(_CELLS)
+    lab = picture.lab(level)
+    smooth = _arrays.blur(lab, 0.7)
+    points = _arrays.sample(smooth, level.mask, 2000)
+    # Cells on an edge have colours in between, and change most when they are blurred.
+    changes = np.abs(points - _arrays.sample(lab, level.mask, 2000)).sum(axis=1)
+    inner = points[changes <= 1.5 * np.median(changes) + 0.5]
+    if (count := count or _count(inner)) is None:
+        return None
+    centres = _core.cluster(inner, count, True, 5)
+    if len(centres) > 1 and not _are_distinct(points, centres, picture):
+        return None
+    colours = compact(masked(_core.nearest(_arrays.rows(smooth), centres).reshape(level.shape), level))
+    if (len(centres) < count and _grain(picture) > 1) or _broken(colours, level) > _BROKEN:
+        return None
+    mixtures = _appearance.fit_mixtures(_appearance.samples_of(lab, colours, colours.max()), 1, 1)
+    labels = _appearance.Cut.on(level)(mixtures.costs(lab), colours)
+    return Found(labels, level, {"clusters": colours, "cut": labels})
+
+
+def _count(points: Floats) -> int | None:
+    """Where the distances of farthest-point picks fall sharply."""
+    picks = _core.cluster(points, _MOST_COLOURS + 1, True, 0)
+    gaps = np.append(np.where(np.tri(len(picks), k=-1), _distances(picks), np.inf).min(axis=1)[1:], 0)
+    falls = gaps[:-1] / (gaps[1:] + 0.5)
+    falls = falls[: _MOST_COLOURS - 1]
+    return int(falls.argmax()) + 2 if falls.size and falls.max() > _DISTINCT else None
+
+
+def _distances(centres: Floats) -> Array:
+    return np.asarray(np.linalg.norm(centres[:, None] - centres, axis=2))
+
+
+def _are_distinct(points: Floats, centres: Floats, picture: Picture) -> bool:
+    costs = _arrays.project(points, -centres, 0.5 * np.square(centres).sum(axis=1))
+    nearest = np.argsort(costs, axis=1)[:, :2]
+    leads, gaps = np.diff(np.take_along_axis(costs, nearest, 1))[:, 0], _distances(centres)[tuple(nearest.T)]
+    return bool(np.mean(leads < gaps**2 / 4) <= _DOUBTFUL and gaps.min() > _grain(picture))
+
+
+def _grain(picture: Picture) -> float:
+    """The typical step between neighbouring pixels, from 0 to 100, which cells would hide."""
+    colours = picture.levels[0].colours[0]
+    lines = colours[:: len(colours) // 16 + 1], colours[:, :: colours.shape[1] // 16 + 1].swapaxes(0, 1)
+    steps = np.concatenate([np.diff(each.astype(np.float32), axis=1).ravel() for each in lines])
+    return float(np.abs(steps).sum()) / max(len(steps), 1) * 100 / 255
+
+
+def _broken(labels: Array, level: Level) -> float:
+    """The share of neighbours that differ, as if the picture were no less than 128 or more than 512 pixels a side."""
+    changes = sum(np.count_nonzero(np.diff(labels, axis=axis)) for axis in (1, 2))
+    return float(changes / (2 * level.size) / min(level.cell[2], 2) * min(1, level.size**0.5 / 128))
