@@ -17,6 +17,7 @@ from pathlib import Path
 import dask.array as da
 import numpy as np
 import peers_motion
+import peers_segmentation
 import peers_solvers
 import peers_stereo
 import scenes
@@ -26,7 +27,6 @@ from scipy import ndimage
 from skimage.data import stereo_motorcycle
 
 import labelfield as lf
-import labelfield.dask
 
 
 def chunked(*arrays: np.ndarray) -> list[da.Array]:
@@ -67,6 +67,15 @@ def agreement(data: Path | None) -> Iterator[tuple[str, ...]]:
         probabilities = odds / odds.sum(axis=2, keepdims=True)
         whole, lazy = lf.refine(probabilities, image), lf.dask.refine(*chunked(probabilities, image))
         yield row("Refine", f"cut-out {index + 1}", lazy, lazy.labels.compute() == whole.labels, whole.valid)
+    for index, (image, _, examples) in enumerate(peers_segmentation.mosaics(data)):
+        if examples:
+            whole, lazy = (
+                lf.segment(image, examples=examples),
+                lf.dask.segment(*chunked(image), examples=examples),
+            )
+            yield row(
+                "Segment", f"mosaic {index + 1}", lazy, lazy.labels.compute() == whole.labels, whole.valid
+            )
 
 
 def repeated(image: np.ndarray, side: int) -> da.Array:

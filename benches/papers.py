@@ -1,13 +1,16 @@
 """Reproduce the papers' tables.
 
-python benches/papers.py
+python benches/papers.py [--data FOLDER]
 """
 
+import argparse
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import scenes
 from harness import print_table, timed
+from peers_segmentation import mosaics
 from skimage.data import stereo_motorcycle
 
 import labelfield as lf
@@ -110,7 +113,46 @@ def detection() -> None:
     print_table(("", *OPTIMISERS), rows)
 
 
+def from_true_prototypes(image: np.ndarray, truth: np.ndarray, priors: bool) -> np.ndarray:
+    """Sifakis's stages 2 to 4."""
+    features = lf.features.extract(image)
+    classes = lf.features.describe(features, truth)
+    local = lf.segmentation.local_distances(features, classes)
+    distances = lf.features.likelihood_distance(features, classes)
+    speeds = lf.segmentation.posterior_speeds(distances, priors=np.exp(-4 * local) if priors else None)
+    return lf.fast_marching(lf.segmentation.reliable_seeds(local), speeds, order=1).labels
+
+
+def segmentation(data: Path | None) -> None:
+    """Sifakis's method beside the default."""
+
+    def by(method):
+        return lambda image, truth: lf.segment(image, classes=truth.max(), method=method).labels
+
+    methods = {
+        "The paper's": by("paper"),
+        "With local priors": by(lf.segmentation.Paper(priors="local")),
+        "From true prototypes": partial(from_true_prototypes, priors=False),
+        "From true prototypes, with local priors": partial(from_true_prototypes, priors=True),
+        "The default": by("auto"),
+    }
+
+    def row(name: str) -> tuple[str, ...]:
+        runs = [
+            (*timed(partial(methods[name], image, truth), runs=2), truth) for image, truth, _ in mosaics(data)
+        ]
+        accuracy = np.mean([lf.metrics.matched_accuracy(labels, truth) for labels, _, truth in runs])
+        return name, f"{accuracy:.3f}", f"{np.mean([run[1] for run in runs]):.0f}"
+
+    print("## Sifakis, on texture mosaics\n")
+    print_table(("Method", "Accuracy", "ms"), map(row, methods))
+
+
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--data", type=Path, metavar="FOLDER", help="a folder of scenes with ground truth")
+    arguments = parser.parse_args()
     stereo()
     displacement()
     detection()
+    segmentation(arguments.data)

@@ -10,12 +10,13 @@ from pathlib import Path
 
 import cv2
 import peers_motion
+import peers_segmentation
 import peers_solvers
 import peers_stereo
 
 import labelfield as lf
 
-TABLES = peers_stereo.TABLES | peers_solvers.TABLES | peers_motion.TABLES
+TABLES = peers_stereo.TABLES | peers_solvers.TABLES | peers_motion.TABLES | peers_segmentation.TABLES
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Motion with known truth, made from scikit-image's photographs."""
+"""Scenes with known truth, made from scikit-image's photographs."""
 
 from collections.abc import Iterator
 
@@ -83,3 +83,19 @@ def passing_objects(count: int, step: int) -> tuple[np.ndarray, np.ndarray]:
             frame[top : top + 40, left : left + 40][disc] = skin[disc]
             mask[top : top + 40, left : left + 40] |= disc
     return np.clip(frames + random.normal(0, 3, frames.shape), 0, 255).astype(np.uint8), masks
+
+
+def colour_photographs() -> list[np.ndarray]:
+    names = "astronaut", "chelsea", "coffee", "immunohistochemistry", "rocket"
+    return [*(getattr(data, name)() for name in names), data.stereo_motorcycle()[0]]
+
+
+def texture_mosaics(count: int) -> Iterator[tuple[np.ndarray, np.ndarray, list[np.ndarray]]]:
+    """Voronoi cells of brick, grass, gravel and turned brick, their labels from 1, and examples."""
+    random = np.random.default_rng(0)
+    textures = [grey("brick"), grey("grass"), grey("gravel"), grey("brick").T]
+    for index in range(count):
+        sites = random.uniform(0, 512, (3 + index % 2, 2, 1, 1))
+        truth = np.linalg.norm(np.indices((512, 512)) - sites, axis=1).argmin(axis=0)
+        examples = [texture[::-1, ::-1][:256] for texture in textures[: len(sites)]]
+        yield np.choose(truth, textures), truth + 1, examples

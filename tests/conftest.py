@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import ndimage
-from skimage.data import stereo_motorcycle
+from skimage.data import brick, grass, gravel, stereo_motorcycle
 
 import labelfield as lf
 
@@ -38,6 +38,16 @@ def shifted(texture):
 def motorcycle():
     """The left and right images, and the truth: infinite where unknown."""
     return stereo_motorcycle()
+
+
+@pytest.fixture(scope="session")
+def mosaic():
+    """Three textures, their labels, and an example of each from elsewhere in its photograph."""
+    y, x = np.mgrid[:320, :384]
+    truth = np.where(np.hypot(y - 170, x - 200) < 90, 3, 1 + (x + y / 3 > 240))
+    textures = brick(), grass(), gravel()
+    image = np.choose(truth - 1, [texture[:320, :384] for texture in textures])
+    return image, truth, [texture[320:] for texture in textures]
 
 
 @pytest.fixture(autouse=True)

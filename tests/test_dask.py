@@ -10,7 +10,6 @@ from distributed import Client, LocalCluster
 from skimage.data import astronaut
 
 import labelfield as lf
-import labelfield.dask
 from labelfield.dask._tiling import Tiling
 from labelfield.stereo import _fast
 
@@ -69,6 +68,19 @@ def test_a_range_left_out_is_the_whole_pairs(motorcycle, monkeypatch):
     left, right, _ = motorcycle
     lazy = lf.dask.match_stereo(chunked(left, (250, 250)), right)
     assert lazy.disparity_range == lf.match_stereo(left, right).disparity_range
+
+
+@pytest.mark.parametrize("value_range", [None, (0, 255)])
+def test_segments_agree_with_the_whole_image(mosaic, value_range):
+    image, _, examples = mosaic
+    options = {
+        "examples": examples,
+        "mask": np.indices(image.shape).sum(axis=0) > 60,
+        "value_range": value_range,
+    }
+    whole, lazy = lf.segment(image, **options), lf.dask.segment(chunked(image), **options).compute()
+    assert_agree(lazy.labels, whole.labels, tolerance=0)
+    np.testing.assert_array_equal(lazy.valid, options["mask"])
 
 
 @pytest.mark.parametrize("quality", ["fast", "accurate"])

@@ -1,4 +1,4 @@
-"""A label for every pixel: disparity, optical flow, motion masks, segments, and any Markov random field on a grid."""
+"""A label for every pixel: disparity, flow, motion masks, segments, and any Markov random field on a grid."""
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING

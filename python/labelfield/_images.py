@@ -178,7 +178,7 @@ def suits_floats(values: Range) -> bool:
 
 def robust_range(images: Sequence[Image]) -> Range:
     """The span of the images' unmasked values, without the rare extremes that hot pixels are."""
-    values = np.concatenate([_sample(image) for image in images], dtype=np.float64)
+    values = np.concatenate([sample(image).ravel() for image in images], dtype=np.float64)
     if values.size:
         values.sort()
         skipped = math.ceil(_OUTLIERS * values.size) if values.size > 16 else 0
@@ -204,9 +204,10 @@ def _band(image: Image, index: int) -> Image:
     return Image(image.pixels[..., [index]], image.mask, False, sample)
 
 
-def _sample(image: Image) -> Array:
+def sample(image: Image) -> Array:
+    """(N, C) unmasked colours from all over the image."""
     if image.sample is not None:
-        return image.sample.ravel()
+        return image.sample
     height, width = image.shape
     step = sampling_step(height * width, width)
     values = image.colours.reshape(height * width, -1)[::step]
@@ -215,7 +216,7 @@ def _sample(image: Image) -> Array:
         if len(values) < _SAMPLES // 8:
             values = _unmasked(image)
             values = values[:: sampling_step(len(values))]
-    return values.ravel()
+    return values
 
 
 def sampling_step(size: int, width: int = 1) -> int:

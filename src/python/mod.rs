@@ -38,8 +38,8 @@ mod _core {
     };
     #[pymodule_export]
     use super::regions::{
-        bhattacharyya, cluster, components, enlarge_labels, histograms, means, merge, mixture_costs, nearest, posteriors,
-        project, scatter,
+        bhattacharyya, cluster, components, enlarge_labels, histograms, means, merge, mixture_costs, nearest,
+        posteriors, project, scatter,
     };
     #[pymodule_export]
     use super::solve::{marginals, minimize, sample};

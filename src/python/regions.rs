@@ -24,7 +24,11 @@ impl Columns {
     fn parts(&self) -> Vec<Part> {
         let Self(bins, variances, means) = self;
         let others = [Part::Variances(*variances), Part::Means(*means)];
-        bins.iter().map(|&bins| Part::Histogram(bins)).chain(others).collect()
+        bins.iter()
+            .map(|&bins| Part::Histogram(bins))
+            .chain(others)
+            .filter(|part| part.columns() > 0)
+            .collect()
     }
 }
 
@@ -40,8 +44,15 @@ pub(super) fn project(
 }
 
 #[pyfunction]
-pub(super) fn mixture_costs(py: Python, features: Features, whitening: (Features, PyReadonlyArray1<f32>), gaussians: Vec<(usize, f32)>, classes: usize) -> PyResult<Buffer2<f32>> {
-    let (features, linear) = (features.as_array(), Linear::new(whitening.0.as_array(), whitening.1.as_array())?);
+pub(super) fn mixture_costs(
+    py: Python,
+    features: Features,
+    whitening: (Features, PyReadonlyArray1<f32>),
+    gaussians: Vec<(usize, f32)>,
+    classes: usize,
+) -> PyResult<Buffer2<f32>> {
+    let (features, linear) =
+        (features.as_array(), Linear::new(whitening.0.as_array(), whitening.1.as_array())?);
     run(py, |runtime| linear.mixture_costs(features, &gaussians, classes, runtime))
 }
 

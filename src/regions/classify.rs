@@ -8,7 +8,7 @@ use crate::grid::{Rows, exp_minus, flat, load, store};
 use crate::runtime::{Buffer, Buffer2, Runtime, dispatch};
 
 /// Pixels that are transposed at once, so that they lie in the lanes.
-const TILE: usize = 64;
+pub(super) const TILE: usize = 64;
 
 /// Costs that are linear in the features, as those of Gaussians with one covariance are.
 #[derive(Clone, Debug)]
@@ -39,7 +39,7 @@ impl Linear {
     /// `(pixels, classes)`.
     pub fn costs(&self, features: ArrayView2<f32>, runtime: &Runtime) -> Result<Buffer2<f32>> {
         ensure_shape("features", features.shape(), &[features.nrows(), self.channels])?;
-for_tiles(features, self.terms.len() / (self.channels + 1), runtime, |tile, out| {
+        for_tiles(features, self.terms.len() / (self.channels + 1), runtime, |tile, out| {
             dispatch!(runtime.simd(), simd => for (terms, out) in self.terms.chunks_exact(self.channels + 1).zip(out) {
                 evaluate(simd, terms, tile, out);
             });
@@ -62,7 +62,7 @@ for_tiles(features, self.terms.len() / (self.channels + 1), runtime, |tile, out|
         let is_owned = gaussians.iter().all(|(owner, _)| (1..=classes).contains(owner));
         ensure!(is_owned, "gaussians", "has an owner that is not 1 to {classes}");
         ensure_shape("features", features.shape(), &[features.nrows(), self.channels])?;
-for_tiles(features, classes, runtime, |tile, out| {
+        for_tiles(features, classes, runtime, |tile, out| {
             out.fill([f32::INFINITY; TILE]);
             dispatch!(runtime.simd(), simd => for (rows, &(owner, offset)) in self.terms.chunks_exact(self.channels * length).zip(gaussians) {
                 let (mut costs, mut whitened) = ([offset; TILE], [0.0; TILE]);
@@ -80,7 +80,7 @@ for_tiles(features, classes, runtime, |tile, out| {
     /// Each pixel's cheapest class, counting from 1.
     pub fn cheapest(&self, features: ArrayView2<f32>, runtime: &Runtime) -> Result<Buffer<i32>> {
         ensure_shape("features", features.shape(), &[features.nrows(), self.channels])?;
-let features = flat(features);
+        let features = flat(features);
         let (mut labels, step) =
             (Buffer::new(features.len() / self.channels)?, (1 << 20) / self.terms.len() + TILE);
         let tasks = features.chunks(step * self.channels).zip(labels.as_mut_slice().chunks_mut(step));
@@ -103,7 +103,6 @@ let features = flat(features);
         })?;
         Ok(labels)
     }
-
 }
 
 /// A tile's values of one channel.
@@ -131,7 +130,7 @@ fn for_tiles(
 }
 
 #[inline(always)]
-fn transpose(pixels: &[f32], tile: &mut [Plane]) {
+pub(super) fn transpose(pixels: &[f32], tile: &mut [Plane]) {
     let channels = tile.len();
     for (channel, plane) in tile.iter_mut().enumerate() {
         plane.iter_mut().zip(pixels.chunks_exact(channels)).for_each(|(out, pixel)| *out = pixel[channel]);

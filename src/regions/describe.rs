@@ -1,14 +1,19 @@
 //! Statistics of the pixels that have each label.
 
+use fearless_simd::f32x16;
+use fearless_simd::prelude::*;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
 
+use super::classify::{TILE, transpose};
 use super::ensure_labels;
 use crate::error::{Result, ensure_not_empty, ensure_shape};
-use crate::grid::{Rows, flat};
+use crate::grid::{Rows, flat, load, store};
 use crate::runtime::{Runtime, dispatch, require_memory};
 
 /// Pixels that are added up in `f32` before their sum joins one in `f64`.
 const BATCH: usize = 1 << 12;
+/// The same at every instruction set, and so are the sums.
+const LANES: usize = 16;
 
 /// The size and the mean features of labels 1 to `count`. An empty label's are 0.
 pub fn means(
@@ -28,7 +33,7 @@ pub fn means(
         runtime.checkpoint()?;
         labels.iter().for_each(|&label| sizes[label as usize] += 1.0);
         dispatch!(runtime.simd(), _ => for (pixel, &label) in features.chunks_exact(channels).zip(labels) {
-            add(&mut partial[label as usize * channels..][..channels], pixel, 1.0);
+            add(&mut partial[label as usize * channels..][..channels], pixel);
         });
         sums.iter_mut().zip(&mut partial).for_each(|(sum, part)| *sum += f64::from(std::mem::take(part)));
     }
@@ -62,30 +67,42 @@ fn averaged(sizes: Array1<f64>, sums: Array2<f64>) -> (Array1<f64>, Array2<f64>)
 
 /// The sum of each pixel's outer product with itself.
 pub fn scatter(features: ArrayView2<f32>, runtime: &Runtime) -> Result<Array2<f64>> {
-    const SHORT_BATCH: usize = 64;
     let ((pixels, channels), features) = (features.dim(), Rows::new(features));
-    let parts = runtime.map_rows(pixels, channels, |pixels| {
-        // Covariances are small differences of such sums, so few terms are added in `f32`.
-        let (mut sums, mut partial) = (vec![0.0; channels * channels], vec![0.0_f32; channels * channels]);
-        dispatch!(runtime.simd(), _ => for batch in features.rows(pixels).chunks((SHORT_BATCH * channels).max(1)) {
-            for pixel in batch.chunks_exact(channels) {
-                partial.chunks_exact_mut(channels).zip(pixel).for_each(|(row, &value)| add(row, pixel, value));
+    let parts = runtime.map_rows(pixels, channels.div_ceil(4), |pixels| {
+        let (mut sums, mut tile) = (vec![[0.0_f32; LANES]; channels * channels], vec![[0.0; TILE]; channels]);
+        dispatch!(runtime.simd(), simd => for batch in features.rows(pixels).chunks((TILE * channels).max(1)) {
+            if batch.len() < TILE * channels {
+                tile.fill([0.0; TILE]);
             }
-            sums.iter_mut().zip(&mut partial).for_each(|(sum, part)| *sum += f64::from(std::mem::take(part)));
+            transpose(batch, &mut tile);
+            add_products(simd, &tile, &mut sums);
         });
-        Ok(sums)
+        Ok(sums.into_iter().map(|lanes| lanes.into_iter().map(f64::from).sum()).collect::<Vec<f64>>())
     })?;
-    Ok(Array2::from_shape_fn((channels, channels), |(a, b)| {
-        parts.iter().map(|sums| sums[a * channels + b]).sum()
-    }))
+    let total = |(a, b): (usize, usize)| parts.iter().map(|sums| sums[a.max(b) * channels + a.min(b)]).sum();
+    Ok(Array2::from_shape_fn((channels, channels), total))
 }
 
-/// Adds `factor` times `values`, in pieces that suit short rows better than the compiler's own would.
+/// Adds each plane's products with itself and the earlier ones.
 #[inline(always)]
-fn add(sums: &mut [f32], values: &[f32], factor: f32) {
+fn add_products<S: Simd>(simd: S, tile: &[[f32; TILE]], sums: &mut [[f32; LANES]]) {
+    for (index, (row, first)) in sums.chunks_exact_mut(tile.len()).zip(tile).enumerate() {
+        for (sums, second) in row.iter_mut().zip(&tile[..=index]) {
+            let mut sum: f32x16<S> = load(simd, sums, 0);
+            for at in (0..TILE).step_by(LANES) {
+                sum += load::<S, f32x16<S>>(simd, first, at) * load::<S, f32x16<S>>(simd, second, at);
+            }
+            store(sum, sums, 0);
+        }
+    }
+}
+
+/// In pieces that suit short rows better than the compiler's own would.
+#[inline(always)]
+fn add(sums: &mut [f32], values: &[f32]) {
     let ((sums, last_sums), (values, last_values)) = (sums.as_chunks_mut::<8>(), values.as_chunks::<8>());
     for (sums, values) in sums.iter_mut().zip(values) {
-        *sums = std::array::from_fn(|lane| sums[lane] + factor * values[lane]);
+        *sums = std::array::from_fn(|lane| sums[lane] + values[lane]);
     }
-    last_sums.iter_mut().zip(last_values).for_each(|(sum, value)| *sum += factor * value);
+    last_sums.iter_mut().zip(last_values).for_each(|(sum, value)| *sum += value);
 }

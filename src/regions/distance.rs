@@ -21,7 +21,8 @@ pub enum Part {
 }
 
 impl Part {
-    fn columns(&self) -> usize {
+    /// How many columns it has.
+    pub fn columns(&self) -> usize {
         let (Self::Histogram(columns) | Self::Variances(columns) | Self::Means(columns)) = *self;
         columns
     }

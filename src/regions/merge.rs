@@ -48,6 +48,8 @@ struct Border {
     other: u32,
     length: f32,
     strength: f32,
+    /// Of merging, unless the other region has changed since this one did.
+    cost: f32,
 }
 
 /// Merges until `count` regions are left, or the cheapest merge costs more than `limit`.
@@ -62,28 +64,28 @@ pub fn merge(
 ) -> Result<Vec<i32>> {
     let mut merger = Merger::new(regions, linkage)?;
     let total = merger.sizes.len();
-    let (mut into, mut left): (Vec<usize>, _) =
-        ((0..total).collect(), merger.sizes.iter().filter(|&&size| size > 0.0).count());
-    let offers = (0..total).flat_map(|a| merger.borders[a].iter().map(move |border| (a, border)));
-    let mut heap: BinaryHeap<_> = offers
-        .filter(|(a, border)| *a < border.other as usize)
-        .map(|(a, border)| merger.offer(a, border, 0))
-        .collect();
-    // An offer is stale once either region has changed since it was made.
-    let (mut changed, mut clock) = (vec![0; total], 0);
-    while let Some(Reverse((cost, a, b, made))) = heap.pop().filter(|_| left > count) {
-        let (a, b) = (a as usize, b as usize);
-        if changed[a] > made || changed[b] > made {
+    let (mut into, mut left) =
+        ((0..total).collect::<Vec<_>>(), merger.sizes.iter().filter(|&&size| size > 0.0).count());
+    (0..total).for_each(|region| merger.price(region));
+    // The heap has one offer for each region.
+    let mut heap: BinaryHeap<_> = (0..total).filter_map(|region| merger.best_offer(region)).collect();
+    while let Some(Reverse((cost, own, other, made))) = heap.pop().filter(|_| left > count) {
+        let (own, other) = (own as usize, other as usize);
+        if merger.changed[own] != made {
+            continue;
+        }
+        if merger.changed[other] > made {
+            heap.extend(merger.best_offer(own));
             continue;
         }
         if f32::from_bits(cost) > limit {
             break;
         }
         runtime.checkpoint()?;
+        let (a, b) = (own.min(other), own.max(other));
         merger.absorb(a, b);
-        clock += 1;
-        (into[b], changed[a], changed[b], left) = (a, clock, clock, left - 1);
-        heap.extend(merger.borders[a].iter().map(|border| merger.offer(a, border, clock)));
+        (into[b], left) = (a, left - 1);
+        heap.extend(merger.best_offer(a));
     }
     let (mut labels, mut next) = (vec![0; total + 1], 0);
     for region in (0..total).filter(|&region| merger.sizes[region] > 0.0) {
@@ -102,6 +104,9 @@ struct Merger<'a> {
     descriptions: Vec<f32>,
     prepared: Vec<f32>,
     borders: Vec<Vec<Border>>,
+    /// When each region last changed. Of two neighbours, the later one prices their merge.
+    changed: Vec<u32>,
+    clock: u32,
 }
 
 impl<'a> Merger<'a> {
@@ -114,7 +119,10 @@ impl<'a> Merger<'a> {
         let (width, labels, edges, sizes) = (labels.ncols(), flat(labels), edges.map(flat), sizes.to_vec());
         ensure_labels("labels", &labels, total)?;
 
-        let (mut borders, takes_part) = (vec![Vec::new(); total], |region: usize| sizes[region] > 0.0);
+        let (mut borders, takes_part) =
+            ((0..total).map(|_| Vec::with_capacity(8)).collect::<Vec<_>>(), |region: usize| {
+                sizes[region] > 0.0
+            });
         if linkage.apart > 0.0 {
             require_memory(total * total * 32)?;
             for region in (0..total).filter(|&region| takes_part(region)) {
@@ -123,6 +131,7 @@ impl<'a> Merger<'a> {
                     other: other as u32,
                     length: 0.0,
                     strength: 0.0,
+                    cost: 0.0,
                 }));
             }
         }
@@ -130,8 +139,8 @@ impl<'a> Merger<'a> {
             let [a, b] = [near, far].map(|pixel| (labels[pixel] as usize).wrapping_sub(1));
             if a < total && b < total && takes_part(a) && takes_part(b) {
                 let strength = edges.as_ref().map_or(1.0, |edges| 0.5 * (edges[near] + edges[far]));
-                lengthen(&mut borders[a], Border { other: b as u32, length: 1.0, strength });
-                lengthen(&mut borders[b], Border { other: a as u32, length: 1.0, strength });
+                lengthen(&mut borders[a], Border { other: b as u32, length: 1.0, strength, cost: 0.0 });
+                lengthen(&mut borders[b], Border { other: a as u32, length: 1.0, strength, cost: 0.0 });
             }
         };
         for start in (0..labels.len()).step_by(width.max(1)) {
@@ -158,23 +167,36 @@ impl<'a> Merger<'a> {
             descriptions,
             prepared,
             borders,
+            changed: (0..total as u32).collect(),
+            clock: total as u32,
         })
     }
 
-    /// The bits of the cost, the two regions in order, and the time.
-    fn offer(&self, a: usize, border: &Border, clock: u32) -> Reverse<(u32, u32, u32, u32)> {
-        let (b, Linkage { size, edge, contact, apart }) = (border.other as usize, self.linkage);
-        let row = |region: usize| &self.prepared[region * self.columns..][..self.columns];
-        let pixels = self.sizes[a] * self.sizes[b] / (self.sizes[a] + self.sizes[b]);
-        let strength = if border.length > 0.0 { border.strength / border.length } else { 1.0 };
-        let factor = (pixels / self.whole).powf(size) * strength.powf(edge)
-            / (border.length / pixels.sqrt() + apart).powf(contact);
-        Reverse((
-            (distance(row(a), row(b), self.parts) * factor).abs().to_bits(),
-            a.min(b) as u32,
-            a.max(b) as u32,
-            clock,
-        ))
+    /// Works out what it costs to merge a region with each earlier neighbour.
+    fn price(&mut self, own: usize) {
+        let Self { linkage: Linkage { size, edge, contact, apart }, sizes, changed, columns, .. } = self;
+        let row = |region: usize| &self.prepared[region * *columns..][..*columns];
+        for border in
+            self.borders[own].iter_mut().filter(|border| changed[border.other as usize] < changed[own])
+        {
+            let other = border.other as usize;
+            let pixels = sizes[own] * sizes[other] / (sizes[own] + sizes[other]);
+            let strength = if border.length > 0.0 { border.strength / border.length } else { 1.0 };
+            let [share, strength, touch] =
+                [pixels / self.whole, strength, border.length / pixels.sqrt() + *apart];
+            let factor = (*size * share.ln() + *edge * strength.max(f32::MIN_POSITIVE).ln()
+                - *contact * touch.ln())
+            .exp();
+            border.cost = (distance(row(own), row(other), self.parts) * factor).abs();
+        }
+    }
+
+    /// The bits of the least cost that a region has priced, the region, its partner, and when it changed.
+    fn best_offer(&self, own: usize) -> Option<Reverse<(u32, u32, u32, u32)>> {
+        let priced =
+            self.borders[own].iter().filter(|border| self.changed[border.other as usize] < self.changed[own]);
+        let (cost, other) = priced.map(|border| (border.cost.to_bits(), border.other)).min()?;
+        Some(Reverse((cost, own as u32, other, self.changed[own])))
     }
 
     /// Makes `b` part of `a`.
@@ -194,6 +216,8 @@ impl<'a> Merger<'a> {
                 lengthen(&mut self.borders[other], Border { other: a as u32, ..border });
             }
         }
+        (self.changed[a], self.changed[b], self.clock) = (self.clock, u32::MAX, self.clock + 1);
+        self.price(a);
     }
 }
 

@@ -5,8 +5,10 @@ mod disparity;
 mod flow;
 mod general;
 mod image;
+mod marching;
 mod motion;
 mod naive;
+mod regions;
 mod runtime;
 mod solvers;
 

@@ -1,5 +1,6 @@
 """The jobs on Dask arrays, in overlapping chunks, for images that do not fit in memory."""
 
+# ruff: noqa: E402
 from .. import _extras
 
 _extras.require("dask", "dask")
@@ -7,6 +8,7 @@ _extras.require("dask", "dask")
 from ._flow import optical_flow
 from ._refine import refine
 from ._result import LazyResult
+from ._segment import segment
 from ._stereo import match_stereo
 
-__all__ = ["LazyResult", "match_stereo", "optical_flow", "refine"]
+__all__ = ["LazyResult", "match_stereo", "optical_flow", "refine", "segment"]

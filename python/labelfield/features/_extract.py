@@ -108,13 +108,9 @@ def extract_alike(
     value_range: Range | None,
 ) -> list[Features]:
     """The features of several images, with one scale and one set of centres."""
-    use, bands, masks = (
-        [use] if isinstance(use, str) else use,
-        images[0].bands,
-        [image.mask for image in images],
-    )
-    for kind in use or [None]:
-        _checks.choice("use", kind, KINDS)
+    bands, masks = images[0].bands, [image.mask for image in images]
+    if isinstance(use, str) or not isinstance(use, Collection) or not use or not set(use) <= set(KINDS):
+        raise ValueError(f"use is {use!r}; expected a list of one or more of {', '.join(map(repr, KINDS))}")
     _checks.choice("source", source, get_args(Source))
     colours = _images.filled_colours(images, value_range)
     is_grey = colours[0].shape[2] == 1

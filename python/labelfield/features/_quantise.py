@@ -43,12 +43,12 @@ def quantise(
 ) -> Quantised:
     """Reduce (H, W, C) or (H, W) values to `count` centres, or fewer if they have fewer.
 
-    This is k-means from farthest-point picks, which for one channel is Lloyd-Max quantisation. Only the pixels
-    of `mask` place the centres.
+    This is k-means from farthest-point picks, which for one channel is Lloyd-Max quantisation. Only the
+    pixels of `mask` place the centres.
 
     >>> result = quantise([[0, 2, 10, 12]], 2)
     >>> result.codes, result.centres.ravel()
-    (array([[2, 2, 1, 1]], dtype=int32), array([11.,  1.], dtype=float32))
+    (array([[1, 1, 2, 2]], dtype=int32), array([ 1., 11.], dtype=float32))
     """
     points = _checks.last_axis("values", np.atleast_3d(values), "channels")
     used = _checks.mask("mask", mask, points.shape[:-1])
@@ -63,14 +63,12 @@ def place_centres(sources: list[tuple[Floats, Mask | None]], count: int) -> Floa
     if not len(points):
         return np.zeros((1, points.shape[1]), np.float32)
     middle = points.mean(axis=0)
-    return _core.cluster(points - middle, count, True, _ITERATIONS) + middle
+    return np.asarray(_core.cluster(points - middle, count, True, _ITERATIONS) + middle)
 
 
 def assign(values: Floats, centres: Floats, smoothing: float = 0) -> Quantised:
+    points, middle = _arrays.rows(values), centres.mean(axis=0)
     # Far from 0, the differences between distances would be lost to rounding.
-    middle = centres.mean(axis=0)
     is_far = np.abs(middle).max() > 10 * np.ptp(centres, axis=0).max()
-    codes = _core.nearest(
-        *((_arrays.rows(values) - middle, centres - middle) if is_far else (_arrays.rows(values), centres))
-    )
+    codes = _core.nearest(points - middle, centres - middle) if is_far else _core.nearest(points, centres)
     return Quantised(codes.reshape(values.shape[:-1]), centres, smoothing)

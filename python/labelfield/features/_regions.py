@@ -66,7 +66,7 @@ def describe(features: Features, labels: ArrayLike, *, covariance: ArrayLike | N
 
     >>> from labelfield.features import quantise
     >>> describe(Features((quantise([[5, 5, 9, 5]], 2),)), [[1, 1, 2, 2]]).histograms[0]
-    array([[0. , 1. ],
+    array([[1. , 0. ],
            [0.5, 0.5]], dtype=float32)
     """
     _check_features(features)
@@ -85,30 +85,29 @@ def describe(features: Features, labels: ArrayLike, *, covariance: ArrayLike | N
     if features.vectors is not None:
         sizes, centres = _core.means(_arrays.rows(features.vectors), regions, count)
         means = centres.astype(np.float32)
-        spread = _within(features.vectors, regions, means) if covariance is None else np.asarray(covariance)
+        spread = (
+            covariance_within(features.vectors, regions, means)
+            if covariance is None
+            else np.asarray(covariance)
+        )
     counts = np.bincount(regions, minlength=count + 1)[1:] if sizes is None else sizes
     return Descriptions(counts.astype(np.float32), histograms, variances, means, spread)
 
 
-def _within(vectors: Floats, regions: Labels, means: Floats) -> Array:
+def covariance_within(vectors: Floats, regions: Labels, means: Floats) -> Array:
+    """That of a sample of the vectors about the means of their flat `regions`."""
     places = _arrays.spread(vectors.shape[:-1], regions > 0, _SAMPLES)
     deviations = np.take(_arrays.rows(vectors), places, axis=0) - np.take(means, regions[places] - 1, axis=0)
     return _arrays.covariance(deviations, _LEAST_SPREAD)
 
 
 def stack(descriptions: Sequence[Descriptions]) -> Descriptions:
-    """All their rows, with the mean of their covariances."""
-
-    def rows(parts: Sequence[Array | None]) -> Floats | None:
-        return None if parts[0] is None else np.concatenate(parts)
-
-    covariances = [each.covariance for each in descriptions if each.covariance is not None]
+    """All their rows of histograms and variances."""
+    variances = [each.variances for each in descriptions if each.variances is not None]
     return Descriptions(
         np.concatenate([each.sizes for each in descriptions]),
         tuple(map(np.concatenate, zip(*(each.histograms for each in descriptions), strict=True))),
-        rows([each.variances for each in descriptions]),
-        rows([each.means for each in descriptions]),
-        np.mean(covariances, axis=0) if covariances else None,
+        np.concatenate(variances) if variances else None,
     )
 
 
@@ -128,9 +127,9 @@ def as_table(descriptions: Descriptions, covariance: Array | None) -> tuple[Floa
 def bhattacharyya(first: Descriptions, second: Descriptions) -> Floats:
     """The distance from each of the `first` to each of the `second`, summed over the features.
 
-    It is ``-ln Σ √(p q)`` for a histogram, where an overlap of 0 counts as 0.01; ``½ ln((a² + b²) / (2 a b))``
-    for a band with deviations a and b; and an eighth of the squared Mahalanobis distance, by the covariance
-    of the `second`, for vectors.
+    It is ``-ln Σ √(p q)`` for a histogram, where an overlap of 0 counts as 0.01; for a band with deviations
+    a and b, ``½ ln((a² + b²) / (2 a b))``; and for vectors, an eighth of the squared Mahalanobis distance, by
+    the covariance of the `second`.
 
     >>> regions = describe(Features(details=[[[1], [-1], [3], [-3]]]), [[1, 1, 2, 2]])
     >>> bhattacharyya(regions, regions).round(2)

@@ -5,7 +5,7 @@ or new ones, and return them. All but `flow_colours`, `mask_colours` and `segmen
 extra.
 """
 
-from ._axes import disparity, energy, flow, mask, result, segments
+from ._axes import disparity, energy, flow, mask, result, segments, stages
 from ._colours import disparity_colours, flow_colours, mask_colours, segment_colours
 
 __all__ = [
@@ -19,4 +19,5 @@ __all__ = [
     "result",
     "segment_colours",
     "segments",
+    "stages",
 ]

@@ -14,11 +14,13 @@ from .._minimize import Solution
 from .._sampling import Marginals, Sample
 from ..flow import FlowResult
 from ..motion import MotionResult
+from ..segmentation import SegmentResult
 from ..stereo import StereoResult
 from . import _colours
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # Arrows along the longer side.
 _ARROWS = 24
@@ -89,6 +91,28 @@ def segments(
 ) -> Axes:
     """Draw `segment_colours`."""
     return _show(_colours.segment_colours(labels, image, valid=valid), ax)
+
+
+def stages(result: SegmentResult, image: ArrayLike | None = None, *, figure: Figure | None = None) -> Figure:
+    """Draw a segmentation's `stages` and then its labels, side by side, on `figure` or a new one."""
+    if not isinstance(result, SegmentResult):
+        raise TypeError(f"result is a {type(result).__name__}; expected what segment returns")
+    _extras.require("matplotlib", "plot")
+    from matplotlib import pyplot
+
+    maps, shape = {**result.stages, "labels": result.labels}, result.labels.shape
+    figure = figure or pyplot.figure(
+        figsize=(3 * len(maps), 3 * shape[-2] / shape[-1] + 0.4), layout="constrained"
+    )
+    under = None if image is None else np.asanyarray(image)[_plane(result.labels)]
+    for ax, (name, cells) in zip(figure.subplots(1, len(maps), squeeze=False)[0], maps.items(), strict=True):
+        nearest = (np.arange(side) * count // side for side, count in zip(shape, cells.shape, strict=True))
+        labels = cells[np.ix_(*nearest)][_plane(result.labels)]
+        picture = _colours.segment_colours(labels, under, valid=labels > 0)
+        if under is not None:
+            picture[labels == 0] = _colours.mask_colours(np.zeros(labels.shape, bool), under)[labels == 0]
+        _show(picture, ax).set_title(name.capitalize())
+    return figure
 
 
 def energy(solution: Solution, *, ax: Axes | None = None) -> Axes:

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _arrays, _contrast, _core
-from .._checks import Floats, Labels
+from .._checks import Array, Floats, Labels
 from .._minimize import minimize
 from .._model import Model
 from .._pairwise import Potts
-from ..features import Descriptions
+from ..features._regions import covariance_within
 from ._cells import Level, Picture, masked, repeat
 
 _CHROMA = 2.3
 # The finest and the coarsest roughness join the colours, weighed into their units.
-_ROUGHNESS = [5, -2]
+ROUGHNESS = [5, -2]
 _ROUGHNESS_WEIGHT = 18
 _SAMPLES = 1000
 # No class is less likely than this, so that neighbours can outvote any cell.
@@ -40,13 +40,37 @@ class Mixtures(NamedTuple):
         return _core.mixture_costs(_arrays.rows(palette), *self).reshape(*palette.shape[:-1], -1)
 
 
+class Textures(NamedTuple):
+    """A mean for each class, and their one covariance."""
+
+    means: Floats
+    covariance: Array
+
+    @classmethod
+    def fit(cls, texture: Floats, labels: Labels, count: int, doubt: Array | float = 0) -> "Textures":
+        means = _core.means(_arrays.rows(texture), labels.ravel(), count)[1].astype(np.float32)
+        return cls(means, covariance_within(texture, labels.ravel(), means) + doubt)
+
+    def costs(self, texture: Floats, weight: float) -> Floats:
+        """By Student's t, so that a cell that is like no class, as one on an edge is, says little."""
+        whitening, middle = _arrays.whitening(self.covariance), self.means.mean(axis=0)
+        centres, shift = (self.means - middle) @ whitening.T, whitening @ middle
+        # Half the squared distance to a centre is that to the middle, and a linear term.
+        terms = whitening.astype(np.float32), -shift.astype(np.float32)
+        costs = _arrays.project(texture, -centres @ whitening, (centres * (centres / 2 + shift)).sum(axis=1))
+        costs += Mixtures(terms, [(1, _FREEDOM / 2)], 1).costs(texture)
+        np.log(np.maximum(costs, 1, out=costs), out=costs)
+        costs *= np.float32(weight * (_FREEDOM + len(middle)) / 2)
+        return costs
+
+
 def texture_of(picture: Picture, level: Level) -> Floats:
     return picture.texture(level, 0.75, 0.2)
 
 
 def palette(picture: Picture, level: Level, texture: Floats, source: Level) -> Floats:
-    """What `Mixtures` model: a level's colours, and the roughness in the `texture` of the same or a coarser one."""
-    roughness = np.take(texture, _ROUGHNESS, axis=-1) * np.float32(_ROUGHNESS_WEIGHT)
+    """For `Mixtures`: a level's colours, and the roughness in the `texture` of that or a coarser one."""
+    roughness = np.take(texture, ROUGHNESS, axis=-1) * np.float32(_ROUGHNESS_WEIGHT)
     return _arrays.joined(picture.lab(level, _CHROMA), repeat(roughness, source.cell, level))
 
 
@@ -74,21 +98,6 @@ def fit_mixtures(samples: list[Floats], parts: int, floor: float) -> Mixtures:
 
 def samples_of(values: Floats, labels: Labels, classes: int) -> list[Floats]:
     return [_arrays.sample(values, labels == label, _SAMPLES) for label in range(1, classes + 1)]
-
-
-def texture_costs(texture: Floats, classes: Descriptions) -> Floats:
-    """By Student's t, so that a cell that is like no class, as one on an edge is, says little."""
-    whitening = _arrays.whitening(classes.covariance)
-    middle = classes.means.mean(axis=0)
-    whitened, centres = (
-        _arrays.project(texture, whitening, -whitening @ middle),
-        (classes.means - middle) @ whitening.T,
-    )
-    squares = _arrays.project(whitened, -2 * centres, np.square(centres).sum(axis=1))
-    squares += np.einsum("...c,...c->...", whitened, whitened)[..., None]
-    costs = np.log(np.abs(squares, out=squares) + np.float32(_FREEDOM), out=squares)
-    costs *= np.float32((_FREEDOM + len(middle)) / 2)
-    return costs
 
 
 @dataclass(frozen=True)

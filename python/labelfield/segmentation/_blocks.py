@@ -90,7 +90,7 @@ def block_pairs(numbers: ArrayLike, regions: Descriptions, kept: ArrayLike) -> L
 def block_prototypes(
     features: Features, classes: int, *, side: int | None = None
 ) -> tuple[Descriptions, Labels]:
-    """Describe up to `classes` classes, by merging pairs of homogeneous blocks. Also returns each one's blocks."""
+    """Describe up to `classes` classes, by merging pairs of homogeneous blocks. Also maps those blocks."""
     classes = _checks.integer("classes", classes, 1, _MOST_BLOCKS)
     numbers = blocks(features.shape, side)
     regions = describe(features, numbers)

@@ -1,6 +1,5 @@
 """An image or volume in ever larger cells, on which the default modes work."""
 
-import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _arrays, _core
+from .. import _arrays, _core, _images
 from .._checks import Array, Floats, Labels, Mask
+from .._images import Image, Range
 from ..features._pixels import grey_of, lab_of
 
 # Texture needs cells of at least this many pixels a side.
@@ -20,6 +20,8 @@ _TOLERANCE = 0.2
 _BANDS = 8
 
 Cell = tuple[int, ...]
+# Weights and offsets.
+Projection = tuple[Array, Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,41 +59,39 @@ class Picture:
         self, colours: NDArray[np.uint8], mask: Mask | None, bands: bool, spacing: Sequence[float]
     ) -> None:
         self.levels, self.bands = [Level(colours, mask, (1, 1, 1), tuple(spacing))], bands
+        self.components: Projection | None = None
+        self._labs: dict[Level, Floats] = {}
         self._textures: dict[int, Floats] = {}
 
     def level(self, size: float, cell: float = math.inf) -> Level:
-        """The finest level that has at most `size` cells, or cells of `cell` pixels along the rows."""
-        for level in self.levels:
-            if level.size <= size or level.cell[2] >= cell:
-                return level
-            if level is self.levels[-1]:
+        """The finest level that has at most `size` cells, or cells that are `cell` pixels long."""
+        index = 0
+        while (level := self.levels[index]).size > size and max(level.cell) < cell:
+            if (index := index + 1) == len(self.levels):
                 self.levels.append(level.halved())
-        raise AssertionError("a level of one cell is small enough")
+        return level
 
     def lab(self, level: Level, chroma: float = 1) -> Floats:
         """Lab, with a* and b* weighed by `chroma`, or the bands."""
-        values = lab_of(level.colours, self.bands)
-        if values.shape[-1] == 3 and not self.bands:
-            return _arrays.project(values, np.diag([1, chroma, chroma]), np.zeros(3))
-        return values if values.shape[-1] <= _BANDS else _arrays.project(values, *self.components)
-
-    @functools.cached_property
-    def components(self) -> tuple[Array, Array]:
-        """The projection that reduces many bands."""
-        level = self.level(2**16)
-        points = _arrays.sample(lab_of(level.colours, True), level.mask, 4000)
-        middle = points.mean(axis=0)
-        axes = np.linalg.eigh(_arrays.covariance(points - middle, 0))[1].T[::-1][:_BANDS]
-        axes = axes * math.sqrt(_BANDS / points.shape[1])
-        return axes, -axes @ middle
+        if level not in self._labs:
+            values = lab_of(level.colours, self.bands)
+            self.components = self.components or principal_bands([self])
+            self._labs[level] = (
+                values if self.components is None else _arrays.project(values, *self.components)
+            )
+        if chroma == 1 or self.bands or level.colours.shape[-1] == 1:
+            return self._labs[level]
+        # Whole rows at a time, since NumPy is slow over a short last axis.
+        weights = np.tile(np.array([1, chroma, chroma], np.float32), (level.shape[-1], 1))
+        return self._labs[level] * weights
 
     def texture(
         self, level: Level, sigma: float, floor: float, leak: float = 0, cell: int | None = None
     ) -> Floats:
         """The logarithms of each plane's texture in a level's cells, blurred over `sigma` of them.
 
-        It is measured at every scale up to `cell` pixels, by default the level's own. Each measure gets a `floor`,
-        and a share `leak` of the strongest, so that what a clean pattern lacks does not count above all else.
+        It is measured at every scale up to `cell` pixels, by default the level's own. Each measure gets a
+        `floor`, and a share `leak` of the strongest, so that what a clean pattern lacks counts for less.
         """
         cell = max(cell or min(level.cell[1:]), _TEXTURE_CELL)
         if cell not in self._textures:
@@ -105,24 +105,49 @@ class Picture:
             # What fills the gaps has the wrong texture.
             trust = resample(mask[..., None], grid) ** 4 + np.float32(1e-6)
             bends = _arrays.blur(bends * trust, sigma) / _arrays.blur(trust, sigma)
-        strongest = (
-            _arrays.sample(bends, None, 500).mean(axis=0).reshape(-1, _core.BENDS)[:, :-2].max()
-            if leak
-            else 0
-        )
-        least = leak * strongest
-        bends += floor + np.tile(
-            np.float32([least] * (_core.BENDS - 2) + [0.3 * least**0.5, least**2]),
-            bends.shape[-1] // _core.BENDS,
-        )
+        # The last two measures of each scale are a root and a square.
+        means = _arrays.sample(bends, None, 500).mean(axis=0).reshape(-1, _core.BENDS)
+        least = leak * means[:, :-2].max()
+        floors = floor + np.array([least] * (_core.BENDS - 2) + [0.3 * least**0.5, least**2], np.float32)
+        bends += np.tile(floors, (bends.shape[2], len(means)))
         return repeat(np.log(bends, out=bends), grid, level)
 
-    def enlarge(self, labels: Labels, level: Level, to: Level | None = None) -> Labels:
-        """From a level's labels to those of a finer one or of the pixels, with borders that follow the colours."""
-        for index in range(self.levels.index(level), self.levels.index(to) if to else 0, -1):
+    def enlarge(self, labels: Labels, level: Level) -> Labels:
+        """From a level's labels to those of the pixels, with borders that follow the colours."""
+        for index in range(self.levels.index(level), 0, -1):
             coarse, fine = self.levels[index], self.levels[index - 1]
             labels = _core.enlarge_labels(labels, coarse.colours, fine.colours, _TOLERANCE)
-        return masked(labels, to or self.levels[0])
+        return labels
+
+
+def pictures(
+    images: Sequence[Image],
+    value_range: Range | None,
+    shape: tuple[int, ...] = (),
+    spacing: Sequence[float] = (1, 1),
+) -> list[Picture]:
+    """The images on one scale. If the first is a volume, it has this `shape`."""
+    found: list[Picture] = []
+    for image, colours in zip(images, _images.filled_colours(images, value_range), strict=True):
+        grid = shape if len(shape) == 3 and not found else (1, *image.shape)
+        used = None if image.mask is None else image.mask.reshape(grid)
+        found.append(Picture(colours.reshape(*grid, -1), used, image.bands, [max(spacing), *spacing][-3:]))
+    return found
+
+
+def principal_bands(sources: Sequence[Picture]) -> Projection | None:
+    """What reduces their bands, if they have many."""
+    if (count := sources[0].levels[0].colours.shape[-1]) <= _BANDS:
+        return None
+    levels = [source.level(2**16) for source in sources]
+    points = lab_of(
+        np.concatenate([_arrays.sample(level.colours, level.mask, 4000) for level in levels]), True
+    )
+    middle = points.mean(axis=0)
+    axes = np.linalg.eigh(_arrays.covariance(points - middle, 0))[1].T[::-1][:_BANDS] * math.sqrt(
+        _BANDS / count
+    )
+    return axes, -axes @ middle
 
 
 def resample(values: Array, factors: Sequence[int]) -> Floats:

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .. import _arrays
+from .. import _arrays, _images
 from .._checks import Floats, Labels
-from ..features import Descriptions, Features, describe
-from ..features._regions import stack
+from .._images import Channels, Image
 from . import _appearance
-from ._cells import Picture
+from ._cells import Picture, Projection, masked, principal_bands
 from ._result import Stages
 
 # Cells are this many pixels a side, so that textures keep their scale. Images of few pixels get smaller ones.
 CELL = 4
+MAX_CLASSES = 256
 _FEW_CELLS = 10_000
 _SAMPLES = 4000
 _GAUSSIANS = 5
@@ -29,8 +30,31 @@ class Classes(NamedTuple):
     """What the examples look like, in cells of one size."""
 
     cell: int
+    components: Projection | None
     colours: _appearance.Mixtures
-    textures: Descriptions
+    textures: _appearance.Textures
+
+
+def check(examples: Sequence[ArrayLike], image: Image, channels: Channels) -> list[Image]:
+    """Grey and colour examples are made to match the image."""
+    if not isinstance(examples, Sequence) or isinstance(examples, str):
+        raise TypeError(
+            f"examples is a {type(examples).__name__}; expected a list with an image for each class"
+        )
+    if not 1 <= len(examples) <= MAX_CLASSES:
+        raise ValueError(f"examples has {len(examples)} images; expected 1 to {MAX_CLASSES}")
+    found, wanted = [], image.colours.shape[2]
+    for index, given in enumerate(examples):
+        name = f"examples[{index}]"
+        example = _images.check(name, given, "mask", None, channels)
+        if example.mask is not None and not example.mask.any():
+            raise ValueError(f"{name} is masked everywhere; expected pixels of its class")
+        if image.bands and example.pixels.shape[2] != wanted:
+            raise ValueError(f"{name} has {example.pixels.shape[2]} bands; expected the image's {wanted}")
+        if example.colours.shape[2] != wanted:
+            example = example._replace(pixels=np.dstack([_images.grey_as_given(example).pixels] * wanted))
+        found.append(example)
+    return found
 
 
 def cell_for(shape: tuple[int, ...]) -> int:
@@ -44,18 +68,22 @@ def _features(picture: Picture, cell: int) -> tuple[Floats, Floats]:
 
 
 def learn(examples: Sequence[Picture], cell: int) -> Classes:
-    colours, textures = [], []
+    colours, textures, components = [], [], principal_bands(examples)
     for example in examples:
+        example.components = components
         palette, texture = _features(example, cell)
-        mask = example.level(1, cell).mask
-        colours.append(_arrays.sample(palette, mask, _SAMPLES))
-        textures.append(describe(Features(vectors=texture, mask=mask), np.ones(texture.shape[:-1], np.int32)))
-    return Classes(cell, _appearance.fit_mixtures(colours, _GAUSSIANS, _LEAST_VARIANCE), stack(textures))
+        level = example.level(1, cell)
+        colours.append(_arrays.sample(palette, level.mask, _SAMPLES))
+        textures.append(_appearance.Textures.fit(texture, masked(np.ones(level.shape, np.int32), level), 1))
+    means, covariances = zip(*textures, strict=True)
+    pooled = _appearance.Textures(np.concatenate(means), np.mean(covariances, axis=0))
+    return Classes(cell, components, _appearance.fit_mixtures(colours, _GAUSSIANS, _LEAST_VARIANCE), pooled)
 
 
 def from_examples(picture: Picture, classes: Classes) -> tuple[Labels, Stages]:
+    picture.components = classes.components
     level, (palette, texture) = picture.level(1, classes.cell), _features(picture, classes.cell)
-    costs = _appearance.texture_costs(texture, classes.textures)
+    costs = classes.textures.costs(texture, 1)
     costs += np.float32(_COLOUR_WEIGHT) * classes.colours.costs(palette)
     likeliest = _arrays.blur(_arrays.posteriors(costs), 2).argmax(axis=-1).astype(np.int32) + 1
     labels = _appearance.Cut.on(level, _SMOOTH_AS if classes.cell == CELL else None)(costs, likeliest)

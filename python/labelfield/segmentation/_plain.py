@@ -70,6 +70,6 @@ def _grain(picture: Picture) -> float:
 
 
 def _broken(labels: Array, level: Level) -> float:
-    """The share of neighbours that differ, as if the picture were no less than 128 or more than 512 pixels a side."""
+    """The share of neighbours that differ, as if the picture were 128 to 512 pixels a side."""
     changes = sum(np.count_nonzero(np.diff(labels, axis=axis)) for axis in (1, 2))
     return float(changes / (2 * level.size) / min(level.cell[2], 2) * min(1, level.size**0.5 / 128))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .. import _arrays, _core
-from .._checks import Floats, Labels
+from .._checks import Array, Floats, Labels
 from .._marching import fast_marching
 from ..features import Features, describe
 from ..features._quantise import assign
@@ -32,37 +32,38 @@ def by_regions(picture: Picture, count: int | None) -> Found:
     level = picture.level(_CELLS)
     lab = picture.lab(level, _CHROMA)
     gradient = _relative(_core.gradient_length(_arrays.blur(lab, 0.9)), level)
-    superpixels = fast_marching(_seeds(gradient), 1 / (np.float32(0.3) + gradient**2), order=1).labels
+    superpixels = masked(
+        fast_marching(_seeds(gradient), 1 / (np.float32(0.3) + gradient**2), order=1).labels, level
+    )
 
     centres = _core.cluster(_arrays.sample(lab, level.mask, 2000), _COLOURS, False, 4)
-    # Only the coarsest scales, which a smaller copy of the picture has too.
+    texture, spread = _texture(picture, level)
+    features = Features((assign(lab, centres, _COLOUR_SMOOTHING),), vectors=texture)
+    regions = describe(features, superpixels, covariance=spread)
+    around = np.float32(_INHIBITION) * _arrays.blur(gradient[..., None], 5)[..., 0]
+    edges = _relative(np.sqrt(np.maximum(gradient - around, 0)), level) + np.float32(0.07)
+
+    # Few cells make noisy descriptions.
+    limit, least = _LIMIT * max(1, 25_000 / level.size) ** 0.75, 3 * count if count else 1
+    groups = merge(superpixels[0], regions, least, limit=limit, linkage=_NEIGHBOURS, edges=edges[0])
+    linkage = Linkage(size=1 if count else 0)
+    classes = merge(
+        groups[None], regions.pooled(groups[1:]), count or 1, limit=None if count else _ALIKE, linkage=linkage
+    )
+    labels = np.take(classes[groups], superpixels)
+    return Found(
+        labels, level, {"superpixels": superpixels, "regions": np.take(groups, superpixels), "merged": labels}
+    )
+
+
+def _texture(picture: Picture, level: Level) -> tuple[Floats, Array]:
+    """The texture of a level's cells and its spread, at the coarsest scales, which a smaller copy has too."""
     coarse = picture.level(1, max(4, 2 * level.cell[2]))
     texture, smooth = (
         picture.texture(coarse, sigma, 0.3, 0.05)[..., -3 * _core.BENDS :] for sigma in (0.6, 2)
     )
-    colours = assign(lab, centres, _COLOUR_SMOOTHING)
-    features = Features((colours,), vectors=repeat(texture, coarse.cell, level), mask=level.mask)
-    spread = _arrays.covariance(local_changes(smooth, coarse.mask, 4), 3e-3) / _TEXTURE_WEIGHT**2
-    regions = describe(features, superpixels, covariance=spread)
-    around = _arrays.blur(gradient[..., None], 5)[..., 0]
-    edges = _relative(
-        np.sqrt(np.maximum(gradient - np.float32(_INHIBITION) * around, 0)), level
-    ) + np.float32(0.07)
-
-    # Few pixels make noisy descriptions.
-    limit, least = _LIMIT * max(1, 25_000 / level.size) ** 0.75, 1 if count is None else 3 * count
-    groups = merge(
-        masked(superpixels, level)[0], regions, least, limit=limit, linkage=_NEIGHBOURS, edges=edges[0]
-    )
-    regions = regions.pooled(groups[1:])
-    if count is None:
-        classes = merge(groups[None], regions, limit=_ALIKE)[groups]
-    else:
-        classes = merge(groups[None], regions, count, linkage=Linkage(size=1))[groups]
-    labels = masked(np.take(classes, superpixels), level)
-    return Found(
-        labels, level, {"superpixels": superpixels, "regions": np.take(groups, superpixels), "merged": labels}
-    )
+    spread = _arrays.covariance(local_changes(smooth, coarse.mask, 4), 3e-3)
+    return repeat(texture, coarse.cell, level), spread / _TEXTURE_WEIGHT**2
 
 
 def _relative(values: Floats, level: Level) -> Floats:

@@ -1,16 +1,14 @@
 """Segmentation from scribbles: march from them, then refit the classes and cut, a few times."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from .. import _arrays, _core
 from .._checks import Array, Floats, Labels
 from .._marching import fast_marching
-from ..features import Features, describe
 from . import _appearance
-from ._cells import Level, Picture, local_changes, repeat
+from ._cells import Level, Picture, local_changes, masked, repeat
 from ._result import Stages
 
 # The finer level has at most this many cells in an image and in a volume, or this share of the pixels.
@@ -20,13 +18,14 @@ _SHARE = 1 / 64
 _FEW_CELLS = 25_000
 _SLOWEST = 0.013
 _COARSE_ROUNDS = 2
-# A class with fewer marked cells first grows as far as such a patch reaches.
+# A class with fewer marked cells first grows by up to this many.
 _PATCH = 40
+_REACH = 14
 # How much texture counts: in marching, in the coarse cuts, and in the fine one, whose borders it would blur.
 _TEXTURE_WEIGHTS = 1.3, 0.9, 0.45
 # A few cells say little about how a texture varies, so this share of the local changes is added.
 _TEXTURE_DOUBT = 0.15
-# Gaussians a class and their least variance: for the scribbles, which show little of it, and then for its region.
+# Gaussians a class, and their least variance: for its scribbles, and then for its region.
 _FIRST_FIT = 2, 8
 _REFIT = 5, 2
 
@@ -72,12 +71,9 @@ def from_scribbles(
     def costs(level: Level, labels: Labels, fit: tuple[int, int], regions: Labels, weight: float) -> Floats:
         """By the colours of `labels` on `level`, and by the texture of the coarse `regions`."""
         mixtures = _appearance.fit_mixtures(_appearance.samples_of(palettes[level], labels, count), *fit)
-        textures = describe(Features(vectors=texture), regions)
-        textures = replace(textures, covariance=textures.covariance + changes)
+        textures = _appearance.Textures.fit(texture, regions, count, changes).costs(texture, weight)
         total = mixtures.costs(palettes[level])
-        total[..., : len(textures)] += repeat(
-            np.float32(weight) * _appearance.texture_costs(texture, textures), coarse.cell, level
-        )
+        total += repeat(textures, coarse.cell, level)
         return total
 
     def settle(cut: _appearance.Cut, labels: Labels, regions: Labels, weight: float) -> Labels:
@@ -97,7 +93,7 @@ def from_scribbles(
     advance()
     labels = marks.on(fine, repeat(regions, coarse.cell, fine))
     stages["cut"] = settle(_appearance.Cut.on(fine), labels, regions, _TEXTURE_WEIGHTS[2])
-    labels = marks.on(pixels, picture.enlarge(stages["cut"], fine).copy())
+    labels = marks.on(pixels, masked(picture.enlarge(stages["cut"], fine), pixels))
     if not unmarked:
         labels = _keep_marked(labels, marks, pixels)
     is_counted = marks.numbers[-1] == count
@@ -109,17 +105,17 @@ def _widened(seeds: Labels, palette: Floats, level: Level) -> Labels:
     is_dot = np.bincount(seeds[seeds > 0]) < _PATCH
     if not is_dot[1:].any():
         return seeds
-    gradient = _core.gradient_length(np.ascontiguousarray(palette[..., : -len(_appearance._ROUGHNESS)]))
-    speed = 1 / (1 + (gradient / (gradient.mean() + np.float32(1e-3))) ** 2)
-    spacing = np.divide(level.spacing, min(level.spacing))
+    gradient = _core.gradient_length(np.ascontiguousarray(palette[..., : -len(_appearance.ROUGHNESS)]))
+    speed = 1 / (1 + (gradient / (2 * gradient.mean() + np.float32(1e-3))) ** 4)
+    spacing = [step / min(level.spacing) for step in level.spacing]
     grown = fast_marching(
-        seeds, speed, spacing=spacing, order=1, max_time=_PATCH**0.5, mask=level.mask
+        seeds, speed, spacing=spacing, order=1, max_time=min(_REACH, max(level.shape) / 8), mask=level.mask
     ).labels
     return np.where(is_dot[grown], grown, seeds)
 
 
 def _keep_marked(labels: Labels, marks: Marks, level: Level) -> Labels:
-    """Give the regions that touch no scribble to their neighbours, but let the background show through holes."""
+    """Give regions that touch no scribble to their neighbours, but let the background show through holes."""
     regions, owners = _core.components(labels)
     is_kept = np.zeros(len(owners) + 1, bool)
     is_kept[0] = is_kept[regions.ravel()[marks.cells(level)]] = True

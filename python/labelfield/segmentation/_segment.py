@@ -8,16 +8,15 @@ from numpy.typing import ArrayLike
 
 from .. import _checks, _core, _images
 from .._checks import Spacing
-from .._images import Channels, Image, Range
+from .._images import Channels, Range
 from .._runtime import progress_bar
 from . import _examples
-from ._cells import Picture
+from ._cells import pictures
 from ._paper import Paper, paper
 from ._result import SegmentResult
 from ._scribbles import from_scribbles
 from ._unsupervised import unsupervised
 
-MAX_CLASSES = 256
 _BYTES_PER_PIXEL = 40
 _STEPS = 3
 
@@ -78,7 +77,7 @@ def segment(
         _checks.choice("method", method, ("auto", "paper"))
     if method != "auto" and given not in (["classes"], ["examples"]):
         raise ValueError("method is the paper's, which needs classes or examples")
-    count = None if classes is None else _checks.integer("classes", classes, 1, MAX_CLASSES)
+    count = None if classes is None else _checks.integer("classes", classes, 1, _examples.MAX_CLASSES)
     if scribbles is None:
         marks, images = None, [_images.check("image", image, "mask", mask, channels)]
     else:
@@ -91,7 +90,7 @@ def segment(
             f"{'unmarked' if unmarked else 'spacing'} was given, which applies only to scribbles"
         )
     if examples is not None:
-        images += check_examples(examples, images[0], channels)
+        images += _examples.check(examples, images[0], channels)
     used = None if images[0].mask is None else images[0].mask.reshape(shape)
     if marks is None and used is not None and not used.any():
         return SegmentResult(np.zeros(shape, np.int32), used.copy())
@@ -102,7 +101,7 @@ def segment(
             options = method if isinstance(method, Paper) else Paper()
             labels, stages = paper(images, count, options, value_range, advance)
         else:
-            picture, *others = pictures(images, shape, steps, value_range)
+            picture, *others = pictures(images, value_range, shape, steps)
             if marks is not None:
                 labels, stages = from_scribbles(
                     picture, marks.reshape(picture.levels[0].shape), unmarked, advance
@@ -119,44 +118,10 @@ def segment(
     return SegmentResult(labels, labels > 0, stages)
 
 
-def pictures(
-    images: Sequence[Image], shape: tuple[int, ...], spacing: Sequence[float], value_range: Range | None
-) -> list[Picture]:
-    """The images on one scale. The first has this spatial `shape`."""
-    found = []
-    for image, colours in zip(images, _images.filled_colours(images, value_range), strict=True):
-        grid = (1, *(image.shape if found else shape))[-3:]
-        used = None if image.mask is None else image.mask.reshape(grid)
-        found.append(Picture(colours.reshape(*grid, -1), used, image.bands, [max(spacing), *spacing][-3:]))
-    return found
-
-
-def check_examples(examples: Sequence[ArrayLike], image: Image, channels: Channels) -> list[Image]:
-    """Grey and colour examples are made to match the image."""
-    if not isinstance(examples, Sequence) or isinstance(examples, str):
-        raise TypeError(
-            f"examples is a {type(examples).__name__}; expected a list with an image for each class"
-        )
-    if not 1 <= len(examples) <= MAX_CLASSES:
-        raise ValueError(f"examples has {len(examples)} images; expected 1 to {MAX_CLASSES}")
-    found, wanted = [], image.colours.shape[2]
-    for index, given in enumerate(examples):
-        name = f"examples[{index}]"
-        example = _images.check(name, given, "mask", None, channels)
-        if example.mask is not None and not example.mask.any():
-            raise ValueError(f"{name} is masked everywhere; expected pixels of its class")
-        if image.bands and example.pixels.shape[2] != wanted:
-            raise ValueError(f"{name} has {example.pixels.shape[2]} bands; expected the image's {wanted}")
-        if example.colours.shape[2] != wanted:
-            example = example._replace(pixels=np.dstack([_images.grey_as_given(example).pixels] * wanted))
-        found.append(example)
-    return found
-
-
 def _check_scribbles(scribbles: ArrayLike, image_shape: tuple[int, ...]) -> _checks.Labels:
     marks = _checks.label_map("scribbles", scribbles)
     if image_shape[: marks.ndim] != marks.shape:
         raise ValueError(
-            f"scribbles has shape {marks.shape} and image {image_shape}; expected one class number for each pixel"
+            f"scribbles has shape {marks.shape} and image {image_shape}; expected a class for each pixel"
         )
     return marks

@@ -13,7 +13,7 @@ from ._plain import by_plain_colours
 from ._regions import by_regions
 from ._result import Found, Stages
 
-# Classes of texture are doubted if they leave this many times as much colour unexplained as the fine detail has,
+# Classes of texture are doubted if the colour that they leave unexplained is this many times the fine detail,
 _SHADED = 2
 # and dropped if those of regions leave only this share of that.
 _BETTER = 0.65

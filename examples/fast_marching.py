@@ -1,0 +1,22 @@
+"""Grow coins and their background from a few seeds, slowly across edges.
+
+python examples/fast_marching.py [PICTURE]
+"""
+
+import sys
+
+import numpy as np
+from skimage.data import coins
+from skimage.filters import sobel
+
+import labelfield as lf
+
+image = coins()
+seeds = np.zeros(image.shape, int)
+seeds[::76, ::8] = 1
+seeds[[55, 52, 50, 52, 52, 44], [45, 100, 155, 215, 276, 335]] = range(2, 8)
+result = lf.fast_marching(seeds, 1 / (1 + (sobel(image) / 0.02) ** 2))
+
+print(f"The last pixel is reached at time {result.time.max():.0f}")
+picture = lf.plot.segment_colours(result.labels, image)
+lf.io.write_image(sys.argv[1] if len(sys.argv) > 1 else "fast_marching.png", picture)

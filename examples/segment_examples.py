@@ -1,0 +1,22 @@
+"""Find textures in an image, given an example of each.
+
+python examples/segment_examples.py [PICTURE]
+"""
+
+import sys
+
+import numpy as np
+from skimage.data import brick, grass, gravel
+
+import labelfield as lf
+
+textures = [brick(), grass(), gravel()]
+y, x = np.mgrid[:320, :512]
+truth = np.where(np.hypot(y - 160, x - 256) < 100, 3, 1 + (x + y > 420))
+image = np.choose(truth - 1, [texture[:320] for texture in textures])
+
+labels = lf.segment(image, examples=[texture[320:] for texture in textures]).labels
+
+print(f"{np.mean(labels == truth):.1%} of the pixels are right")
+picture = lf.plot.segment_colours(labels, image)
+lf.io.write_image(sys.argv[1] if len(sys.argv) > 1 else "segment_examples.png", picture)
