@@ -1,4 +1,4 @@
-"""Grow coins and their background from a few seeds, slowly across edges.
+"""Grow coins and their background from a few seeds, each fast where it belongs.
 
 python examples/fast_marching.py [PICTURE]
 """
@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 from skimage.data import coins
-from skimage.filters import sobel
+from skimage.filters import gaussian
 
 import labelfield as lf
 
@@ -15,7 +15,9 @@ image = coins()
 seeds = np.zeros(image.shape, int)
 seeds[::76, ::8] = 1
 seeds[[55, 52, 50, 52, 52, 44], [45, 100, 155, 215, 276, 335]] = range(2, 8)
-result = lf.fast_marching(seeds, 1 / (1 + (sobel(image) / 0.02) ** 2))
+is_bright = gaussian(image, 1) > gaussian(image, 40) + 0.05
+speeds = np.dstack([~is_bright] + [is_bright] * 6) + 0.001
+result = lf.fast_marching(seeds, speeds)
 
 print(f"The last pixel is reached at time {result.time.max():.0f}")
 picture = lf.plot.segment_colours(result.labels, image)

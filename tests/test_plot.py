@@ -70,6 +70,15 @@ def test_overlays_tint_only_what_is_marked(texture):
     assert len(np.unique(lf.plot.segment_colours([np.arange(-1, 20)])[0], axis=0)) == 21
 
 
+def test_each_stage_of_a_segmentation_gets_a_panel(mosaic):
+    result = lf.segment(mosaic[0], classes=3)
+    axes = lf.plot.stages(result, mosaic[0], figure=Figure()).axes
+    assert [ax.get_title() for ax in axes] == ["Clusters", "Merged", "Seeds", "Marched", "Labels"]
+    np.testing.assert_array_equal(
+        axes[-1].images[0].get_array(), lf.plot.segment_colours(result.labels, mosaic[0])
+    )
+
+
 def test_energy_and_bound(model, ax):
     solution = lf.minimize(model, method="trws", iterations=4)
     lines = lf.plot.energy(solution, ax=ax).lines

@@ -110,7 +110,7 @@ def stages(result: SegmentResult, image: ArrayLike | None = None, *, figure: Fig
         labels = cells[np.ix_(*nearest)][_plane(result.labels)]
         picture = _colours.segment_colours(labels, under, valid=labels > 0)
         if under is not None:
-            picture[labels == 0] = _colours.mask_colours(np.zeros(labels.shape, bool), under)[labels == 0]
+            picture[labels == 0] = _colours.backdrop(under, labels.shape)[labels == 0]
         _show(picture, ax).set_title(name.capitalize())
     return figure
 

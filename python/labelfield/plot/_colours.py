@@ -55,7 +55,7 @@ def mask_colours(mask: ArrayLike, image: ArrayLike | None = None) -> Array:
     if image is None:
         return np.dstack([inside * np.uint8(255)] * 3)
     opacity = inside * np.where(_borders(inside), 1, 0.45)
-    return _blend(_backdrop(image, inside.shape), _HIGHLIGHT, opacity)
+    return _blend(backdrop(image, inside.shape), _HIGHLIGHT, opacity)
 
 
 def segment_colours(
@@ -67,7 +67,7 @@ def segment_colours(
         numbers[~used] = -1
     colours = CLASSES[numbers % len(CLASSES)]
     if image is not None:
-        colours = _blend(_backdrop(image, numbers.shape), colours, np.where(_borders(numbers), 1, 0.45))
+        colours = _blend(backdrop(image, numbers.shape), colours, np.where(_borders(numbers), 1, 0.45))
     return np.asarray(colours * (numbers >= 0)[..., None])
 
 
@@ -90,7 +90,7 @@ def speed_limit(vectors: Array, limit: float | None) -> float:
     return float(speeds[len(speeds) * 99 // 100] or speeds[-1] or 1) if len(speeds) else 1.0
 
 
-def _backdrop(image: ArrayLike, shape: tuple[int, ...]) -> Array:
+def backdrop(image: ArrayLike, shape: tuple[int, ...]) -> Array:
     """Any image as RGB bytes. Of more than three channels, the first three show."""
     pixels = np.asanyarray(image)
     if pixels.ndim == 3:

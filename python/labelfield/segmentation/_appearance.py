@@ -15,7 +15,7 @@ from ._cells import Level, Picture, masked, repeat
 
 _CHROMA = 2.3
 # The finest and the coarsest roughness join the colours, weighed into their units.
-ROUGHNESS = [5, -2]
+_ROUGHNESS = [5, -2]
 _ROUGHNESS_WEIGHT = 18
 _SAMPLES = 1000
 # No class is less likely than this, so that neighbours can outvote any cell.
@@ -35,6 +35,30 @@ class Mixtures(NamedTuple):
     whitening: tuple[Floats, Floats]
     gaussians: list[tuple[int, float]]
     classes: int
+
+    @classmethod
+    def fit(cls, samples: list[Floats], parts: int, floor: float) -> "Mixtures":
+        """Up to `parts` Gaussians for each class's (N, C) samples, with `floor` added to their variances."""
+        owners: list[int] = []
+        members = []
+        for label, points in enumerate(samples, 1):
+            centres = _core.cluster(points, parts, False, 4) if len(points) else points
+            members.append(
+                _core.nearest(points, centres) + len(owners) if len(points) else np.empty(0, np.int32)
+            )
+            owners += [label] * len(centres)
+        points, codes = np.concatenate(samples), np.concatenate(members)
+        sizes, means = _core.means(points, codes, len(owners))
+        deviations = points - np.take(means.astype(np.float32), codes - 1, axis=0)
+        products = np.einsum("ni,nj->nij", deviations, deviations).reshape(len(points), -1)
+        channels = points.shape[1]
+        covariances = _core.means(products, codes, len(owners))[1].reshape(-1, channels, channels)
+        whitening = _arrays.whitening(covariances + floor * np.eye(channels))
+        shares = np.maximum(sizes, 1e-3) / np.bincount(owners, sizes)[owners]
+        offsets = -np.log(shares) - np.log(np.diagonal(whitening, axis1=1, axis2=2)).sum(axis=1)
+        shifts = -np.einsum("gij,gj->gi", whitening, means)
+        terms = _arrays.rows(whitening).astype(np.float32), shifts.ravel().astype(np.float32)
+        return cls(terms, list(zip(owners, offsets.tolist(), strict=True)), len(samples))
 
     def costs(self, palette: Floats) -> Floats:
         return _core.mixture_costs(_arrays.rows(palette), *self).reshape(*palette.shape[:-1], -1)
@@ -70,30 +94,8 @@ def texture_of(picture: Picture, level: Level) -> Floats:
 
 def palette(picture: Picture, level: Level, texture: Floats, source: Level) -> Floats:
     """For `Mixtures`: a level's colours, and the roughness in the `texture` of that or a coarser one."""
-    roughness = np.take(texture, ROUGHNESS, axis=-1) * np.float32(_ROUGHNESS_WEIGHT)
+    roughness = np.take(texture, _ROUGHNESS, axis=-1) * np.float32(_ROUGHNESS_WEIGHT)
     return _arrays.joined(picture.lab(level, _CHROMA), repeat(roughness, source.cell, level))
-
-
-def fit_mixtures(samples: list[Floats], parts: int, floor: float) -> Mixtures:
-    """Up to `parts` Gaussians for each class's (N, C) samples, with `floor` added to their variances."""
-    owners: list[int] = []
-    members = []
-    for label, points in enumerate(samples, 1):
-        centres = _core.cluster(points, parts, False, 4) if len(points) else points
-        members.append(_core.nearest(points, centres) + len(owners) if len(points) else np.empty(0, np.int32))
-        owners += [label] * len(centres)
-    points, codes = np.concatenate(samples), np.concatenate(members)
-    sizes, means = _core.means(points, codes, len(owners))
-    deviations = points - np.take(means.astype(np.float32), codes - 1, axis=0)
-    products = np.einsum("ni,nj->nij", deviations, deviations).reshape(len(points), -1)
-    channels = points.shape[1]
-    covariances = _core.means(products, codes, len(owners))[1].reshape(-1, channels, channels)
-    whitening = _arrays.whitening(covariances + floor * np.eye(channels))
-    shares = np.maximum(sizes, 1e-3) / np.bincount(owners, sizes)[owners]
-    offsets = -np.log(shares) - np.log(np.diagonal(whitening, axis1=1, axis2=2)).sum(axis=1)
-    shifts = -np.einsum("gij,gj->gi", whitening, means)
-    terms = _arrays.rows(whitening).astype(np.float32), shifts.ravel().astype(np.float32)
-    return Mixtures(terms, list(zip(owners, offsets.tolist(), strict=True)), len(samples))
 
 
 def samples_of(values: Floats, labels: Labels, classes: int) -> list[Floats]:
@@ -108,12 +110,16 @@ class Cut:
     weights: list[Floats]
 
     @classmethod
-    def on(cls, level: Level, size: float | None = None) -> "Cut":
-        """`size` stands in for the level's number of cells, which sets the smoothness."""
+    def on(cls, level: Level, size: float | None = None, least: float = 0) -> "Cut":
+        """`size` stands in for the level's number of cells, which sets the smoothness.
+
+        A border along an edge costs the share `least` of one between like cells.
+        """
         strength = _SMOOTHNESS * ((size or level.size) / _USUAL_SIZE) ** 0.4
         weights = _core.contrast_weights(level.colours, level.mask, 1)
         for weight, distance in zip(weights, _contrast.distances(level.shape, 1, level.spacing), strict=True):
             weight **= np.float32(_SHARPNESS)
+            np.maximum(weight, np.float32(least), out=weight)
             weight *= np.float32(strength / distance)
         return cls(level, weights)
 

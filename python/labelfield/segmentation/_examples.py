@@ -24,6 +24,8 @@ _LEAST_VARIANCE = 2
 _COLOUR_WEIGHT = 0.35
 # Borders cost what they do on a level of this size, whatever the image's, so that chunks agree.
 _SMOOTH_AS = 30_000
+# So that a texture's specks do not become regions.
+_ALONG_EDGES = 0.06
 
 
 class Classes(NamedTuple):
@@ -77,7 +79,7 @@ def learn(examples: Sequence[Picture], cell: int) -> Classes:
         textures.append(_appearance.Textures.fit(texture, masked(np.ones(level.shape, np.int32), level), 1))
     means, covariances = zip(*textures, strict=True)
     pooled = _appearance.Textures(np.concatenate(means), np.mean(covariances, axis=0))
-    return Classes(cell, components, _appearance.fit_mixtures(colours, _GAUSSIANS, _LEAST_VARIANCE), pooled)
+    return Classes(cell, components, _appearance.Mixtures.fit(colours, _GAUSSIANS, _LEAST_VARIANCE), pooled)
 
 
 def from_examples(picture: Picture, classes: Classes) -> tuple[Labels, Stages]:
@@ -86,5 +88,10 @@ def from_examples(picture: Picture, classes: Classes) -> tuple[Labels, Stages]:
     costs = classes.textures.costs(texture, 1)
     costs += np.float32(_COLOUR_WEIGHT) * classes.colours.costs(palette)
     likeliest = _arrays.blur(_arrays.posteriors(costs), 2).argmax(axis=-1).astype(np.int32) + 1
-    labels = _appearance.Cut.on(level, _SMOOTH_AS if classes.cell == CELL else None)(costs, likeliest)
+    cut = (
+        _appearance.Cut.on(level, _SMOOTH_AS, _ALONG_EDGES)
+        if classes.cell == CELL
+        else _appearance.Cut.on(level)
+    )
+    labels = cut(costs, likeliest)
     return picture.enlarge(labels, level), {"likeliest": likeliest, "cut": labels}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .. import _arrays, _core
-from .._checks import Labels
+from .._checks import Array, Labels
 from ._cells import Level
 
 
@@ -20,4 +20,9 @@ def by_lightness(labels: Labels, level: Level) -> Labels:
         _arrays.rows(level.colours).astype(np.float32), labels.ravel(), int(labels.max())
     )
     order = np.argsort(np.where(sizes > 0, colours.sum(axis=1), np.inf), kind="stable")
-    return np.take(np.r_[0, np.argsort(order) + 1].astype(np.int32), labels)
+    return relabel(labels, np.argsort(order) + 1)
+
+
+def relabel(labels: Labels, numbers: Array) -> Labels:
+    """Label k becomes ``numbers[k - 1]``."""
+    return np.take(np.concatenate([[0], numbers]).astype(np.int32), labels)
