@@ -141,3 +141,32 @@ def test_any_subset_gives_finite_distances_on_a_flat_image(use, source):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_masked_arrays_place_no_centre_and_make_no_wavelet():
+    values = np.ma.masked_equal([[0, 2, 10, 12, -9999]], -9999)
+    assert sorted(lf.features.quantise(values, 2).centres.ravel()) == [1, 11]
+    with pytest.raises(ValueError, match=r"grey has .* unmasked"):
+        lf.features.wavelet_frames(values)
+
+
+def test_vectors_whose_channels_are_alike_have_distances(rng):
+    for _ in range(20):
+        vectors = rng.uniform(0, 65535, (30, 40, 1)) * [1, 0.7, 0.3]
+        regions = lf.features.describe(lf.features.Features(vectors=vectors), 1 + (vectors[..., 0] > 30_000))
+        assert 1 < lf.features.bhattacharyya(regions, regions)[0, 1] < 2
+
+
+@pytest.mark.parametrize("covariance", [np.eye(3), np.ones((2, 2)), -np.eye(2), np.full((2, 2), np.nan)])
+def test_a_covariance_is_checked(covariance):
+    with pytest.raises(ValueError, match="covariance has"):
+        lf.features.describe(lf.features.Features(vectors=np.ones((1, 1, 2))), [[1]], covariance=covariance)
+
+
+def test_work_in_strips_joins_up(rng, monkeypatch):
+    image = rng.random((61, 50, 3))
+    expected = lf.segment(image, classes=3, method="paper").labels, lf.detect_motion(*image.T).mask
+    monkeypatch.setattr(lf._arrays, "_STRIP", 700)
+    np.testing.assert_equal(
+        (lf.segment(image, classes=3, method="paper").labels, lf.detect_motion(*image.T).mask), expected
+    )

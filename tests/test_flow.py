@@ -182,3 +182,11 @@ def test_a_blank_background_does_not_match_by_its_noise(rng, quality):
     for frames in rng.normal(0, 2, (6, 2, 240, 320)):
         frames[0, 100:120, 100:120] = frames[1, 100:120, 105:125] = 200
         assert error(lf.optical_flow(*frames, quality=quality).flow, 0, 0).mean() < 5
+
+
+def test_a_rare_value_for_no_data_does_not_overflow(pair):
+    first, second = (image.astype(np.float32) for image in pair)
+    first[0, :3] = second[0, :3] = np.finfo(np.float32).min
+    result = lf.optical_flow(first, second)
+    assert np.isfinite(result.flow).all()
+    assert np.median(error(result.flow, 3.25, -1.5)) < 0.15

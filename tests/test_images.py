@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from jobs import JOBS
 
 import labelfield as lf
 
@@ -136,3 +137,35 @@ def test_census_compares_each_neighbour(texture):
         (padded[2 + y : 22 + y, 2 + x : 72 + x] > grey) << bit for bit, (y, x) in enumerate(offsets)
     )
     np.testing.assert_array_equal(lf.features.census(image), expected)
+
+
+@pytest.mark.parametrize(
+    "name", ["stereo", "motion", "refine", "segment", "scribbles", "examples", "segment paper"]
+)
+def test_each_job_that_finds_its_scale_ignores_the_dtype(motorcycle, name):
+    image = motorcycle[0][150:300, 200:420, 1]
+    for same in image / 255, image * np.uint16(16):
+        np.testing.assert_array_equal(JOBS[name](same), JOBS[name](image))
+
+
+@pytest.mark.parametrize("name", JOBS)
+@pytest.mark.parametrize("shape", [(1, 1), (1, 40), (40, 1), (8, 8), (33, 65)])
+def test_each_job_takes_small_and_thin_images(rng, name, shape):
+    image = rng.integers(1, 256, shape)
+    result = JOBS[name](image)
+    assert result.shape[:2] == shape
+    np.testing.assert_array_equal(JOBS[name](image), result)
+
+
+@pytest.mark.parametrize("shape", [(4096, 4096), (4096, 64), (2048, 2047), (4099, 1000)])
+def test_the_scale_comes_from_all_over_the_image(rng, shape):
+    image = rng.integers(50, 60, shape, np.uint8)
+    patch = np.s_[: shape[0] // 4, shape[1] // 2 : shape[1] * 3 // 4]
+    image[patch] += 150
+    assert lf.features.intensity(image)[-1].max() < 20
+
+
+def test_a_masks_own_masked_pixels_are_not_used(rng):
+    image = rng.random((20, 30))
+    mask = np.ma.masked_less(image, 0.2) > 0
+    np.testing.assert_array_equal(lf.segment(image, mask=mask).valid, image >= 0.2)

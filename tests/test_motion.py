@@ -170,3 +170,10 @@ def test_multiresolution_masks_transparent_pixels(texture):
     frame = np.dstack([texture(40, 40), np.full((40, 40), 255)])
     frame[:15, :, 1] = 0
     assert np.array_equal(lf.multiresolution([frame, frame], lf.flow.model).labels < 0, frame[..., 1] == 0)
+
+
+@pytest.mark.parametrize("lights", [(1, 1, 0.6), (1, 0.6, 0.6)])
+def test_a_light_switch_is_not_motion(texture, rng, lights):
+    scene = texture(90, 120)
+    frames = [light * scene + rng.normal(0, 2, scene.shape) for light in lights]
+    assert lf.detect_motion(*frames).mask.mean() < 0.01

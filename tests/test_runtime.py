@@ -3,13 +3,18 @@
 import _thread
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
+from jobs import JOBS, run_job
 
 import labelfield as lf
 
@@ -95,6 +100,86 @@ def test_ctrl_c_stops_a_call_and_the_next_one_works(rng):
     with pytest.raises(KeyboardInterrupt):
         lf.minimize(model, method="bp", iterations=2**31)
     assert lf.minimize(model, method="bp", iterations=1).reason == "iterations"
+
+
+@pytest.fixture
+def every_job(texture):
+    """Each job's name and an image, and their results on one thread."""
+    calls = [(name, texture(150, 200, blur=3)) for name in JOBS]
+    lf.set_num_threads(1)
+    expected = [run_job(*call) for call in calls]
+    lf.set_num_threads(3)
+    return calls, expected
+
+
+def test_every_job_runs_beside_the_others(every_job):
+    calls, expected = every_job
+    with ThreadPoolExecutor(8) as pool:
+        np.testing.assert_equal(list(pool.map(run_job, *zip(*2 * calls, strict=True))), 2 * expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("start", sorted({"fork", "spawn"} & set(multiprocessing.get_all_start_methods())))
+def test_every_job_runs_in_workers(every_job, start):
+    calls, expected = every_job
+    # The parent's pool is running when it forks.
+    run_job(*calls[0])
+    with multiprocessing.get_context(start).Pool(2) as pool:
+        np.testing.assert_equal(pool.starmap_async(run_job, calls).get(timeout=300), expected)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no interval timer")
+@pytest.mark.parametrize("name", JOBS)
+def test_every_job_gives_the_same_after_ctrl_c(texture, name):
+    image = texture(150, 200, blur=3)
+    expected = JOBS[name](image)
+
+    def repeat():
+        signal.setitimer(signal.ITIMER_REAL, 0.02)
+        for _ in range(10_000):
+            JOBS[name](image)
+
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        repeat()
+    signal.signal(signal.SIGALRM, previous)
+    np.testing.assert_array_equal(JOBS[name](image), expected)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_memory_is_flat_over_ten_thousand_frames(rng):
+    frames, detector, pages = rng.integers(90, 100, (50, 24, 32), np.uint8), lf.ForegroundDetector(), []
+    for index, frame in enumerate(frames):
+        frame[8:16, index // 2 :][:, :8] = 255
+    for _ in range(10):
+        for index in range(1000):
+            detector.update(frames[index % 50])
+        pages.append(int(Path("/proc/self/statm").read_text().split()[1]))
+    assert (pages[-1] - pages[0]) * os.sysconf("SC_PAGE_SIZE") < 2**19
+
+
+@pytest.mark.parametrize("kind", [LookupError, ValueError, MemoryError, StopIteration, KeyboardInterrupt])
+def test_a_callbacks_own_exception_comes_through(rng, kind):
+    error, costs, is_armed = kind("mine"), rng.random((200, 300, 3)), False
+
+    def fail(*_):
+        raise error
+
+    stored = lf.Model(costs, lf.Potts(0.3))
+    computed = lf.Model(
+        lf.OnDemand(lambda *at: fail() if is_armed else costs[at], costs.shape), lf.Potts(0.3)
+    )
+    is_armed = True
+    calls = [partial(call, computed) for call in (lf.sample, lf.marginals, lf.Model.coarsen)]
+    calls.append(partial(lf.multiresolution, [costs], fail))
+    for method in get_args(lf.solvers.Method):
+        calls.append(partial(lf.minimize, stored, method=method(), callback=fail))
+        calls.append(partial(lf.minimize, computed, method=method()))
+    lf.set_num_threads(3)
+    for call in calls:
+        with pytest.raises(kind) as caught:
+            call()
+        assert caught.value is error
 
 
 def test_progress_bars(shifted, capsys):

@@ -169,6 +169,18 @@ def test_scribbles_fill_a_volume(rng, shape, spacing):
     assert np.mean(labels == truth) > 0.999
 
 
+@pytest.mark.parametrize(("shape", "radius"), [((2000, 3000), 80), ((64, 64, 64), 15)])
+def test_a_ball_in_the_middle_neither_swells_nor_vanishes(rng, shape, radius):
+    ball = (
+        sum((at - side // 2) ** 2 for at, side in zip(np.indices(shape, sparse=True), shape, strict=True))
+        < radius**2
+    )
+    marks = np.zeros(shape, np.uint8)
+    marks.flat[0], marks[tuple(side // 2 for side in shape)] = 1, 2
+    labels = lf.segment(100 * ball + rng.normal(0, 10, shape), scribbles=marks).labels
+    assert lf.metrics.iou(labels == 2, ball) > 0.97
+
+
 def test_spacing_decides_where_the_image_does_not():
     marks = np.zeros((9, 41, 41), int)
     marks[0, 0], marks[8, 40] = 1, 2

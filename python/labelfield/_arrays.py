@@ -1,17 +1,39 @@
 """Operations on arrays with channels on their last axis, whatever axes come before it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from . import _core
 from ._checks import Array, Floats, Mask
 
+_ROUNDING = 1e-5
+_STRIP = 2**21
+
 
 def rows(values: Array) -> Array:
     """(pixels, channels)."""
     return values.reshape(-1, values.shape[-1])
+
+
+def strips(shape: tuple[int, ...]) -> list[slice]:
+    """Slices of the first axis for work in NumPy, which Ctrl-C can stop only between calls."""
+    step = _STRIP // math.prod(shape[1:]) or 1
+    return [slice(top, top + step) for top in range(0, shape[0], step)]
+
+
+def by_strips(function: Callable[..., Array], *arrays: Array) -> Array:
+    """``function(*arrays)``, for one that treats each index of their first axis on its own."""
+    first, *others = strips(max((array.shape for array in arrays), key=math.prod))
+    head = function(*(array[first] for array in arrays))
+    if not others:
+        return head
+    result = np.empty((len(arrays[0]), *head.shape[1:]), head.dtype)
+    result[first] = head
+    for strip in others:
+        result[strip] = function(*(array[strip] for array in arrays))
+    return result
 
 
 def sample(values: Array, mask: Mask | None, count: int) -> Array:
@@ -61,9 +83,9 @@ def posteriors(costs: Floats, temperature: float = 1) -> Floats:
 
 def covariance(deviations: Floats, floor: float) -> Array:
     """That of (N, C) deviations from a mean, with `floor` added to each variance."""
-    return np.asarray(
-        _core.scatter(deviations) / max(len(deviations), 1) + floor * np.eye(deviations.shape[1])
-    )
+    spread = _core.scatter(deviations) / max(len(deviations), 1)
+    # The floor must outweigh the sums' rounding, or channels that are alike would have no inverse.
+    return np.asarray(spread + np.diag(np.maximum(floor, _ROUNDING * spread.diagonal())))
 
 
 def whitening(covariances: Array) -> Array:

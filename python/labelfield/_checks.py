@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -16,6 +17,9 @@ Floats = NDArray[np.float32]
 Labels = NDArray[np.int32]
 Spacing = float | Sequence[float]
 
+# Of what is squared and summed in float32.
+LARGEST = 1e15
+
 
 def integer(name: str, value: object, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, int | np.integer):
@@ -25,15 +29,28 @@ def integer(name: str, value: object, low: int, high: int) -> int:
     return int(value)
 
 
-def number(name: str, value: object, low: float = -math.inf) -> float:
-    """A finite number, `low` or more."""
+def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
+    """A finite number from `low` to `high`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} is {value!r}; expected a number")
-    if not (math.isfinite(value) and float(value) >= low):
-        raise ValueError(
-            f"{name} is {value}; expected a finite number" + f", {low:g} or more" * (low > -math.inf)
-        )
+    is_huge = isinstance(value, int) and abs(value) > sys.float_info.max
+    if is_huge or not (math.isfinite(value) and low <= float(value) <= high):
+        limits = f", {low:g} or more" * (low > -math.inf) + f", up to {high:g}" * (high < math.inf)
+        raise ValueError(f"{name} is {value}; expected a finite number{limits}")
     return float(value)
+
+
+def positive(name: str, value: object) -> float:
+    """A number whose square float32 can divide by."""
+    if not 1 / LARGEST <= (checked := number(name, value)) <= LARGEST:
+        raise ValueError(f"{name} is {value}; expected a positive number, {1 / LARGEST:g} to {LARGEST:g}")
+    return checked
+
+
+def share(name: str, value: object) -> float:
+    if not 0 < (checked := number(name, value)) <= 1:
+        raise ValueError(f"{name} is {value}; expected more than 0, and at most 1")
+    return checked
 
 
 def seed(value: object) -> int:
@@ -53,6 +70,14 @@ def choice(name: str, value: object, choices: Collection[str | None]) -> None:
         raise ValueError(f"{name} is {_brief(value)}; expected one of {', '.join(map(repr, choices))}")
 
 
+def room(name: str, shape: tuple[int, ...], bytes_per_pixel: float) -> None:
+    """Refuse a grid that is too large for a job, before anything reads or copies it."""
+    pixels = math.prod(shape)
+    _core.require_memory(bytes_per_pixel * pixels)
+    if pixels > _core.MAX_PIXELS:
+        raise ValueError(f"{name} has {pixels} pixels; the limit is {_core.MAX_PIXELS}: split it into chunks")
+
+
 def real_array(name: str, value: ArrayLike) -> Array:
     """`value` as a plain array of real numbers or booleans, without the mask of a masked array."""
     array = np.asarray(value)
@@ -60,7 +85,7 @@ def real_array(name: str, value: ArrayLike) -> Array:
         was = f"has dtype {array.dtype}" if array.ndim else f"is {_brief(value)}"
         raise TypeError(f"{name} {was}; expected an array of real numbers")
     # Pillow's boolean arrays hold 255 for True, which Rust must not see.
-    return array.view(np.uint8) != 0 if array.dtype.kind == "b" else array
+    return np.asarray(array.view(np.uint8) != 0) if array.dtype.kind == "b" else array
 
 
 def plain_image(name: str, value: ArrayLike) -> Array:
@@ -81,7 +106,7 @@ def mask(name: str, value: ArrayLike | None, shape: tuple[int, ...]) -> Mask | N
         )
     if array.shape != shape:
         raise ValueError(f"{name} has shape {array.shape}; expected {shape}")
-    return array
+    return array if (masked := hidden(value)) is None else array & ~masked
 
 
 def label_map(name: str, value: ArrayLike, shape: tuple[int, ...] | None = None) -> Labels:
@@ -111,18 +136,25 @@ def last_axis(name: str, value: ArrayLike, what: str) -> Floats:
     given = real_array(name, value)
     if given.ndim not in (3, 4) or not given.size:
         raise ValueError(f"{name} has shape {given.shape}; expected (H, W, {what}) or (D, H, W, {what})")
-    with np.errstate(over="ignore"):
-        values = native(given, (np.float32,))
-    if not np.isfinite(values).all():
-        raise ValueError(f"{name} has NaN or infinite values; expected finite {what}")
+    return moderate(name, native(hidden_as_nan(value, given), (np.float32,)), what)
+
+
+def moderate(name: str, values: Array, what: str) -> Array:
+    low, high = values.min(initial=0), values.max(initial=0)
+    if not -LARGEST <= low <= high <= LARGEST:
+        is_finite = np.isfinite(low) and np.isfinite(high)
+        found = f"{max(low, high, key=abs):.3g}" if is_finite else "NaN or infinite values"
+        raise ValueError(f"{name} has {found}; expected finite, unmasked {what} within ±{LARGEST:g}")
     return values
 
 
 def spacing(value: Spacing, rank: int) -> list[float]:
     """The distance between pixels along each axis."""
     given = np.atleast_1d(real_array("spacing", value)).astype(np.float64)
-    if given.shape not in ((1,), (rank,)) or not (np.isfinite(given) & (given > 0)).all():
-        raise ValueError(f"spacing is {value}; expected a positive number, or one for each of {rank} axes")
+    if given.shape not in ((1,), (rank,)) or not ((given >= 1e-30) & (given <= 1e30)).all():
+        raise ValueError(
+            f"spacing is {value}; expected a positive number, 1e-30 to 1e30, or one for each of {rank} axes"
+        )
     return [float(step) for step in given] * (rank // len(given))
 
 
@@ -145,11 +177,15 @@ def both(first: Mask | None, second: Mask | None) -> Mask | None:
 
 
 def native(array: Array, dtypes: Collection[type]) -> Array:
-    """`array`, aligned and in C order, in the first of `dtypes` that holds its values, or else the last."""
+    """`array`, aligned and in C order, in the first of `dtypes` that holds its values, or else the last.
+
+    What is too large for that one becomes infinite.
+    """
     dtype = next((dtype for dtype in dtypes if np.can_cast(array.dtype, dtype)), list(dtypes)[-1])
     if array.dtype != dtype or not array.flags.c_contiguous:
         _core.require_memory(array.size * np.dtype(dtype).itemsize)
-    array = np.asarray(array, dtype, order="C")
+        with np.errstate(over="ignore"):
+            array = np.asarray(array, dtype, order="C")
     return array if array.flags.aligned else array.copy()
 
 

@@ -54,6 +54,7 @@ def check(name: str, image: ArrayLike, mask_name: str, mask: ArrayLike | None, c
     _checks.choice("channels", channels, (None, "bands", "none"))
     pixels = _checks.real_array(name, image)
     check_shape(name, pixels.shape, channels)
+    _checks.room(name, pixels.shape[:2], 2 * math.prod(pixels.shape[2:]))
     pixels = _checks.native(pixels, (np.uint8, np.uint16, np.float32, np.float64))
     pixels = pixels.reshape(*pixels.shape[:2], -1)
 
@@ -155,6 +156,15 @@ def grey_as_given(image: Image) -> Grey:
     return _filled(_core.mix_channels(image.colours, shares), image.mask)
 
 
+def greys_for_models(names: Sequence[str], images: Sequence[Image]) -> list[Grey]:
+    """`grey_as_given`, for the papers' models, which square it."""
+    greys = list(map(grey_as_given, images))
+    for name, image, grey in zip(names, images, greys, strict=True):
+        if image.pixels.dtype.kind == "f":
+            _checks.moderate(name, grey.pixels, "intensities")
+    return greys
+
+
 def grey_shares(channels: int, bands: bool) -> list[float]:
     return _core.LUMA if channels == 3 and not bands else [1 / channels] * channels
 
@@ -173,7 +183,10 @@ def sorted_finite(values: Array) -> Array:
 def suits_floats(values: Range) -> bool:
     """Whether float32 resolves this range, and holds its squares."""
     low, high = values
-    return max(1e-15, 1e-5 * abs(low)) < high - low < 1e15
+    return (
+        max(1 / _checks.LARGEST, 1e-5 * abs(low)) < high - low < _checks.LARGEST
+        and max(-low, high) < _checks.LARGEST
+    )
 
 
 def robust_range(images: Sequence[Image]) -> Range:
@@ -220,11 +233,18 @@ def sample(image: Image) -> Array:
 
 
 def sampling_step(size: int, width: int = 1) -> int:
-    """A step that visits every column, and every phase of a checkerboard or colour mosaic."""
+    """A step that visits every column and area, and every phase of a checkerboard or colour mosaic."""
     step = size // _SAMPLES or 1
-    while math.gcd(step, 6 * width) > 1:
+    while math.gcd(step, 6 * width) > 1 or _lines_up(step, width):
         step += 1
     return step
+
+
+def _lines_up(step: int, width: int) -> bool:
+    """Whether the samples would crowd into a few lines, as on the diagonal of 4096×4096."""
+    near = math.isqrt(step) // 4
+    starts = (rows * width for rows in range(1, near + 1))
+    return any(start > near and min(start % step, -start % step) <= near for start in starts)
 
 
 def _unmasked(image: Image) -> Array:
@@ -278,12 +298,10 @@ def _opaque(name: str, alpha: Array, used: Mask | None) -> Mask:
     return alpha > 0
 
 
-def scale_of(images: Sequence[Image], value_range: Range | None) -> Range:
+def scale_of(images: Sequence[Image], value_range: Range | None, name: str = "value_range") -> Range:
     if value_range is None:
         return robust_range(images)
-    low, high = (
-        _checks.number("value_range", end) for end in _checks.two("value_range", value_range, "(low, high)")
-    )
+    low, high = (_checks.number(name, end) for end in _checks.two(name, value_range, "(low, high)"))
     if low >= high:
-        raise ValueError(f"value_range is {value_range}; expected a low value, then a higher one")
+        raise ValueError(f"{name} is {value_range}; expected a low value, then a higher one")
     return low, high

@@ -10,6 +10,8 @@ from . import _checks, _core
 from ._checks import Mask, Spacing
 from ._drawable import Drawable
 
+_BYTES_PER_PIXEL = 28
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MarchingResult(Drawable):
@@ -63,6 +65,7 @@ def fast_marching(
     >>> result.labels, result.time
     (array([[1, 2, 2, 2, 2]], dtype=int32), array([[0.  , 0.75, 0.5 , 0.25, 0.  ]]))
     """
+    _checks.room("seeds", np.shape(seeds), _BYTES_PER_PIXEL)
     labels = _checks.label_map("seeds", seeds)
     speeds = _checks.real_array("speed", speed)
     used = _checks.mask("mask", mask, labels.shape)
@@ -70,7 +73,7 @@ def fast_marching(
         used = _checks.both(used, ~hidden)
     if (hidden := _checks.hidden(speed)) is not None:
         speeds = np.where(hidden, 0, speeds)
-    is_endless = max_time is None or (isinstance(max_time, float) and max_time == math.inf)
+    is_endless = max_time is None or (isinstance(max_time, float | np.floating) and max_time == math.inf)
     arrival = _core.fast_marching(
         labels,
         _checks.native(speeds, (np.float32, np.float64)),

@@ -12,6 +12,8 @@ from ._pairwise import Form
 from ._unary import Computed
 
 _COST_TYPES = np.float32, np.int32, np.float64
+# No solver needs less.
+_BYTES_PER_PIXEL = 8
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -68,6 +70,9 @@ class Model:
         costs = unary if isinstance(unary, Computed) else _checks.real_array("unary", unary)
         if len(costs.shape) not in (3, 4):
             raise ValueError(f"unary has shape {costs.shape}; expected (H, W, labels) or (D, H, W, labels)")
+        if costs.shape[-1] > _core.MAX_LABELS:
+            raise ValueError(f"unary has {costs.shape[-1]} labels; the limit is {_core.MAX_LABELS}")
+        _checks.room("unary", costs.shape[:-1], _BYTES_PER_PIXEL)
         used = _checks.mask("mask", mask, costs.shape[:-1])
         if (hidden := _checks.hidden(unary)) is not None:
             used = _checks.both(used, ~np.any(hidden, axis=-1))

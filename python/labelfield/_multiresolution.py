@@ -71,7 +71,7 @@ def multiresolution(
 def _floats(frame: ArrayLike, channels: _images.Channels) -> Array:
     """Bytes would be rounded on each level, and alpha blurred."""
     image = _images.check("frames", frame, "mask", None, channels)
-    colours = _images.masked_as_nan(image.colours.astype(np.float32), image.mask)
+    colours = _images.masked_as_nan(_checks.native(image.colours, (np.float32,)), image.mask)
     return colours[..., 0] if np.ndim(frame) == 2 else colours
 
 

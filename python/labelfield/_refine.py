@@ -21,6 +21,8 @@ _PLAIN = 1.0
 _ACROSS_EDGES = 0.5
 # and how much more between like pixels, for two classes.
 _BETWEEN_LIKE = 12
+# With the solver's.
+_BYTES_PER_PIXEL, _BYTES_PER_COST = 108, 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,10 +90,10 @@ def refine(
     alike = None
     if image is not None:
         guide = _images.check_on_grid(
-            "image", image, None, guide_channels(image, len(shape), channels), shape
+            "image", image, used, guide_channels(image, len(shape), channels), shape
         )
-        alike = _contrast.similarities(guide, used, shape, 1, value_range)
-        used = _checks.both(used, None if guide.mask is None else guide.mask.reshape(shape))
+        alike = _contrast.similarities(guide, None, shape, 1, value_range)
+        used = None if guide.mask is None else guide.mask.reshape(shape)
     solution = minimize(build_model(costs, used, alike, strength, distances), progress=progress)
     return RefineResult(values[solution.labels], solution.valid)
 
@@ -129,8 +131,10 @@ def costs_of(probabilities: ArrayLike, mask: ArrayLike | None) -> tuple[NDArray[
     """Negative log probabilities, and the pixels that have them."""
     given = _checks.real_array("probabilities", probabilities)
     check_shape(given.shape)
+    _checks.room("probabilities", given.shape[:-1], _BYTES_PER_PIXEL + _BYTES_PER_COST * given.shape[-1])
     used = _checks.mask("mask", mask, given.shape[:-1])
-    costs = given.astype(np.float32, order="C")
+    with np.errstate(over="ignore"):
+        costs = given.astype(np.float32, order="C")
     if (hidden := _checks.hidden(probabilities)) is not None:
         costs[hidden] = np.nan
     totals = np.einsum("...k->...", costs)

@@ -22,7 +22,8 @@ def bad_pixel_rate(
     0.5
     """
     found, true, used = _compared("disparity", disparity, truth, mask)
-    errors = np.abs(_checks.hidden_as_nan(disparity, found)[used].astype(np.float64) - true[used])
+    with np.errstate(over="ignore"):
+        errors = np.abs(_checks.hidden_as_nan(disparity, found)[used].astype(np.float64) - true[used])
     return float(np.mean(~(errors <= _checks.number("threshold", threshold, 0))))
 
 
@@ -35,7 +36,9 @@ def end_point_error(flow: ArrayLike, truth: ArrayLike, *, mask: ArrayLike | None
     if np.shape(flow)[-1:] != (2,):
         raise ValueError(f"flow has shape {np.shape(flow)}; expected (u, v) on the last axis")
     found, true, used = _compared("flow", flow, truth, mask, has_vectors=True)
-    errors = np.linalg.norm(_checks.hidden_as_nan(flow, found)[used].astype(np.float64) - true[used], axis=-1)
+    with np.errstate(over="ignore"):
+        steps = _checks.hidden_as_nan(flow, found)[used].astype(np.float64) - true[used]
+        errors = np.linalg.norm(steps.astype(np.float64, copy=False), axis=-1)
     if missing := np.count_nonzero(~np.isfinite(errors)):
         raise ValueError(f"flow is unknown at {missing} pixels that have truth; leave them out with a mask")
     return float(errors.mean())

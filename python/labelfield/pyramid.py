@@ -75,7 +75,8 @@ def expand(labels: ArrayLike, shape: tuple[int, ...]) -> Array:
            [1, 1, 2]])
     """
     coarse = _checks.real_array("labels", labels)
-    height, width = _checks.two("shape", shape[:2], "(H, W)")
+    sides = _checks.two("shape", shape[:2] if np.ndim(shape) else shape, "(H, W)")
+    height, width = (_checks.integer("shape", side, 0, 2**63) for side in sides)
     expected = (-(-height // 2), -(-width // 2))
     if coarse.shape[:2] != expected:
         raise ValueError(f"labels has shape {coarse.shape}; expected {expected}, half of {shape}")

@@ -55,6 +55,7 @@ impl<'m> Blocks<'m> {
             "is {level}, but an asymmetric table with diagonal neighbours has no coarser model"
         );
         let grid = fine.grid.coarsened(level);
+        require_memory(grid.pixels().saturating_mul(8 * (2 + grid.offsets().len())))?;
         let weights =
             (0..grid.offsets().len()).map(|direction| ArrayD::zeros(grid.edge_shape(direction))).collect();
         let mut blocks = Self { fine, level, inside: vec![0.0; grid.pixels()], weights, mask: None, grid };

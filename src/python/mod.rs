@@ -55,6 +55,10 @@ mod _core {
     #[pymodule_export]
     const LUMA: [f32; 3] = crate::image::LUMA;
     #[pymodule_export]
+    const MAX_LABELS: usize = crate::model::MAX_LABELS;
+    #[pymodule_export]
+    const MAX_PIXELS: usize = crate::grid::MAX_PIXELS;
+    #[pymodule_export]
     const UNKNOWN: i16 = crate::image::disparity::UNKNOWN;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

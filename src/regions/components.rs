@@ -4,7 +4,7 @@ use ndarray::{ArrayViewD, IxDyn};
 
 use crate::Result;
 use crate::grid::{Grid, flat};
-use crate::runtime::{Buffer, Runtime};
+use crate::runtime::{Buffer, Runtime, require_memory};
 
 /// A stretch of one label in a row. `root` leads to the earliest run that it is known to be joined to.
 #[derive(Clone, Copy)]
@@ -22,6 +22,11 @@ pub fn components(labels: ArrayViewD<i32>, runtime: &Runtime) -> Result<(Buffer<
     let ([_, height, width], labels) = (grid.sides, flat(labels));
     let (mut runs, mut firsts) = (Vec::<Run>::new(), vec![0]);
     for (row, line) in labels.chunks_exact(width).enumerate() {
+        if runs.capacity() < runs.len() + width {
+            // Growing, and then a number and an owner for each run.
+            require_memory(2 * (runs.len() + width) * (size_of::<Run>() + 8))?;
+            runs.reserve(width);
+        }
         let mut end = 0;
         while let Some(&label) = line.get(end) {
             let is_all = |eight: &&[i32; 8]| **eight == [label; 8];

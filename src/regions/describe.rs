@@ -26,7 +26,7 @@ pub fn means(
     ensure_shape("labels", labels.shape(), &[features.nrows()])?;
     let (channels, features, labels) = (features.ncols(), flat(features), flat(labels));
     ensure_labels("labels", &labels, count)?;
-    require_memory(count.saturating_mul(12 * channels))?;
+    require_memory(count.saturating_mul(16 + 20 * channels))?;
     let (mut sizes, mut sums) = (Array1::zeros(count + 1), vec![0.0; (count + 1) * channels]);
     let (mut partial, batch) = (vec![0.0_f32; sums.len()], BATCH.max(8 * count));
     for (features, labels) in features.chunks(batch * channels).zip(labels.chunks(batch)) {

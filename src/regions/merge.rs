@@ -62,11 +62,11 @@ pub fn merge(
     limit: f32,
     runtime: &Runtime,
 ) -> Result<Vec<i32>> {
-    let mut merger = Merger::new(regions, linkage)?;
+    let mut merger = Merger::new(regions, linkage, runtime)?;
     let total = merger.sizes.len();
     let (mut into, mut left) =
         ((0..total).collect::<Vec<_>>(), merger.sizes.iter().filter(|&&size| size > 0.0).count());
-    (0..total).for_each(|region| merger.price(region));
+    (0..total).try_for_each(|region| runtime.checkpoint().map(|()| merger.price(region)))?;
     // The heap has one offer for each region.
     let mut heap: BinaryHeap<_> = (0..total).filter_map(|region| merger.best_offer(region)).collect();
     while let Some(Reverse((cost, own, other, made))) = heap.pop().filter(|_| left > count) {
@@ -110,7 +110,7 @@ struct Merger<'a> {
 }
 
 impl<'a> Merger<'a> {
-    fn new(regions: Regions<'a>, linkage: Linkage) -> Result<Self> {
+    fn new(regions: Regions<'a>, linkage: Linkage, runtime: &Runtime) -> Result<Self> {
         let (Regions { labels, edges, sizes, descriptions, parts }, total) = (regions, regions.sizes.len());
         ensure_not_empty("descriptions", descriptions.shape())?;
         ensure_parts("descriptions", &descriptions, parts)?;
@@ -124,8 +124,9 @@ impl<'a> Merger<'a> {
                 sizes[region] > 0.0
             });
         if linkage.apart > 0.0 {
-            require_memory(total * total * 32)?;
+            require_memory(total.saturating_mul(total).saturating_mul(32))?;
             for region in (0..total).filter(|&region| takes_part(region)) {
+                runtime.checkpoint()?;
                 let others = (0..total).filter(|&other| other != region && takes_part(other));
                 borders[region].extend(others.map(|other| Border {
                     other: other as u32,

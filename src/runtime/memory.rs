@@ -15,6 +15,10 @@ const SPARE_BYTES: usize = 256 << 20;
 const SPARE_PIECES: usize = 256;
 /// Smaller requests are granted without asking the operating system what is free, which takes 0.1 ms.
 const UNCHECKED_BYTES: usize = 128 << 20;
+/// Smaller ones still are granted without trying the process's own limit, which takes a few µs.
+const UNTRIED_BYTES: usize = 1 << 20;
+/// What must be left under that limit. The small allocations beside a large one abort if they fail.
+const RESERVE_BYTES: usize = 64 << 20;
 const PAGE: usize = 4 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 
@@ -122,10 +126,16 @@ fn take(bytes: usize) -> Result<MmapMut> {
     Ok(pages)
 }
 
-/// Fails if `bytes` more would not fit in the machine or its container.
+/// Fails if `bytes` more would not fit in the machine, its container, or the process's address space.
 ///
 /// Operating systems grant more than they have and kill the process later, so jobs ask before they start.
 pub fn require_memory(bytes: usize) -> Result<()> {
+    if bytes > UNTRIED_BYTES && !can_map(bytes) {
+        release_memory();
+        if !can_map(bytes) {
+            return Err(Error::Memory { bytes });
+        }
+    }
     if bytes <= UNCHECKED_BYTES || !sysinfo::IS_SUPPORTED_SYSTEM {
         return Ok(());
     }
@@ -134,6 +144,11 @@ pub fn require_memory(bytes: usize) -> Result<()> {
     let in_container = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
     let available = system.available_memory().min(in_container.unwrap_or(u64::MAX)) + system.free_swap();
     if bytes as u64 <= available { Ok(()) } else { Err(Error::Memory { bytes }) }
+}
+
+/// Limits such as `ulimit -v` show only in a refusal. The pages are never touched.
+fn can_map(bytes: usize) -> bool {
+    MmapMut::map_anon(bytes.saturating_add(RESERVE_BYTES)).is_ok()
 }
 
 /// Returns the memory that is kept between calls, at most 256 MiB, to the operating system.

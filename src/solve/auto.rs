@@ -45,6 +45,9 @@ pub(super) fn run(tracker: &mut Tracker) -> Outcome {
     if !model.unary.is_stored() && size > LARGEST_COPY {
         return icm::run(tracker, icm::LEVELS, 0);
     }
+    // The moves come late, and beside the messages.
+    let messages = 4 * (1 + model.grid().directions().len()) * (model.label_count() + 1);
+    Moves::require_memory(model, messages)?;
     let rescaled = Rescaled::new(model);
     let mut solver = Solver::new(&rescaled, tracker.runtime)?;
     let (mut margin, mut slow, mut bounds) =

@@ -57,7 +57,7 @@ pub fn marginals(model: &Model, sampling: Sampling, burn_in: u32, runtime: &Runt
     ensure!(sampling.sweeps > 0, "sweeps", "is 0; expected 1 or more");
     let (count, share) = (model.label_count(), 1.0 / f64::from(sampling.sweeps));
     // The costs, the tallies and the result.
-    require_memory(model.grid().pixels().saturating_mul(16 * count))?;
+    require_memory(model.grid().pixels().saturating_mul(32 + 16 * count))?;
     run(model, sampling, Some(burn_in), runtime, |field| {
         let mut probabilities = ArrayD::zeros([model.grid().shape(), &[count]].concat());
         let flat = probabilities.as_slice_mut().expect("in C order");
@@ -80,6 +80,7 @@ fn run<T>(
     let Sampling { temperature, seed, .. } = sampling;
     ensure_range(model)?;
     check_temperature(temperature)?;
+    super::require_least_memory(model)?;
     let init =
         sampling.init.map(|init| tracker::start(model, init, runtime)).transpose()?.map(|(labels, _)| labels);
     let rescaled = Rescaled::for_temperature(model, temperature);

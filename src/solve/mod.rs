@@ -24,7 +24,7 @@ pub use gibbs::{Sampling, marginals, sample};
 
 use crate::error::{Result, ensure};
 use crate::model::{LabelSet, Model};
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, require_memory};
 use tracker::{Stop, Tracker};
 
 /// A way to minimise an energy.
@@ -154,6 +154,7 @@ pub fn minimize(model: &Model, method: Method, options: Options, runtime: &Runti
     if method != Method::Bp {
         ensure_range(model)?;
     }
+    require_least_memory(model)?;
     let seed = options.seed;
     let tracker = &mut Tracker::new(model, options, runtime)?;
     let outcome = match method {
@@ -169,6 +170,12 @@ pub fn minimize(model: &Model, method: Method, options: Options, runtime: &Runti
         Ok(reason) | Err(Stop::Early(reason)) => Ok(tracker.solution(reason)),
         Err(Stop::Failed(error)) => Err(error),
     }
+}
+
+/// What every solver needs sooner or later: a few labellings, the weights, and a copy of stored costs.
+fn require_least_memory(model: &Model) -> Result<()> {
+    let costs = if model.unary.is_stored() { model.label_count() } else { 0 };
+    require_memory(model.grid().pixels().saturating_mul(24 + 8 * model.grid().directions().len() + 4 * costs))
 }
 
 fn ensure_range(model: &Model) -> Result<()> {

@@ -20,6 +20,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 
 _COLOURS = 64
 _INTENSITIES = 32
+_BYTES_PER_PIXEL = 32
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +37,12 @@ class Features:
     """True for the pixels to use."""
 
     def __post_init__(self) -> None:
+        if not isinstance(self.quantised, Sequence) or not all(
+            isinstance(each, Quantised) for each in self.quantised
+        ):
+            raise TypeError(
+                "quantised has other values; expected a tuple of what lf.features.quantise returns"
+            )
         shapes = {each.codes.shape for each in self.quantised}
         for name in "details", "vectors":
             if (values := getattr(self, name)) is not None:
@@ -43,7 +50,8 @@ class Features:
                 shapes.add(np.shape(values)[:-1])
         if len(shapes) != 1:
             raise ValueError(
-                f"the features have shapes {sorted(shapes)}; expected one feature or more, all alike"
+                f"quantised, details and vectors have shapes {sorted(shapes)}; "
+                "expected one feature or more, all alike"
             )
         vars(self)["mask"] = _checks.mask("mask", self.mask, self.shape)
 
@@ -56,6 +64,8 @@ class Features:
         """The same, with only these of the `details`."""
         if self.details is None:
             return self
+        if np.ndim(bands) != 1:
+            raise TypeError(f"bands is {bands!r}; expected a list of indices")
         kept = [_checks.integer("bands", band, 0, self.details.shape[-1] - 1) for band in bands]
         return replace(self, details=np.take(self.details, kept, axis=-1) if kept else None)
 
@@ -95,6 +105,7 @@ def extract(
     >>> len(features.quantised), features.details.shape
     (1, (8, 8, 6))
     """
+    _checks.room("image", np.shape(image)[:2], _BYTES_PER_PIXEL)
     checked = _images.check("image", image, "mask", mask, channels)
     return extract_alike([checked], use, levels, source, smoothing, value_range)[0]
 
@@ -135,7 +146,7 @@ def extract_alike(
     if "colour" in use and not is_grey:
         kinds.append(quantised([lab if bands else lab[..., 1:].copy() for lab in labs], _COLOURS, 0))
     if "intensity" in use:
-        smoothing = _checks.number("smoothing", smoothing, 0)
+        smoothing = _checks.number("smoothing", smoothing, 0, _checks.LARGEST)
         kinds.append(quantised([grey[..., None] for grey in greys], _INTENSITIES, smoothing))
     return [
         Features(

@@ -26,10 +26,10 @@ class Quantised:
     def smoothed(self, histograms: Array) -> Floats:
         """Apply `smoothing` to histograms of the centres, on a last axis."""
         shares = np.ascontiguousarray(histograms, np.float32)
-        if not self.smoothing:
+        if self.smoothing < 1 / _checks.LARGEST:
             return shares
         squares = np.square(self.centres[:, None] - self.centres).sum(axis=2)
-        kernel = np.exp(squares / (-2 * self.smoothing**2))
+        kernel = np.exp(np.minimum(squares, 100 * self.smoothing**2) / (-2 * self.smoothing**2))
         # Tiny numbers make arithmetic slow.
         kernel[kernel < 1e-6] = 0
         return _arrays.project(shares, kernel / kernel.sum(axis=0), np.zeros(len(kernel)))
@@ -50,9 +50,13 @@ def quantise(
     >>> result.codes, result.centres.ravel()
     (array([[1, 1, 2, 2]], dtype=int32), array([ 1., 11.], dtype=float32))
     """
-    points = _checks.last_axis("values", np.atleast_3d(values), "channels")
-    used = _checks.mask("mask", mask, points.shape[:-1])
-    count, smoothing = _checks.integer("count", count, 1, 1024), _checks.number("smoothing", smoothing, 0)
+    given = np.atleast_3d(_checks.real_array("values", values))
+    used = _checks.mask("mask", mask, given.shape[:-1])
+    if (hidden := _checks.hidden(values)) is not None:
+        hidden = hidden.reshape(given.shape)
+        given, used = np.where(hidden, 0, given), _checks.both(used, ~np.any(hidden, axis=-1))
+    points, count = _checks.last_axis("values", given, "channels"), _checks.integer("count", count, 1, 1024)
+    smoothing = _checks.number("smoothing", smoothing, 0, _checks.LARGEST)
     return assign(points, place_centres([(points, used)], count), smoothing)
 
 

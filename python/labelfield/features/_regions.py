@@ -69,7 +69,7 @@ def describe(features: Features, labels: ArrayLike, *, covariance: ArrayLike | N
     array([[1. , 0. ],
            [0.5, 0.5]], dtype=float32)
     """
-    _check_features(features)
+    check_features(features)
     regions = _checks.label_map("labels", labels, features.shape)
     if not (count := int(regions.max())):
         raise ValueError("labels is 0 everywhere; expected regions that count from 1")
@@ -80,7 +80,9 @@ def describe(features: Features, labels: ArrayLike, *, covariance: ArrayLike | N
     )
     sizes = variances = means = spread = None
     if features.details is not None:
-        sizes, squares = _core.means(np.square(_arrays.rows(features.details)), regions, count)
+        sizes, squares = _core.means(
+            _arrays.by_strips(np.square, _arrays.rows(features.details)), regions, count
+        )
         variances = (squares + LEAST_VARIANCE).astype(np.float32)
     if features.vectors is not None:
         sizes, centres = _core.means(_arrays.rows(features.vectors), regions, count)
@@ -88,10 +90,19 @@ def describe(features: Features, labels: ArrayLike, *, covariance: ArrayLike | N
         spread = (
             covariance_within(features.vectors, regions, means)
             if covariance is None
-            else np.asarray(covariance)
+            else _check_covariance(covariance, means.shape[1])
         )
     counts = np.bincount(regions, minlength=count + 1)[1:] if sizes is None else sizes
     return Descriptions(counts.astype(np.float32), histograms, variances, means, spread)
+
+
+def _check_covariance(covariance: ArrayLike, count: int) -> Array:
+    matrix = _checks.native(_checks.real_array("covariance", covariance), (np.float64,))
+    if matrix.shape != (count, count):
+        raise ValueError(f"covariance has shape {matrix.shape}; expected {(count, count)}")
+    if not (np.isfinite(matrix).all() and np.linalg.eigvalsh(matrix)[0] > 1e-15 * np.abs(matrix).max()):
+        raise ValueError("covariance has no inverse; expected a positive definite matrix")
+    return matrix
 
 
 def covariance_within(vectors: Floats, regions: Labels, means: Floats) -> Array:
@@ -161,7 +172,9 @@ def likelihood_distance(features: Features, classes: Descriptions) -> Floats:
         terms.append(np.take(costs, each.codes - 1, axis=0))
     if features.details is not None and classes.variances is not None:
         offsets = 0.5 * np.log(2 * np.pi * classes.variances).sum(axis=1)
-        terms.append(_arrays.project(np.square(features.details), 0.5 / classes.variances, offsets))
+        terms.append(
+            _arrays.project(_arrays.by_strips(np.square, features.details), 0.5 / classes.variances, offsets)
+        )
     if features.vectors is not None and classes.means is not None and classes.covariance is not None:
         weights = np.linalg.solve(classes.covariance, classes.means.T).T
         terms.append(_arrays.project(features.vectors, -weights, 0.5 * (weights * classes.means).sum(axis=1)))
@@ -171,7 +184,7 @@ def likelihood_distance(features: Features, classes: Descriptions) -> Floats:
 
 
 def check_alike(features: Features, classes: Descriptions) -> None:
-    _check_features(features)
+    check_features(features)
     if not isinstance(classes, Descriptions):
         raise TypeError(f"classes is a {type(classes).__name__}; expected what lf.features.describe returns")
     ours = (
@@ -189,6 +202,6 @@ def _width(values: Floats | None) -> int:
     return 0 if values is None else int(values.shape[-1])
 
 
-def _check_features(features: object) -> None:
+def check_features(features: object) -> None:
     if not isinstance(features, Features):
         raise TypeError(f"features is a {type(features).__name__}; expected what lf.features.extract returns")

@@ -39,7 +39,7 @@ def wavelet_frames(grey: ArrayLike, levels: int = 3) -> WaveletFrames:
         raise ValueError(
             f"grey has shape {np.shape(grey)}; expected (H, W), such as lf.features.intensity gives"
         )
-    plane = _checks.last_axis("grey", np.asarray(grey)[..., None], "values")
+    plane = _checks.last_axis("grey", np.asanyarray(grey)[..., None], "values")
     levels = _checks.integer("levels", levels, 1, MAX_LEVELS)
     _core.require_memory(plane.nbytes * (6 * levels + 2))
     details = []
@@ -47,4 +47,4 @@ def wavelet_frames(grey: ArrayLike, levels: int = 3) -> WaveletFrames:
         for down, right in (_HIGH, _LOW), (_LOW, _HIGH), (_HIGH, _HIGH):
             details.append(_arrays.convolve(plane, down, right, 2**level))
         plane = _arrays.convolve(plane, _LOW, _LOW, 2**level)
-    return WaveletFrames(np.concatenate(details, axis=2), plane[..., 0])
+    return WaveletFrames(_arrays.by_strips(_arrays.joined, *details), plane[..., 0])

@@ -1,5 +1,6 @@
 """The optical flow job."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -69,9 +70,9 @@ def optical_flow(
     array([ 7., -3.], dtype=float32)
     """
     _checks.choice("quality", quality, _recipe.QUALITIES)
+    _recipe.require_memory(np.shape(first)[:2])
     images = _images.check_pair(("first", "second"), (first, second), (first_mask, second_mask), channels)
     shape = images[0].shape
-    _recipe.require_memory(shape)
     count = _recipe.count_levels(shape)
     flow = start(init.flow if isinstance(init, FlowResult) else init, shape, count)
     pair, gains = intensities(images, value_range)
@@ -100,18 +101,25 @@ def intensities(
     scales = [_images.scale_of([image], value_range) for image in images]
     spans = [high - low for low, high in scales]
     if images[0].bands:
+        spans = [min(max(span, 1 / _checks.LARGEST), _checks.LARGEST) for span in spans]
         greys, spans = _images.grey_bytes(images, value_range), [255 * span / max(spans) for span in spans]
     elif all(map(_images.suits_floats, scales)):
         greys = list(map(_images.grey_as_given, images))
     else:
         greys, spans = list(map(_normalised, images, scales)), [1.0, 1.0]
+    for image, grey in zip(images, greys, strict=True):
+        if image.pixels.dtype.kind == "f" and not image.bands:
+            # A rare extreme, such as a value for no data, is outside the scale and must not overflow.
+            grey.pixels.clip(-_checks.LARGEST, _checks.LARGEST, out=grey.pixels)
     first, second = (np.asarray(_images.masked_as_nan(*grey), np.float32) for grey in greys)
     return (first, second), (255 / spans[0], 255 / spans[1])
 
 
 def _normalised(image: _images.Image, scale: Range) -> _images.Grey:
-    colours = (image.colours.astype(np.float64) - scale[0]) / (scale[1] - scale[0])
-    return _images.grey_as_given(image._replace(pixels=colours))
+    low, high = scale
+    with np.errstate(over="ignore", invalid="ignore"):
+        colours = (image.colours.astype(np.float64) - low) / min(high - low, sys.float_info.max)
+    return _images.grey_as_given(image._replace(pixels=colours.clip(-_checks.LARGEST, _checks.LARGEST)))
 
 
 def start(init: ArrayLike | None, shape: tuple[int, ...], count: int) -> Floats:

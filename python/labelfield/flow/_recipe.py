@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _contrast, _core, _images, pyramid
+from .. import _checks, _contrast, _core, _images, pyramid
 from .._checks import Mask
 from .._pairwise import Linear
 
@@ -83,7 +83,7 @@ def count_levels(shape: tuple[int, ...]) -> int:
 
 
 def require_memory(shape: tuple[int, ...]) -> None:
-    _core.require_memory(_BYTES_PER_PIXEL * shape[0] * shape[1])
+    _checks.room("first", shape, _BYTES_PER_PIXEL)
 
 
 def estimate(

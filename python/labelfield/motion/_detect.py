@@ -1,8 +1,9 @@
 """Motion from three frames."""
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _images
+from .. import _checks, _images
 from .._images import Channels, Range
 from .._minimize import Name, minimize
 from ..solvers import Method
@@ -13,6 +14,8 @@ from ._result import MotionResult
 _SMOOTHNESS = 80
 # With a clean camera's own deviation, one large difference would outvote the change test.
 _SIGMA = 10
+# Most of it for the cut.
+_BYTES_PER_PIXEL = 180
 
 
 def detect_motion(
@@ -54,6 +57,7 @@ def detect_motion(
     >>> lf.detect_motion(*frames).mask[20, [15, 45, 75]]
     array([False,  True, False])
     """
+    _checks.room("current", np.shape(current)[:2], _BYTES_PER_PIXEL)
     images = _images.check_frames(_paper.NAMES, (previous, current, following), mask, channels)
     frames, used = [grey.pixels for grey in _images.grey_bytes(images, value_range)], images[0].mask
     model = _paper.model(

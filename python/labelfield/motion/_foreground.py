@@ -23,6 +23,8 @@ _NEW_SCENE = 0.8
 _SAMPLES = 24
 # Once a frame's contrast is gone, this much of it is remembered from frame to frame.
 _MEMORY = 0.98
+# In grey, and in colour.
+_BYTES_PER_PIXEL = 52, 76
 
 
 class ForegroundDetector:
@@ -89,8 +91,9 @@ class ForegroundDetector:
 
     def update(self, frame: ArrayLike, *, mask: ArrayLike | None = None) -> MotionResult:
         """Find the foreground of the next frame, and learn from it. `mask` is True for the pixels to use."""
+        if (model := self._model) is None:
+            _checks.room("frame", np.shape(frame)[:2], _BYTES_PER_PIXEL[np.ndim(frame) > 2])
         image = _images.check("frame", frame, "mask", mask, self._channels)
-        model = self._model
         if model is None:
             _check_scale(image)
             return self._restart(image, _features(image))
@@ -101,7 +104,9 @@ class ForegroundDetector:
                 f"frame has shape {np.shape(frame)}; expected a {kind} frame of {size}, like the others"
             )
 
-        gain, unit = self._lighting(features, model)
+        # Its statistics leave out what overflows.
+        with np.errstate(over="ignore", invalid="ignore"):
+            gain, unit = self._lighting(features, model)
         # A young model does not know its variances yet.
         doubt = unit * (1 + 4 / self._age) ** 0.5
         surprise = _core.surprise(features, model, gain, doubt)

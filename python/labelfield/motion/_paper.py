@@ -1,9 +1,11 @@
 """The three-frame energy of Pérez and Heitz, as written."""
 
+import itertools
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _checks, _core, _images
+from .. import _arrays, _checks, _core, _images
 from .._checks import Mask
 from .._images import Channels
 from .._model import Model
@@ -13,6 +15,7 @@ NAMES = "previous", "current", "following"
 _QUIETEST = 0.5
 # Beyond this, what changes beside a blank area is an object and not noise.
 _LOUDEST = 15
+_LARGEST_FLOAT = float(np.finfo(np.float32).max)
 
 
 def changes(
@@ -37,10 +40,11 @@ def changes(
         On a statistic that is χ² with 3 degrees of freedom where nothing changed and the noise is white. Real
         noise is not, so the default is far above that law's 1% point, 11.3.
     """
+    _checks.room("first", np.shape(first)[:2], 20)
     images = _images.check_frames(("first", "second"), (first, second), mask, channels)
-    before, after = map(_images.grey_as_given, images)
+    before, after = _images.greys_for_models(("first", "second"), images)
     difference = after.pixels - before.pixels
-    deviation = _noise([difference], before) if noise is None else _positive("noise", noise)
+    deviation = _noise([difference], before) if noise is None else _checks.positive("noise", noise)
     changed = _changes(difference, deviation, window, threshold)
     return changed if before.mask is None else changed & before.mask
 
@@ -81,35 +85,31 @@ def model(
         Those of `changes`.
     """
     beta1, beta2, mu = (
-        _checks.number(*option, 0) for option in (("beta1", beta1), ("beta2", beta2), ("mu", mu))
+        _checks.number(*option, 0, _checks.LARGEST)
+        for option in (("beta1", beta1), ("beta2", beta2), ("mu", mu))
     )
-    frames = list(
-        map(
-            _images.grey_as_given, _images.check_frames(NAMES, (previous, current, following), mask, channels)
-        )
+    _checks.room("current", np.shape(current)[:2], 56)
+    frames = _images.greys_for_models(
+        NAMES, _images.check_frames(NAMES, (previous, current, following), mask, channels)
     )
     differences, used = [frames[i + 1].pixels - frames[i].pixels for i in (0, 1)], frames[0].mask
-    noise = _noise(differences, frames[1]) if noise is None else _positive("noise", noise)
-    sigma = 2**0.5 * noise if sigma is None else _positive("sigma", sigma)
+    noise = _noise(differences, frames[1]) if noise is None else _checks.positive("noise", noise)
+    sigma = 2**0.5 * noise if sigma is None else _checks.positive("sigma", sigma)
 
     changed = np.logical_and(*(_changes(difference, noise, window, threshold) for difference in differences))
     first, second = map(np.abs, differences)
+    if max(float(first.max()), float(second.max()), mu) > _checks.LARGEST * sigma:
+        raise ValueError(f"sigma is {sigma:.3g}; expected one in the units of mu and the frames")
     unary = np.empty((*changed.shape, 2), np.float32)
-    for label in 0, 1:
-        misfit = ((first - mu * label) ** 2 + (second - mu * label) ** 2) / (2 * sigma**2)
-        unary[..., label] = misfit + (beta1 - np.float32(1.5 * beta1) * (changed == label))
+    for rows, label in itertools.product(_arrays.strips(unary.shape), (0, 1)):
+        misfit = ((first[rows] - mu * label) ** 2 + (second[rows] - mu * label) ** 2) / (2 * sigma**2)
+        unary[rows, :, label] = misfit + (beta1 - np.float32(1.5 * beta1) * (changed[rows] == label))
     return Model(unary, [[-beta2, beta2], [beta2, -beta2]], connectivity=2, mask=used)
 
 
 def _changes(difference: NDArray[np.float32], noise: float, window: int, threshold: float) -> Mask:
     statistic = _core.change_statistic(difference, _checks.integer("window", window, 3, 63))
-    return statistic > 2 * noise**2 * _checks.number("threshold", threshold, 0)
-
-
-def _positive(name: str, value: float) -> float:
-    if _checks.number(name, value) <= 0:
-        raise ValueError(f"{name} is {value}; expected a positive number")
-    return float(value)
+    return statistic > min(2 * noise**2 * _checks.number("threshold", threshold, 0), _LARGEST_FLOAT)
 
 
 def _noise(differences: list[NDArray[np.float32]], frame: _images.Grey) -> float:

@@ -11,6 +11,7 @@ DISPARITY_MAP = "turbo"
 # The wheel of Baker et al. (2011): red, yellow, green, cyan, blue, magenta and red, and the steps to each.
 _WHEEL = np.array([[1, 0, 0], [1, 1, 0], [0, 1, 0], [0, 1, 1], [0, 0, 1], [1, 0, 1], [1, 0, 0]])
 _WHEEL_STEPS = np.cumsum([0, 15, 6, 4, 11, 13, 6])
+_SLOWEST = 1e-9
 _HIGHLIGHT = np.array([255, 32, 96])
 # Tableau's ten, with grey first for class 0, and then their pale forms.
 CLASSES = np.frombuffer(
@@ -29,7 +30,8 @@ def disparity_colours(disparity: ArrayLike, *, limits: Range | None = None) -> A
 
     values = field("disparity", disparity)
     low, high = disparity_limits(values, limits)
-    return np.asarray(colormaps[DISPARITY_MAP]((values - low) / (high - low), bytes=True))[..., :3]
+    shares = (values.clip(low, high) - low) / (high - low)
+    return np.asarray(colormaps[DISPARITY_MAP](shares, bytes=True))[..., :3]
 
 
 def flow_colours(flow: ArrayLike, *, limit: float | None = None) -> Array:
@@ -76,18 +78,19 @@ def field(name: str, value: ArrayLike, channels: tuple[int, ...] = ()) -> Array:
     array = _checks.hidden_as_nan(value, _checks.real_array(name, value))
     if array.ndim < 2 or array.shape[2:] != channels or not array.size:
         raise ValueError(f"{name} has shape {array.shape}; expected (H, W{', 2' * len(channels)})")
-    return np.where(np.isfinite(array), array, np.nan)
+    array = _checks.native(array, (np.float64,))
+    return np.where(np.isfinite(array), array.clip(-_checks.LARGEST, _checks.LARGEST), np.nan)
 
 
 def disparity_limits(values: Array, limits: Range | None) -> Range:
-    return _images.scale_of([_images.check("disparity", values, "mask", None, None)], limits)
+    return _images.scale_of([_images.check("disparity", values, "mask", None, None)], limits, "limits")
 
 
 def speed_limit(vectors: Array, limit: float | None) -> float:
     if limit is not None:
-        return _checks.number("limit", limit, 1e-9)
+        return _checks.number("limit", limit, _SLOWEST)
     speeds = _images.sorted_finite(np.hypot(vectors[..., 0], vectors[..., 1]))
-    return float(speeds[len(speeds) * 99 // 100] or speeds[-1] or 1) if len(speeds) else 1.0
+    return max(float(speeds[len(speeds) * 99 // 100] or speeds[-1] or 1), _SLOWEST) if len(speeds) else 1.0
 
 
 def backdrop(image: ArrayLike, shape: tuple[int, ...]) -> Array:

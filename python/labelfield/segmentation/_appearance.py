@@ -110,12 +110,12 @@ class Cut:
     weights: list[Floats]
 
     @classmethod
-    def on(cls, level: Level, size: float | None = None, least: float = 0) -> "Cut":
+    def on(cls, level: Level, size: float | None = None, least: float = 0, factor: float = 1) -> "Cut":
         """`size` stands in for the level's number of cells, which sets the smoothness.
 
-        A border along an edge costs the share `least` of one between like cells.
+        A border along an edge costs the share `least` of one between like cells. `factor` scales them all.
         """
-        strength = _SMOOTHNESS * ((size or level.size) / _USUAL_SIZE) ** 0.4
+        strength = factor * _SMOOTHNESS * ((size or level.size) / _USUAL_SIZE) ** 0.4
         weights = _core.contrast_weights(level.colours, level.mask, 1)
         for weight, distance in zip(weights, _contrast.distances(level.shape, 1, level.spacing), strict=True):
             weight **= np.float32(_SHARPNESS)

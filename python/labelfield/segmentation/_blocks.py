@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from .. import _checks
 from .._checks import Array, Labels, Mask
 from ..features import Descriptions, Features, bhattacharyya, describe
+from ..features._regions import check_features
 from ._merging import merge
 
 _BLOCKS = 100
@@ -33,7 +34,7 @@ def blocks(shape: tuple[int, ...], side: int | None = None) -> Labels:
     counts = [max(1, round(length / side)) for length in size]
     if math.prod(counts) > _MOST_BLOCKS:
         raise ValueError(
-            f"side is {side}, which makes {math.prod(counts)} blocks; the limit is {_MOST_BLOCKS}"
+            f"the block side is {side}, which makes {math.prod(counts)} blocks; the limit is {_MOST_BLOCKS}"
         )
     down, right = (np.arange(length) * count // length for length, count in zip(size, counts, strict=True))
     return np.add.outer(down * counts[1] + 1, right, dtype=np.int32)
@@ -48,12 +49,21 @@ def neighbour_distances(numbers: Labels, regions: Descriptions) -> Array:
     return np.where((steps == 1) & is_used & is_used[:, None], bhattacharyya(regions, regions), np.nan)
 
 
+def _check_blocks(numbers: ArrayLike, regions: Descriptions) -> Labels:
+    checked = _checks.label_map("numbers", numbers)
+    if not isinstance(regions, Descriptions):
+        raise TypeError(f"regions is a {type(regions).__name__}; expected what lf.features.describe returns")
+    if checked.ndim != 2 or not checked[0, -1] or not checked[-1, -1] == len(regions) <= _MOST_BLOCKS:
+        raise ValueError(f"numbers has other blocks; expected the {len(regions)} of regions, from blocks()")
+    return checked
+
+
 def block_heterogeneity(numbers: ArrayLike, regions: Descriptions) -> Array:
     """For each of the `blocks`, the median less the least of its distances to its 8 neighbours.
 
     `regions` describes the blocks. One that has no neighbours gets 0.
     """
-    distances = neighbour_distances(_checks.label_map("numbers", numbers), regions)
+    distances = neighbour_distances(_check_blocks(numbers, regions), regions)
     return np.array([np.median(near) - near.min() for near in _known(distances)])
 
 
@@ -63,8 +73,8 @@ def homogeneous_blocks(heterogeneity: ArrayLike) -> Mask:
     >>> homogeneous_blocks([0.1, 5, 0.3, 4.5, 0.2])
     array([ True, False,  True, False,  True])
     """
-    values = _checks.real_array("heterogeneity", heterogeneity)
-    falling = np.sort(values.astype(float), axis=None)[::-1]
+    values = _checks.native(_checks.real_array("heterogeneity", heterogeneity), (np.float64,))
+    falling = np.sort(_checks.moderate("heterogeneity", values, "distances"), axis=None)[::-1]
     return np.asarray(values <= (falling[np.diff(falling, 2).argmax() + 1] if len(falling) > 2 else np.inf))
 
 
@@ -74,7 +84,7 @@ def block_pairs(numbers: ArrayLike, regions: Descriptions, kept: ArrayLike) -> L
     Neighbours that are both `kept` pair up, closest first and each once, up to a distance halfway between the
     least and the greatest of the kept blocks' median distances to their neighbours.
     """
-    distances = neighbour_distances(_checks.label_map("numbers", numbers), regions)
+    distances = neighbour_distances(_check_blocks(numbers, regions), regions)
     is_kept = np.asarray(_checks.mask("kept", kept, (len(regions),))) & (regions.sizes > 0)
     medians = [np.median(near) for near in _known(distances[is_kept])] or [0]
     firsts, seconds = np.nonzero(
@@ -92,6 +102,7 @@ def block_prototypes(
 ) -> tuple[Descriptions, Labels]:
     """Describe up to `classes` classes, by merging pairs of homogeneous blocks. Also maps those blocks."""
     classes = _checks.integer("classes", classes, 1, _MOST_BLOCKS)
+    check_features(features)
     numbers = blocks(features.shape, side)
     regions = describe(features, numbers)
     heterogeneity = block_heterogeneity(numbers, regions)
@@ -104,7 +115,7 @@ def block_prototypes(
     for block in singles[: max(0, classes - groups.max())]:
         groups[block] = groups.max() + 1
     if not groups.any():
-        raise ValueError("every pixel is masked; expected some to describe")
+        raise ValueError("features is masked everywhere; expected pixels to describe")
     groups = merge(groups[None], regions.pooled(groups), classes)[groups]
     return regions.pooled(groups), groups[numbers - 1]
 

@@ -45,6 +45,13 @@ class Paper:
     """By default, half of the share of pixels that are clearly of one class, within 0.1 to 0.4."""
     priors: Literal["equal", "local"] = "equal"
 
+    def __post_init__(self) -> None:
+        _checks.choice("priors", self.priors, ("equal", "local"))
+        if self.block is not None:
+            _checks.integer("block", self.block, 1, 2**31 - 1)
+        if self.seed_share is not None:
+            _checks.share("seed_share", self.seed_share)
+
 
 def paper(
     images: Sequence[Image],
@@ -54,7 +61,6 @@ def paper(
     advance: Callable[[], object],
 ) -> tuple[Labels, Stages]:
     """Segment the first image into `classes`, or else into those that the others show."""
-    _checks.choice("priors", options.priors, ("equal", "local"))
     side = _blocks.block_side(images[0].shape)
     levels = min(max(int(math.log2(side / 6)), 1), 4) if options.levels is None else options.levels
     found = extract_alike(images, options.use, levels, options.source, options.smoothing, value_range)

@@ -17,6 +17,7 @@ _CELLS = 100_000, 400_000
 _SHARE = 1 / 64
 # Up to this many, no coarser one is needed.
 _FEW_CELLS = 25_000
+_USUAL_CELL = 2
 _SLOWEST = 0.013
 _COARSE_ROUNDS = 2
 # Gaussians a class, and their least variance: for its scribbles, and then for its region.
@@ -35,6 +36,8 @@ def from_scribbles(
     fine = picture.level(max(_CELLS[pixels.shape[0] > 1], _SHARE * pixels.size))
     coarse = picture.level(max(fine.size - 1, _FEW_CELLS))
     marks, texture = Marks(scribbles, pixels), _appearance.texture_of(picture, coarse)
+    # A cut's borders get cheaper as cells outgrow their plane's depth. Large photographs need them no less.
+    factor = max(1, min(fine.spacing[1:]) / fine.spacing[0] / _USUAL_CELL) if fine.shape[0] == 1 else 1
     doubt = _TEXTURE_DOUBT * _arrays.covariance(local_changes(texture, coarse.mask, 4), 1e-3)
     palettes = {level: _appearance.palette(picture, level, texture, coarse) for level in {coarse, fine}}
 
@@ -57,13 +60,13 @@ def from_scribbles(
     advance()
     regions, cut = (
         marks.on(coarse, marched * ~_is_captive(marched, first, patches)),
-        _appearance.Cut.on(coarse),
+        _appearance.Cut.on(coarse, factor=factor),
     )
     for _ in range(_COARSE_ROUNDS):
         regions = settle(cut, regions, regions, _TEXTURE_WEIGHTS[1])
     advance()
     labels = marks.on(fine, repeat(regions, coarse.cell, fine))
-    labels = settle(_appearance.Cut.on(fine), labels, regions, _TEXTURE_WEIGHTS[2])
+    labels = settle(_appearance.Cut.on(fine, factor=factor), labels, regions, _TEXTURE_WEIGHTS[2])
     stages = {"scribbles": seeds, "marched": marched, "cut": labels}
     labels = marks.on(pixels, masked(picture.enlarge(labels, fine), pixels))
     return marks.numbered(labels if unmarked else marks.keep_touched(labels, pixels)), stages

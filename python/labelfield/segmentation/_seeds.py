@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _arrays, _checks, _core
-from .._checks import Floats, Labels
+from .._checks import Floats, Labels, Mask
 from ..features import Descriptions, Features, bhattacharyya
 from ..features._regions import LEAST_VARIANCE, check_alike
 
@@ -68,19 +68,27 @@ def reliable_seeds(
     values = _checks.last_axis("distances", distances, "classes")
     used = _checks.mask("mask", mask, values.shape[:-1])
     radius = _checks.integer("radius", radius, 0, 1024)
-    if not 0 < _checks.number("share", share) <= 1:
-        raise ValueError(f"share is {share}; expected more than 0, and at most 1")
-    margins, seeds = _margins(values), np.zeros(values.shape[:-1], np.int32)
+    share = _checks.share("share", share)
+    _core.require_memory(5 * values.nbytes)
+    margins, seeds = _arrays.by_strips(_margins, values), np.zeros(values.shape[:-1], np.int32)
     for reach in range(radius + 1):
         sums, leads = (_arrays.rows(_arrays.window_sums(each, reach)) for each in (values, margins))
-        classes = sums.argmin(axis=1) + 1
+        classes = _arrays.by_strips(lambda part: part.argmin(axis=1) + 1, sums)
         classes *= 1 if used is None else used.ravel()
         for label in range(1, values.shape[-1] + 1):
             members = np.flatnonzero(classes == label)
             free = members[seeds.ravel()[members] == 0]
             if count := min(-int(-share * len(members) // (radius + 1)), len(free)):
-                seeds.ravel()[free[np.argsort(-leads[free, label - 1], kind="stable")[:count]]] = label
+                seeds.ravel()[free[_highest(leads[free, label - 1], count)]] = label
     return seeds
+
+
+def _highest(values: Floats, count: int) -> Mask:
+    """Which are the `count` highest. Ties go to the first."""
+    last = np.partition(values, -count)[-count]
+    chosen = values > last
+    chosen[np.flatnonzero(values == last)[: count - np.count_nonzero(chosen)]] = True
+    return np.asarray(chosen)
 
 
 def _margins(distances: Floats) -> Floats:
@@ -101,11 +109,11 @@ def posterior_speeds(distances: ArrayLike, *, priors: ArrayLike | None = None, f
     """
     costs = _checks.last_axis("distances", distances, "classes")
     if priors is not None:
-        odds = _checks.real_array("priors", priors)
+        odds = _checks.native(_checks.real_array("priors", priors), (np.float64,))
         if odds.shape not in (costs.shape, costs.shape[-1:]) or not (np.isfinite(odds) & (odds >= 0)).all():
             shapes = f"{costs.shape[-1:]} or {costs.shape}"
             raise ValueError(f"priors has shape {odds.shape}; expected {shapes} finite numbers, 0 or more")
-        costs = costs - np.log(np.maximum(odds, 1e-30, dtype=float)).astype(np.float32)
+        costs = costs - np.log(np.maximum(odds, 1e-30)).astype(np.float32)
     speeds = _arrays.posteriors(costs)
-    speeds += np.float32(_checks.number("floor", floor, 0))
+    speeds += np.float32(_checks.number("floor", floor, 0, _checks.LARGEST))
     return speeds

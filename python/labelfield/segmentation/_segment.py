@@ -1,12 +1,13 @@
 """The entry point, which checks the arguments and picks the mode."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _core, _images
+from .. import _checks, _images
 from .._checks import Spacing
 from .._images import Channels, Range
 from .._runtime import progress_bar
@@ -18,6 +19,8 @@ from ._scribbles import from_scribbles
 from ._unsupervised import unsupervised
 
 _BYTES_PER_PIXEL = 40
+# For each pixel, and for each of its classes.
+_PAPER_BYTES = 120, 24
 _STEPS = 3
 
 
@@ -44,7 +47,7 @@ def segment(
     image
         Grey, colour or bands. With `scribbles` it may be a volume.
     classes
-        How many to find, up to 256. They count from 1, darkest first. A plainer image may have fewer.
+        How many to find, up to 256. They count from 1, by default darkest first. There may be fewer.
     scribbles
         Of the image's spatial shape: 0 where unmarked, and else a class. Marked pixels keep their numbers.
     examples
@@ -78,6 +81,12 @@ def segment(
     if method != "auto" and given not in (["classes"], ["examples"]):
         raise ValueError("method is the paper's, which needs classes or examples")
     count = None if classes is None else _checks.integer("classes", classes, 1, _examples.MAX_CLASSES)
+    _require_room(
+        np.shape(image),
+        scribbles,
+        method != "auto",
+        count or (len(examples) if isinstance(examples, Sequence) else 0),
+    )
     if scribbles is None:
         marks, images = None, [_images.check("image", image, "mask", mask, channels)]
     else:
@@ -95,7 +104,6 @@ def segment(
     if marks is None and used is not None and not used.any():
         return SegmentResult(np.zeros(shape, np.int32), used.copy())
 
-    _core.require_memory(images[0].pixels.size * 2 + _BYTES_PER_PIXEL * np.prod(shape, dtype=float))
     with progress_bar(progress, "segment", _STEPS) as advance:
         if method != "auto":
             options = method if isinstance(method, Paper) else Paper()
@@ -116,6 +124,12 @@ def segment(
     labels = labels.reshape(shape) if used is None else labels.reshape(shape) * used
     stages = {name: each.reshape(each.shape[-len(shape) :]) for name, each in stages.items()}
     return SegmentResult(labels, labels > 0, stages)
+
+
+def _require_room(shape: tuple[int, ...], scribbles: ArrayLike | None, is_paper: bool, classes: int) -> None:
+    rank = 2 if scribbles is None else np.ndim(scribbles)
+    own = _PAPER_BYTES[0] + _PAPER_BYTES[1] * classes if is_paper else _BYTES_PER_PIXEL
+    _checks.room("image", shape[:rank], own + 2 * math.prod(shape[rank:]))
 
 
 def _check_scribbles(scribbles: ArrayLike, image_shape: tuple[int, ...]) -> _checks.Labels:

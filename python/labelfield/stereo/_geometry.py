@@ -72,12 +72,10 @@ def points(
 def _disparities(disparity: StereoResult | ArrayLike) -> NDArray[np.float32]:
     if isinstance(disparity, StereoResult):
         return np.where(disparity.valid, disparity.disparity, np.float32(np.nan))
-    values = _checks.real_array("disparity", disparity).astype(np.float32)
+    values = _checks.real_array("disparity", disparity)
     if values.ndim != 2:
         raise ValueError(f"disparity has shape {values.shape}; expected (H, W)")
-    if (hidden := _checks.hidden(disparity)) is not None:
-        values[hidden] = np.nan
-    return values
+    return _checks.native(_checks.hidden_as_nan(disparity, values), (np.float32,))
 
 
 def _matrix(
@@ -92,15 +90,14 @@ def _matrix(
     if Q is not None:
         if (focal_length, baseline, offset) != (None, None, 0) or principal_point is not None:
             raise TypeError("Q holds the whole calibration; pass either it or focal_length and baseline")
-        matrix = _checks.real_array("Q", Q).astype(np.float64)
+        matrix = _checks.native(_checks.real_array("Q", Q), (np.float64,))
         if matrix.shape != (4, 4) or not np.isfinite(matrix).all():
             raise ValueError(f"Q has shape {matrix.shape}; expected 4×4 finite numbers")
         return matrix
     if focal_length is None or baseline is None:
         raise TypeError("the calibration is missing; pass focal_length and baseline, or Q")
     for name, value in ("focal_length", focal_length), ("baseline", baseline):
-        if _checks.number(name, value) <= 0:
-            raise ValueError(f"{name} is {value}; expected a positive number")
+        _checks.positive(name, value)
     centre = ((shape[1] - 1) / 2, (shape[0] - 1) / 2) if principal_point is None else principal_point
     x, y = (
         _checks.number("principal_point", end) for end in _checks.two("principal_point", centre, "(x, y)")

@@ -13,6 +13,9 @@ from ._levels import Disparities, check_range
 from ._paper import Paper
 from ._result import StereoResult
 
+# For a pair and its default method, and with the paper's.
+_BYTES_PER_PIXEL = 28, 128
+
 
 def match_stereo(
     left: ArrayLike,
@@ -70,6 +73,7 @@ def match_stereo(
     if not (method is None or isinstance(method, Paper)):
         raise TypeError(f"method is {method!r}; expected None or labelfield.stereo.Paper(...)")
     disparities = None if disparity_range is None else check_range(disparity_range)
+    _checks.room("left", np.shape(left)[:2], _BYTES_PER_PIXEL[method is not None])
     images = _images.check_pair(("left", "right"), (left, right), (left_mask, right_mask), channels)
     first, second = _images.grey_bytes(images, value_range)
     disparities = disparities or _fast.estimate_range((first, second))

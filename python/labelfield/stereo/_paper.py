@@ -42,7 +42,7 @@ class Paper:
         _checks.integer("corrections", self.corrections, 1, 256)
         _checks.integer("iterations", self.iterations, 1, 2**31)
         _checks.integer("block", self.block, 1, 255)
-        _checks.number("outside", self.outside)
+        _checks.number("outside", self.outside, -_checks.LARGEST, _checks.LARGEST)
         if self.target_energy is not None:
             _checks.number("target_energy", self.target_energy)
         if not isinstance(self.pairwise, Form):
@@ -74,13 +74,16 @@ def model(
     3
     """
     options = Paper(block=block, pairwise=pairwise, outside=outside)
+    low, high = check_range(disparity_range)
+    _checks.room("left", np.shape(left)[:2], 8 * (high - low + 2))
     images = _images.check_pair(("left", "right"), (left, right), (left_mask, right_mask), channels)
-    level = first_level(images, check_range(disparity_range))
+    level = first_level(images, (low, high))
     return _model(level, np.int16(level.disparities[0]), level.count, options)
 
 
 def first_level(images: tuple[_images.Image, _images.Image], disparities: Disparities) -> Level:
-    return Level((_images.grey_as_given(images[0]), _images.grey_as_given(images[1])), disparities)
+    left, right = _images.greys_for_models(("left", "right"), images)
+    return Level((left, right), disparities)
 
 
 def match(finest: Level, options: Paper, advance: Callable[[], object]) -> tuple[NDArray[np.float32], Mask]:

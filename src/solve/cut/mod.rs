@@ -23,6 +23,7 @@ pub(super) fn is_exact(model: &Model) -> bool {
 
 pub(super) fn run(tracker: &mut Tracker) -> Outcome {
     let (model, runtime) = (tracker.model, tracker.runtime);
+    Moves::require_memory(model, size_of::<i32>())?;
     let everywhere = || 0..model.grid().pixels();
     if model.label_count() == 2 {
         ensure_exact(model)?;

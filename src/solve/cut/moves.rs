@@ -24,9 +24,15 @@ pub(in crate::solve) struct Moves<'a> {
 }
 
 impl<'a> Moves<'a> {
+    /// Fails unless they fit, with `beside` more bytes a pixel.
+    pub fn require_memory(model: &Model, beside: usize) -> Result<()> {
+        let per_pixel = 64 + 24 * model.grid().directions().len() + beside;
+        require_memory(model.grid().pixels().saturating_mul(per_pixel))
+    }
+
     pub fn new(model: &'a Model<'a>, labels: Vec<i32>, runtime: &'a Runtime<'a>) -> Result<Self> {
         let (pixels, directions) = (model.grid().pixels(), model.grid().directions());
-        require_memory(pixels.saturating_mul(64 + 24 * directions.len()))?;
+        Self::require_memory(model, 0)?;
         let weights = directions
             .iter()
             .map(|&direction| model.weight_plane(direction, |weight| weight, runtime))

@@ -1,0 +1,54 @@
+"""Every job as a function of one grey image, for what must hold of them all. Each gives an array."""
+
+import numpy as np
+
+import labelfield as lf
+
+
+def marks(image):
+    """A dot of each of two classes. Untouched zeros take no memory."""
+    labels = np.zeros(image.shape, np.uint8)
+    labels[-1, -1], labels[0, 0] = 2, 1
+    return labels
+
+
+def model(image):
+    return lf.Model(
+        lf.OnDemand(lambda y, x: abs(image[y, x, None] - [0.0, 99, 199]), (*image.shape, 3)), lf.Potts(30)
+    )
+
+
+def foreground(image):
+    detector = lf.ForegroundDetector()
+    return [detector.update(frame).mask for frame in (image, image, image[::-1])][-1]
+
+
+def refine(image):
+    return lf.refine(np.broadcast_to([0.5, 0.3, 0.2], (*image.shape, 3)), image).labels
+
+
+JOBS = {
+    "stereo": lambda image: lf.match_stereo(image, image, (-4, 27)).disparity,
+    "stereo paper": lambda image: lf.match_stereo(image, image, (0, 7), method=lf.stereo.Paper()).disparity,
+    "flow": lambda image: lf.optical_flow(image, image[::-1]).flow,
+    "accurate flow": lambda image: lf.optical_flow(image, image[::-1], quality="accurate").flow,
+    "motion": lambda image: lf.detect_motion(image, image[::-1], image).mask,
+    "foreground": foreground,
+    "refine": refine,
+    "marching": lambda image: lf.fast_marching(marks(image), image).time,
+    "segment": lambda image: lf.segment(image).labels,
+    "classes": lambda image: lf.segment(image, classes=3).labels,
+    "scribbles": lambda image: lf.segment(image, scribbles=marks(image)).labels,
+    "examples": lambda image: lf.segment(image, examples=[image[:20, :20], image[-20:, -20:]]).labels,
+    "segment paper": lambda image: lf.segment(image, classes=3, method="paper").labels,
+    "sample": lambda image: lf.sample(model(image), 2).labels,
+    "marginals": lambda image: lf.marginals(model(image), 2).probabilities,
+} | {
+    method: lambda image, method=method: lf.minimize(model(image), method=method, iterations=2).labels
+    for method in ("auto", "bp", "trws", "icm", "multiscale", "anneal", "cut")
+}
+
+
+def run_job(name, image):
+    """For workers, which cannot be sent a lambda."""
+    return JOBS[name](image)
