@@ -67,6 +67,14 @@ def test_textures_are_told_apart(mosaic, mode, least):
     assert (np.mean(labels == truth) if mode in MODES[2:] else matched_accuracy(labels, truth)) > least
 
 
+@pytest.mark.parametrize("column", range(700, 800, 25))
+def test_a_small_object_is_a_class_wherever_it_lies(rng, column):
+    y, x = np.ogrid[:1000, :1500]
+    disc = np.hypot(y - 500, x - column) < 31
+    labels = lf.segment(120 * disc + rng.normal(0, 5, disc.shape), classes=2).labels
+    assert lf.metrics.iou(labels == 2, disc) > 0.9
+
+
 def test_a_photographs_objects_are_not_taken_for_a_texture():
     labels = lf.segment(data.coins(), classes=2).labels
     assert np.count_nonzero(np.bincount(ndimage.label(labels == 2)[0].ravel())[1:] > 500) == 24

@@ -232,9 +232,9 @@ def sample(image: Image) -> Array:
     return values
 
 
-def sampling_step(size: int, width: int = 1) -> int:
+def sampling_step(size: int, width: int = 1, count: int = _SAMPLES) -> int:
     """A step that visits every column and area, and every phase of a checkerboard or colour mosaic."""
-    step = size // _SAMPLES or 1
+    step = size // count or 1
     while math.gcd(step, 6 * width) > 1 or _lines_up(step, width):
         step += 1
     return step

@@ -86,7 +86,10 @@ def from_examples(picture: Picture, classes: Classes) -> tuple[Labels, Stages]:
     picture.components = classes.components
     level, (palette, texture) = picture.level(1, classes.cell), _features(picture, classes.cell)
     costs = classes.textures.costs(texture, 1)
-    costs += np.float32(_COLOUR_WEIGHT) * classes.colours.costs(palette)
+    colours = classes.colours.costs(palette)
+    for rows in _arrays.strips(costs.shape[1:]):
+        costs[:, rows] += np.float32(_COLOUR_WEIGHT) * colours[:, rows]
+    del colours
     likeliest = _arrays.blur(_arrays.posteriors(costs), 2).argmax(axis=-1).astype(np.int32) + 1
     cut = (
         _appearance.Cut.on(level, _SMOOTH_AS, _ALONG_EDGES)

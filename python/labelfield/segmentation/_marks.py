@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .. import _core
+from .. import _arrays, _core
 from .._checks import Array, Floats, Labels
 from .._marching import fast_marching
 from ._cells import Level
@@ -23,20 +23,29 @@ class Marks:
         places = np.flatnonzero(scribbles > 0 if pixels.mask is None else (scribbles > 0) & pixels.mask)
         if not places.size:
             raise ValueError("scribbles has no mark; expected a class number on one unmasked pixel or more")
-        self.numbers, classes, counts = np.unique(
-            scribbles.ravel()[places], return_inverse=True, return_counts=True
+        # In strips, since a rough mask may mark every pixel.
+        given = scribbles.ravel()[places]
+        self.numbers = np.unique(
+            np.concatenate([np.unique(given[part]) for part in _arrays.strips(given.shape)])
         )
+        classes = _arrays.by_strips(self.numbers.searchsorted, given)
         # Where marks share a cell the last one wins, which should be the class with the fewest.
-        order = np.argsort(-counts[classes], kind="stable")
+        ranks = np.unique(-np.bincount(classes), return_inverse=True)[1]
+        order = np.argsort(ranks.astype(np.min_scalar_type(len(ranks)))[classes], kind="stable")
         self._classes = (classes[order] + 1).astype(np.int32)
-        self._coordinates = np.unravel_index(places[order], scribbles.shape)
+        self._places, self._shape = places[order], scribbles.shape
         self._cells: dict[Level, Array] = {}
 
     def cells(self, level: Level) -> Array:
         """Each mark's cell."""
+
+        def cells_of(places: Array) -> Array:
+            coordinates = zip(np.unravel_index(places, self._shape), level.cell, strict=True)
+            return np.asarray(np.ravel_multi_index([at // side for at, side in coordinates], level.shape))
+
         if level not in self._cells:
-            cells = [at // side for at, side in zip(self._coordinates, level.cell, strict=True)]
-            self._cells[level] = np.asarray(np.ravel_multi_index(cells, level.shape))
+            is_finest = max(level.cell) == 1
+            self._cells[level] = self._places if is_finest else _arrays.by_strips(cells_of, self._places)
         return self._cells[level]
 
     def on(self, level: Level, labels: Labels | None = None) -> Labels:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .. import _arrays, _core
+from .. import _arrays, _core, _images
 from .._checks import Array, Floats
 from . import _appearance
 from ._cells import Level, Picture, masked
@@ -10,6 +10,7 @@ from ._numbering import compact
 from ._result import Found
 
 _CELLS = 100_000
+_SAMPLES = 2000
 _MOST_COLOURS = 16
 # The last colour is this many times as far from the others as any further one would be.
 _DISTINCT = 2.2
@@ -24,9 +25,10 @@ def by_plain_colours(picture: Picture, count: int | None) -> Found | None:
     level = picture.level(_CELLS)
     lab = picture.lab(level)
     smooth = _arrays.blur(lab, 0.7)
-    points = _arrays.sample(smooth, level.mask, 2000)
+    places = _places(level)
+    points = _arrays.rows(smooth)[places]
     # Cells on an edge have colours in between, and change most when they are blurred.
-    changes = np.abs(points - _arrays.sample(lab, level.mask, 2000)).sum(axis=1)
+    changes = np.abs(points - _arrays.rows(lab)[places]).sum(axis=1)
     inner = points[changes <= 1.5 * np.median(changes) + 0.5]
     if (count := count or _count(inner)) is None:
         return None
@@ -39,6 +41,13 @@ def by_plain_colours(picture: Picture, count: int | None) -> Found | None:
     mixtures = _appearance.Mixtures.fit(_appearance.samples_of(lab, colours, colours.max()), 1, 1)
     labels = _appearance.Cut.on(level)(mixtures.costs(lab), colours)
     return Found(labels, level, {"clusters": colours, "cut": labels})
+
+
+def _places(level: Level) -> Array:
+    """A sample of the cells that has no gaps for a small object to hide in."""
+    if level.mask is not None:
+        return _arrays.spread(level.shape, level.mask, _SAMPLES)
+    return np.arange(0, level.size, _images.sampling_step(level.size, level.shape[-1], _SAMPLES))
 
 
 def _count(points: Floats) -> int | None:
