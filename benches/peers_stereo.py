@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
@@ -26,9 +26,11 @@ class Scene:
     """NaN where unknown."""
     largest: int
     visible: np.ndarray | None = None
+    colours: tuple[np.ndarray, np.ndarray] | None = None
 
-    def match(self) -> lf.StereoResult:
-        return lf.match_stereo(self.left, self.right, disparity_range=(0, self.largest))
+    def match(self, quality: str = "fast") -> lf.StereoResult:
+        pair = self.colours if quality == "accurate" else (self.left, self.right)
+        return lf.match_stereo(*pair, disparity_range=(0, self.largest), quality=quality)
 
     def bad(self, disparity: np.ndarray) -> float:
         """The percentage of pixels, occluded ones too, that are off by more than 2."""
@@ -36,24 +38,34 @@ class Scene:
 
     def tiled(self, times: int) -> "Scene":
         left, right, truth = (np.tile(image, (times, times)) for image in (self.left, self.right, self.truth))
-        return replace(self, left=left, right=right, truth=truth, largest=times * self.largest, visible=None)
+        colours = tuple(np.tile(image, (times, times, 1)) for image in self.colours)
+        return Scene(self.name, left, right, truth, times * self.largest, None, colours)
 
 
 def scenes(data: Path | None) -> Iterator[Scene]:
     grey = partial(cv2.cvtColor, code=cv2.COLOR_RGB2GRAY)
     if data is None:
         left, right, truth = photographs.stereo_motorcycle()
-        yield Scene("motorcycle", grey(left), grey(right), np.where(np.isfinite(truth), truth, np.nan), 69)
+        yield Scene(
+            "motorcycle",
+            grey(left),
+            grey(right),
+            np.where(np.isfinite(truth), truth, np.nan),
+            69,
+            None,
+            (left, right),
+        )
         return
     for folder, about in scene_folders(data, "stereo"):
         left, right = (
-            grey(iio.imread(folder / f"{side}.png", plugin="pillow", mode="RGB"))
-            for side in ("left", "right")
+            iio.imread(folder / f"{side}.png", plugin="pillow", mode="RGB") for side in ("left", "right")
         )
         truth = lf.io.read_disparity(next(folder.glob("truth.*")), scale=about["truth_scale"])
         mask = folder / "mask.png"
         visible = iio.imread(mask, plugin="pillow", mode="L") == 255 if mask.exists() else None
-        yield Scene(folder.name, left, right, truth, about["max_disparity"], visible)
+        yield Scene(
+            folder.name, grey(left), grey(right), truth, about["max_disparity"], visible, (left, right)
+        )
 
 
 def sgbm(scene: Scene) -> Callable[[], np.ndarray]:
@@ -86,18 +98,27 @@ def filled(disparity: np.ndarray) -> np.ndarray:
 
 
 def compare(chosen: list[Scene]) -> None:
-    rows, figures = [], []
+    rows, bads, speedups = [], [], []
     for scene in chosen:
-        (theirs, their_time), (ours, our_time) = timed(sgbm(scene)), timed(scene.match)
-        figures.append((scene.bad(filled(theirs)), scene.bad(ours.disparity), their_time / our_time))
+        theirs, their_time = timed(sgbm(scene))
+        ours, times = zip(
+            *(timed(partial(scene.match, quality)) for quality in ("fast", "accurate")), strict=True
+        )
+        bads.append([scene.bad(filled(theirs)), *(scene.bad(result.disparity) for result in ours)])
+        speedups.append(their_time / np.array(times))
         size = "{1}×{0}×{2}".format(*scene.left.shape, scene.largest + 1)
-        numbers = (*figures[-1][:2], their_time, our_time, figures[-1][2])
-        rows.append((scene.name, size, *(f"{number:.1f}" for number in numbers)))
-    their_bad, our_bad, speedups = zip(*figures, strict=True)
-    means = f"{np.mean(their_bad):.2f}", f"{np.mean(our_bad):.2f}", "", "", f"{geometric_mean(speedups):.1f}"
+        rows.append(
+            (
+                scene.name,
+                size,
+                *(f"{number:.1f}" for number in (*bads[-1], their_time, *times, *speedups[-1])),
+            )
+        )
+    means = [f"{mean:.2f}" for mean in np.mean(bads, axis=0)] + [""] * 3
+    means += [f"{geometric_mean(column):.1f}" for column in np.transpose(speedups)]
+    header = [f"{name} {unit}" for unit in ("bad %", "ms") for name in ("SGBM", "Fast", "Accurate")]
     print_table(
-        ("Scene", "Size", "SGBM bad %", "Our bad %", "SGBM ms", "Our ms", "Speed-up"),
-        [*rows, ("Mean", "", *means)],
+        ("Scene", "Size", *header, "Fast speed-up", "Accurate speed-up"), [*rows, ("Mean", "", *means)]
     )
 
 

@@ -56,6 +56,14 @@ def test_stereo_agrees_with_the_whole_image(motorcycle):
     assert np.mean(result.valid == whole.valid) > 0.999
 
 
+def test_accurate_stereo_agrees_with_the_whole_image(motorcycle):
+    left, right, _ = motorcycle
+    lazy = lf.dask.match_stereo(chunked(left, (250, 250)), right, (0, 69), quality="accurate")
+    assert_agree(
+        lazy.disparity.compute(), lf.match_stereo(left, right, (0, 69), quality="accurate").disparity
+    )
+
+
 def test_stereo_halves_chunks_as_often_as_the_whole_image(motorcycle, monkeypatch):
     monkeypatch.setattr(_fast, "_LARGEST_SEARCH", 2**22)
     left, right = (image[..., 0] for image in motorcycle[1::-1])

@@ -1,12 +1,18 @@
 """What the default matcher finds."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy import ndimage
 
 import labelfield as lf
+
+
+@pytest.fixture(params=["fast", "accurate"])
+def match(request):
+    return partial(lf.match_stereo, quality=request.param)
 
 
 def bad_percent(result, truth):
@@ -24,17 +30,38 @@ def test_a_photograph_with_and_without_its_range(motorcycle):
     assert low <= truth.min() < truth[np.isfinite(truth)].max() <= high < 100
 
 
-def test_exposure_hardly_matters(motorcycle):
+@pytest.mark.parametrize("kind", ["colour", "grey", "bands", "halved"])
+def test_accurate_makes_fewer_mistakes(motorcycle, monkeypatch, kind):
+    *pair, truth = motorcycle
+    pair = [image[..., {"grey": 1, "bands": [0, 0, 1, 1, 2]}.get(kind, slice(None))] for image in pair]
+    options = {"disparity_range": (0, 69), "channels": "bands" if kind == "bands" else None}
+    if kind == "halved":
+        monkeypatch.setattr("labelfield.stereo._fast._LARGEST_SEARCH", 2**21)
+        monkeypatch.setattr("labelfield.stereo._accurate._LARGEST_SEARCH", 2**23)
+    fast, accurate = (lf.match_stereo(*pair, quality=quality, **options) for quality in ("fast", "accurate"))
+    assert bad_percent(accurate, truth) < 0.93 * bad_percent(fast, truth)
+    assert accurate.valid.mean() > 0.8
+
+
+def test_accurate_keeps_a_thin_pole(shifted, rng):
+    left, right = (np.dstack([image] * 3) for image in shifted(4))
+    left[:, 80:82] = right[:, 62:64] = rng.integers(0, 100, (90, 2, 1)) + np.array([150, 0, 0])
+    disparity = lf.match_stereo(left, right, (0, 31), quality="accurate").disparity
+    assert np.mean(np.abs(disparity[:, 80:82] - 18) < 1) > 0.9
+    assert np.mean(np.abs(np.delete(disparity, [80, 81], axis=1) - 4) < 1) > 0.995
+
+
+def test_exposure_hardly_matters(match, motorcycle):
     left, right, truth = motorcycle
-    assert bad_percent(lf.match_stereo(left, 0.7 * right + 20, (0, 69)), truth) < 9
+    assert bad_percent(match(left, 0.7 * right + 20, (0, 69)), truth) < 9
 
 
 @pytest.mark.parametrize(
     ("disparity", "disparity_range"),
     [(-7, (-20, 5)), (7, (0, 15)), (0, (-4, 4)), (12, (12, 12)), (5, (-900, 900)), (-7, None), (40, None)],
 )
-def test_a_shift_is_found_across_the_whole_width(shifted, disparity, disparity_range):
-    result = lf.match_stereo(*shifted(disparity), disparity_range=disparity_range)
+def test_a_shift_is_found_across_the_whole_width(match, shifted, disparity, disparity_range):
+    result = match(*shifted(disparity), disparity_range=disparity_range)
     np.testing.assert_allclose(result.disparity, disparity, atol=0.05)
     column = np.arange(150) - disparity
     in_view = (column >= 0) & (column < 150)
@@ -45,34 +72,34 @@ def test_a_shift_is_found_across_the_whole_width(shifted, disparity, disparity_r
 @pytest.mark.parametrize(
     ("across", "down", "start"), [(0, 0, 10.5), (0.08, 0, 6), (0, 0.15, 5), (-0.05, 0.05, 25)]
 )
-def test_slanted_planes_to_a_fifth_of_a_pixel(texture, across, down, start):
+def test_slanted_planes_to_a_fifth_of_a_pixel(match, texture, across, down, start):
     scene = texture(160, 300).astype(float)
     y, x = np.mgrid[:160, :250]
     truth = start + across * x + down * y
-    result = lf.match_stereo(ndimage.map_coordinates(scene, [y, x + 50 - truth]), scene[:, 50:], (0, 47))
+    result = match(ndimage.map_coordinates(scene, [y, x + 50 - truth]), scene[:, 50:], (0, 47))
     assert np.abs(result.disparity - truth).mean() < 0.2
 
 
-def test_occlusions_are_marked_and_filled_from_behind(shifted, texture):
+def test_occlusions_are_marked_and_filled_from_behind(match, shifted, texture):
     left, right = shifted(4, 120, 200)
     left[30:90, 90:150] = right[30:90, 70:130] = texture(60, 60)
     truth, occluded = np.full(left.shape, 4), np.zeros(left.shape, bool)
     truth[30:90, 90:150] = 20
     occluded[30:90, 74:90] = True
-    result = lf.match_stereo(left, right, (0, 31))
+    result = match(left, right, (0, 31))
     assert (~result.valid[occluded]).mean() > 0.85
     assert result.valid[~occluded].mean() > 0.9
     assert np.mean(np.abs(result.disparity - truth)[occluded] < 1) > 0.85
 
 
 @pytest.mark.parametrize("side", [0, 1])
-def test_masked_pixels_match_nothing_and_sway_nothing(shifted, rng, side):
+def test_masked_pixels_match_nothing_and_sway_nothing(match, shifted, rng, side):
     pair, mask = shifted(6), np.ones((90, 150), bool)
     mask[:, :20] = mask[:8] = mask[40:60, 70:90] = False
     results = []
     for junk in (0, 255, rng.integers(0, 256, (~mask).sum())):
         pair[side][~mask] = junk
-        results.append(lf.match_stereo(*pair, (0, 20), **{("left_mask", "right_mask")[side]: mask}))
+        results.append(match(*pair, (0, 20), **{("left_mask", "right_mask")[side]: mask}))
     for result in results[1:]:
         np.testing.assert_array_equal(result.disparity, results[0].disparity)
         np.testing.assert_array_equal(result.valid, results[0].valid)
@@ -82,24 +109,24 @@ def test_masked_pixels_match_nothing_and_sway_nothing(shifted, rng, side):
     assert not valid[~np.roll(mask, 6 * side, axis=1)].any()
 
 
-def test_black_borders_in_both_images_give_no_false_depth(shifted):
+def test_black_borders_in_both_images_give_no_false_depth(match, shifted):
     y, x = np.mgrid[:90, :150]
     mask = (x > 15 + y // 6) & (x < 140 - y // 9) & (y > 6)
     left, right = (image * mask for image in shifted(9))
-    result = lf.match_stereo(left, right, (0, 20), left_mask=mask, right_mask=mask)
+    result = match(left, right, (0, 20), left_mask=mask, right_mask=mask)
     assert np.abs(result.disparity[mask] - 9).max() < 1
 
 
-def test_scattered_holes_leave_the_rest_matched(shifted, rng):
+def test_scattered_holes_leave_the_rest_matched(match, shifted, rng):
     left, right = (np.where(rng.random(image.shape) < 0.1, np.nan, image) for image in shifted(6))
-    result = lf.match_stereo(left, right, (0, 20))
+    result = match(left, right, (0, 20))
     assert np.mean(np.abs(result.disparity - 6)[~np.isnan(left)] < 0.5) > 0.99
     assert result.valid.mean() > 0.7
 
 
 @pytest.mark.parametrize("name", ["left_mask", "right_mask"])
-def test_nothing_is_valid_if_an_image_is_wholly_masked(shifted, name):
-    result = lf.match_stereo(*shifted(3), **{name: np.zeros((90, 150), bool)})
+def test_nothing_is_valid_if_an_image_is_wholly_masked(match, shifted, name):
+    result = match(*shifted(3), **{name: np.zeros((90, 150), bool)})
     assert not result.valid.any()
     assert np.isnan(result.disparity).all() == (name == "left_mask")
 

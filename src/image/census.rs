@@ -20,7 +20,10 @@ pub(super) type Descriptor<S> = [<S as Simd>::u8s; 4];
 pub(super) const BLIND: u8 = 0x80;
 
 /// What such a pixel costs: more than a good match, and less than a chance one.
-const BLIND_COST: u8 = 7;
+pub(super) const BLIND_COST: u8 = 7;
+
+/// A neighbour whose intensity differs by less than this probably lies on the same surface.
+const ALIKE: u8 = 12;
 
 /// The eight neighbours `(down, right)`, from the lowest bit up.
 const RING: [(isize, isize); 8] = [(-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1)];
@@ -49,16 +52,47 @@ impl<'a> Descriptors<'a> {
             visit(x, [ring(simd, around, x, 1), ring(simd, around, x, 2), intensity, slope(simd, around, x)]);
         }
     }
+
+    /// For the vector of row `y` from `x` on, a bit for each pixel of the outer ring that is like the centre.
+    #[inline(always)]
+    pub fn alike<S: Simd>(&self, simd: S, y: usize, x: usize) -> S::u8s {
+        ring_where(
+            simd,
+            self.padded.around(y),
+            x,
+            2,
+            #[inline(always)]
+            |other, centre| (other.max(centre) - other.min(centre)).simd_lt(ALIKE),
+        )
+    }
 }
 
 /// A bit for each of the eight pixels `radius` away that is brighter than the centre.
 #[inline(always)]
 fn ring<S: Simd>(simd: S, around: Around<u8>, x: usize, radius: isize) -> S::u8s {
+    ring_where(
+        simd,
+        around,
+        x,
+        radius,
+        #[inline(always)]
+        |other, centre| other.simd_gt(centre),
+    )
+}
+
+#[inline(always)]
+fn ring_where<S: Simd>(
+    simd: S,
+    around: Around<u8>,
+    x: usize,
+    radius: isize,
+    test: impl Fn(S::u8s, S::u8s) -> S::mask8s,
+) -> S::u8s {
     let (centre, zero) = (around.at::<S, S::u8s>(simd, x, 0, 0), S::u8s::splat(simd, 0));
     let mut bits = zero;
     for (bit, (down, right)) in RING.into_iter().enumerate() {
         let neighbour: S::u8s = around.at(simd, x, radius * down, radius * right);
-        bits |= neighbour.simd_gt(centre).select(S::u8s::splat(simd, 1 << bit), zero);
+        bits |= test(neighbour, centre).select(S::u8s::splat(simd, 1 << bit), zero);
     }
     bits
 }
@@ -82,8 +116,12 @@ pub(super) fn distance<S: Simd>(simd: S, a: &Descriptor<S>, b: &Descriptor<S>) -
     let census = (a[0] ^ b[0]).count_ones() + (a[1] ^ b[1]).count_ones();
     let intensity = (a[2] - b[2]).cast_signed().unsigned_abs().min(2);
     let slope = (a[3] - b[3]).cast_signed().unsigned_abs().min(1);
-    let blind = (a[2] | b[2]).cast_signed().simd_lt(0);
-    blind.select(S::u8s::splat(simd, BLIND_COST), census + intensity + slope)
+    is_blind::<S>(a[2] | b[2]).select(S::u8s::splat(simd, BLIND_COST), census + intensity + slope)
+}
+
+#[inline(always)]
+pub(super) fn is_blind<S: Simd>(intensity: S::u8s) -> S::mask8s {
+    intensity.cast_signed().simd_lt(0)
 }
 
 /// Each pixel's 16-bit census: which of the 8 pixels one step away (low byte) and two steps away (high byte)

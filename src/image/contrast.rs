@@ -1,8 +1,9 @@
 //! Edges that let labels change where the image does.
 
 use fearless_simd::prelude::*;
-use ndarray::{ArrayView2, ArrayViewD, IxDyn};
+use ndarray::{ArrayView2, ArrayView3, ArrayViewD, IxDyn};
 
+use super::intensity::nearest_byte;
 use crate::error::{Result, ensure_not_empty, ensure_shape};
 use crate::grid::{Grid, Rows, exp_minus, flat, load_or_zero, store};
 use crate::model::PerEdge;
@@ -38,6 +39,31 @@ fn cap_row<S: Simd>(simd: S, ends: [&[u8]; 2], threshold: u8, caps: (u8, u8), wi
         let (a, b): (S::u8s, S::u8s) = (load_or_zero(simd, ends[0], x), load_or_zero(simd, ends[1], x));
         store((a.max(b) - a.min(b)).simd_lt(threshold).select(within, across), out, x);
     }
+}
+
+/// For each edge, the entry of `caps` at the largest difference in any of the `(channels, rows, columns)` colours.
+pub fn graded_caps(
+    colours: ArrayView3<f32>,
+    caps: &[u8; 256],
+    runtime: &Runtime,
+) -> Result<PerEdge<Buffer2<u8>>> {
+    ensure_not_empty("colours", colours.shape())?;
+    let ((channels, height, width), colours) = (colours.dim(), Rows::new(colours));
+    let towards = |down: usize, right: usize| {
+        runtime.build_rows((height - down, width - right), |rows, out: &mut [u8]| {
+            out.fill(0);
+            dispatch!(runtime.simd(), _ => for (y, out) in rows.zip(out.chunks_exact_mut(width - right)) {
+                for near in (0..channels).map(|channel| &colours.row(channel)[y * width..]) {
+                    for ((step, a), b) in out.iter_mut().zip(near).zip(&near[down * width + right..]) {
+                        *step = nearest_byte((a - b).abs()).max(*step);
+                    }
+                }
+            });
+            out.iter_mut().for_each(|step| *step = caps[usize::from(*step)]);
+            Ok(())
+        })
+    };
+    Ok(PerEdge { down: towards(1, 0)?, right: towards(0, 1)? })
 }
 
 /// For each of the grid's directions, `exp(-Δ² / (2 × mean Δ²))` on each edge, where Δ is the difference in colour.

@@ -124,3 +124,26 @@ pub(super) fn texture(
     let grey = grey.as_array();
     run(py, |runtime| image::texture(grey, levels, cell, runtime))
 }
+
+#[pyfunction]
+pub(super) fn graded_caps(
+    py: Python,
+    colours: PyReadonlyArray3<f32>,
+    caps: [u8; 256],
+) -> PyResult<(Buffer2<u8>, Buffer2<u8>)> {
+    let colours = colours.as_array();
+    let caps = run(py, |runtime| image::graded_caps(colours, &caps, runtime))?;
+    Ok((caps.down, caps.right))
+}
+
+#[pyfunction]
+pub(super) fn relight(
+    py: Python,
+    colours: PyReadonlyArray3<u8>,
+    gains: [f32; 3],
+    offsets: PyReadonlyArray3<f32>,
+    cell: usize,
+) -> PyResult<Buffer3<u8>> {
+    let (colours, offsets) = (colours.as_array(), offsets.as_array());
+    run(py, |runtime| image::relight(colours, gains, (offsets, cell), runtime))
+}

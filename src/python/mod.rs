@@ -25,8 +25,8 @@ mod _core {
     };
     #[pymodule_export]
     use super::image::{
-        census, contrast_caps, contrast_weights, convolve, fill_masked, gradient_length, halve, intensity,
-        lab, median_step, mix_channels, shrink, texture,
+        census, contrast_caps, contrast_weights, convolve, fill_masked, graded_caps, gradient_length, halve,
+        intensity, lab, median_step, mix_channels, relight, shrink, texture,
     };
     #[pymodule_export]
     use super::march::fast_marching;
@@ -45,8 +45,8 @@ mod _core {
     use super::solve::{marginals, minimize, sample};
     #[pymodule_export]
     use super::stereo::{
-        block_costs, candidates, despeckle, drop_collisions, extend_margins, fill, match_candidates,
-        match_cells, median, subpixel, validate,
+        block_costs, candidates, confirm, despeckle, drop_collisions, extend_margins, fill, guided_median,
+        match_candidates, match_cells, match_pixels, median, subpixel, validate,
     };
     use crate::runtime;
 

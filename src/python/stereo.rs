@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 
 use super::convert::run;
 use super::smoothness::Smoothness;
-use crate::image::{self, BlockCost, CandidateCosts, CellCosts, Frame, Pair, disparity};
+use crate::image::{self, BlockCost, CandidateCosts, CellCosts, Frame, Pair, PixelCosts, Sight, disparity};
 use crate::runtime::{Buffer2, Buffer3};
 
 type Bytes<'py> = PyReadonlyArray2<'py, u8>;
@@ -50,6 +50,30 @@ pub(super) fn match_candidates(
 }
 
 #[pyfunction]
+pub(super) fn match_pixels(
+    py: Python,
+    pair: PairArrays,
+    colours: [PyReadonlyArray3<u8>; 2],
+    disparity_range: (i16, i16),
+    sight: Option<(Map, Map)>,
+    smoothness: Smoothness,
+) -> PyResult<Buffer2<i16>> {
+    let (pair, (low, high)) = (pair.view()?, disparity_range);
+    let mut costs =
+        PixelCosts::new(&pair, [colours[0].as_array(), colours[1].as_array()], low, (low..=high).len())?;
+    if let Some((left, right)) = &sight {
+        costs = costs.with_sight(Sight { left: left.as_array(), right: right.as_array() })?;
+    }
+    Ok(smoothness.solve(py, &costs, &costs.labels())?.labels)
+}
+
+#[pyfunction]
+pub(super) fn confirm(py: Python, left: Map, right: Map) -> PyResult<Buffer2<i16>> {
+    let (left, right) = (left.as_array(), right.as_array());
+    run(py, |runtime| disparity::confirm(left, right, runtime))
+}
+
+#[pyfunction]
 pub(super) fn drop_collisions(
     py: Python,
     pair: PairArrays,
@@ -77,6 +101,16 @@ pub(super) fn fill(py: Python, disparity: Map, fallback: i16) -> PyResult<Buffer
 pub(super) fn median(py: Python, disparity: Map) -> PyResult<Buffer2<i16>> {
     let disparity = disparity.as_array();
     run(py, |runtime| disparity::median(disparity, runtime))
+}
+
+#[pyfunction]
+pub(super) fn guided_median(
+    py: Python,
+    disparity: Map,
+    colours: PyReadonlyArray3<u8>,
+) -> PyResult<Buffer2<i16>> {
+    let (disparity, colours) = (disparity.as_array(), colours.as_array());
+    run(py, |runtime| disparity::guided_median(disparity, colours, runtime))
 }
 
 #[pyfunction]

@@ -42,6 +42,26 @@ proptest! {
     }
 
     #[test]
+    fn the_guided_median_halves_the_weight(h in 1..20_usize, w in side(), mut random in random()) {
+        let values = Array2::from_shape_simple_fn((h, w), || random.random_range(-300..300_i16));
+        let colours = ndarray::Array3::from_shape_simple_fn((3, h, w), || random.random_range(0..50_u8));
+        let planes: Vec<_> = colours.outer_iter().map(|plane| plane.to_owned()).collect();
+        let expected = Array2::from_shape_fn((h, w), |pixel| {
+            let vote = |(down, right): (isize, isize)| {
+                let difference: u32 = planes.iter().map(|plane| u32::from(near(plane, pixel, down, right).abs_diff(plane[pixel]))).sum();
+                (near(&values, pixel, down, right), 60_u32.saturating_sub(difference).pow(2) / 8)
+            };
+            let votes: Vec<_> = (0..49).map(|i| vote((i / 7 * 2 - 6, i % 7 * 2 - 6))).collect();
+            let up_to = |limit: i16| votes.iter().filter(|vote| vote.0 <= limit).map(|vote| vote.1).sum::<u32>();
+            votes.iter().map(|vote| vote.0).filter(|&value| 2 * up_to(value) >= up_to(i16::MAX)).min().unwrap()
+        });
+        for runtime in runtimes() {
+            let found = disparity::guided_median(values.view(), colours.view(), &runtime).unwrap();
+            prop_assert_eq!(found.view(), expected.view());
+        }
+    }
+
+    #[test]
     fn a_pixel_is_valid_if_nothing_hides_it(h in side(), w in side(), halvings in 0..3_u32, mut random in random()) {
         let (scene, map) = (Scene::new((h, w), &mut random), map((h, w), &mut random));
         let shape = (h.div_ceil(1 << halvings), w.div_ceil(1 << halvings));

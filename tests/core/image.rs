@@ -1,4 +1,5 @@
-use labelfield::image::{self, BlockCost, CandidateCosts, CellCosts, Frame, Pair};
+use labelfield::image::disparity::UNKNOWN;
+use labelfield::image::{self, BlockCost, CandidateCosts, CellCosts, Frame, Pair, PixelCosts, Sight};
 use labelfield::model::BandCosts;
 use labelfield::{Cost, Grid, Runtime};
 use ndarray::{Array2, Array3, array};
@@ -36,14 +37,16 @@ impl Scene {
         let (Some(_), Some(other)) = (self.seen(0, (y, x), 0), self.seen(1, (y, x), disparity)) else {
             return 7;
         };
-        let [a, b] = [(&self.images[0], (y, x)), (&self.images[1], (y, other))].map(|(image, pixel)| {
-            let column = |right| {
-                [-1, 0, 0, 1].map(|down| i32::from(near(image, pixel, down, right))).iter().sum::<i32>()
-            };
-            (census(image, pixel), image[pixel] / 8, (column(1) - column(-1)).div_euclid(4).clamp(-63, 63))
-        });
+        let [a, b] = [(&self.images[0], (y, x)), (&self.images[1], (y, other))]
+            .map(|(image, pixel)| (census(image, pixel), image[pixel] / 8, slope(image, pixel)));
         (a.0 ^ b.0).count_ones() as u8 + a.1.abs_diff(b.1).min(2) + u8::from(a.2 != b.2)
     }
+}
+
+fn slope(image: &Array2<u8>, pixel: (usize, usize)) -> i32 {
+    let column =
+        |right| [-1, 0, 0, 1].map(|down| i32::from(near(image, pixel, down, right))).iter().sum::<i32>();
+    (column(1) - column(-1)).div_euclid(4).clamp(-63, 63)
 }
 
 fn census(image: &Array2<u8>, pixel: (usize, usize)) -> u16 {
@@ -76,6 +79,34 @@ proptest! {
         });
         for runtime in runtimes() {
             prop_assert_eq!(&volume(&CellCosts::new(&scene.pair(), first, 9), &runtime), &expected);
+        }
+    }
+
+    #[test]
+    fn pixel_costs_equal_the_naive_ones(h in 1..70_usize, w in 1..70_usize, count in prop_oneof![1..9_usize, Just(262)], mut random in random()) {
+        let (scene, first) = (Scene::new((h, w), &mut random), 4 - count as i16);
+        let colours = [(); 2].map(|()| Array3::from_shape_simple_fn((3, h, w), || random.random_range(0..30_u8)));
+        let seen = [1, -1].map(|sign| Array2::from_shape_simple_fn((h, w), || if random.random_bool(0.4) { UNKNOWN } else { sign * random.random_range(first.max(-12)..4) }));
+        let expected = Array3::from_shape_fn((h, w, count), |(y, x, label)| {
+            let disparity = first + label as i16;
+            let Some(column) = x.checked_add_signed(-isize::from(disparity)).filter(|&column| column < w) else { return 7 };
+            let [a, b] = [(&scene.images[0], (y, x)), (&scene.images[1], (y, column))];
+            let is_alike = |i: isize| near(a.0, a.1, 2 * (i / 3 - 1), 2 * (i % 3 - 1)).abs_diff(a.0[a.1]) < 12;
+            let alike = (0..9).filter(|&i| i != 4).zip(8..).fold(0xff, |bits, (i, bit)| bits | u16::from(is_alike(i)) << bit);
+            let colour = (0..3).map(|c| colours[0][[c, y, x]].abs_diff(colours[1][[c, y, column]])).sum::<u8>() / 8;
+            let cost = ((census(a.0, a.1) ^ census(b.0, b.1)) & alike).count_ones() as u8 + colour.min(4) + u8::from(slope(a.0, a.1) != slope(b.0, b.1));
+            let cost = scene.seen(0, (y, x), 0).and(scene.seen(1, (y, x), disparity)).map_or(7, |_| cost);
+            match (seen[0][[y, x]], seen[1][[y, column]]) {
+                (UNKNOWN, other) if other != UNKNOWN && -other > disparity + 1 => 7,
+                (UNKNOWN, other) if other != UNKNOWN && -other < disparity - 1 => cost + 5,
+                _ => cost,
+            }
+        });
+        let pair = scene.pair();
+        let costs = PixelCosts::new(&pair, [colours[0].view(), colours[1].view()], first, count).unwrap();
+        let costs = costs.with_sight(Sight { left: seen[0].view(), right: seen[1].view() }).unwrap();
+        for runtime in runtimes() {
+            prop_assert_eq!(volume(&costs, &runtime), &expected);
         }
     }
 

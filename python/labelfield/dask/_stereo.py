@@ -4,7 +4,7 @@
 # mypy: disable-error-code="no-untyped-call"
 
 from functools import partial
-from typing import Literal
+from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 from .. import _checks, _images
 from .._checks import Array
 from .._images import Channels, Image, Range
-from ..stereo import StereoResult, _diagnosis, _fast
+from ..stereo import StereoResult, _accurate, _diagnosis, _fast
 from ..stereo._levels import Disparities, check_range
+from ..stereo._match import Quality
 from . import _raster, _stereo_surveys
 from ._result import LazyResult
 from ._tiling import Tiling, Window
@@ -30,7 +31,7 @@ def match_stereo(
     right: ArrayLike,
     disparity_range: Disparities | None = None,
     *,
-    quality: Literal["fast"] = "fast",
+    quality: Quality = "fast",
     left_mask: ArrayLike | None = None,
     right_mask: ArrayLike | None = None,
     channels: Channels = None,
@@ -46,7 +47,7 @@ def match_stereo(
     >>> float(match_stereo(scene[:, :300], scene[:, 7:], (0, 15)).disparity[128, 128].compute().round())
     7.0
     """
-    _checks.choice("quality", quality, ("fast",))
+    _checks.choice("quality", quality, get_args(Quality))
     disparities = None if disparity_range is None else check_range(disparity_range)
     pair = _raster.check_pair(
         ("left", "right"), (left, right), (left_mask, right_mask), channels, value_range
@@ -60,16 +61,25 @@ def match_stereo(
     context = max(_CONTEXT, _CONTEXT_CELLS * cell)
     # Along a row a pixel needs its match, and the other pixels that could claim it.
     tiling = Tiling(pair[0].pixels, (context, context + max(high, -low, high - low)), cell)
-    job, fields = partial(_match, disparities, value_range), {"disparity": np.float32, "valid": bool}
+    job, fields = partial(_match, disparities, quality, value_range), {"disparity": np.float32, "valid": bool}
     arrays = tiling.map(job, fields, steps, *(raster.images(tiling, after=steps) for raster in pair))
     return LazyResult(StereoResult, {**arrays, "disparity_range": disparities})
 
 
 def _match(
-    disparities: Disparities, value_range: Range | None, _: Window, steps: tuple[float, ...], *images: Image
+    disparities: Disparities,
+    quality: Quality,
+    value_range: Range | None,
+    _: Window,
+    steps: tuple[float, ...],
+    *images: Image,
 ) -> tuple[Array, Array]:
     left, right = _images.grey_bytes(images, value_range)
-    disparity, valid = _fast.match(_fast.build_levels((left, right), disparities, steps), lambda: None)
+    levels = _fast.build_levels((left, right), disparities, steps)
+    disparity, valid = _fast.match(levels, lambda: None)
     if _diagnosis.is_blank(left.pixels) or _diagnosis.is_blank(right.pixels):
         valid[:] = False
+    if quality == "accurate" and valid.any():
+        colours = _images.filled_colours(images, value_range)
+        disparity, valid = _accurate.improve(levels[0], colours, disparity, valid, lambda: None)
     return _images.masked_as_nan(disparity, left.mask), valid

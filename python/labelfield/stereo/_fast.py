@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .. import _core, pyramid
 from .._checks import Array, Mask
 from .._pairwise import Linear
-from ._levels import LARGEST_DISPARITY, Disparities, Level, Pair
+from ._levels import LARGEST_DISPARITY, Disparities, Level, Map, Pair
 
 # Smoothness in the matching cost's units, and the lower cap that lets disparity jump at an image edge.
 _CELLS = Linear(4, cap=56), 8
@@ -47,32 +47,42 @@ def reachable(disparities: Disparities, width: int) -> Disparities:
 
 def count_halvings(shape: tuple[int, ...], disparities: Disparities) -> int:
     (low, high), count = disparities, 0
-    while _search_size(shape, high - low + 1) > _LARGEST_SEARCH:
+    while search_size(shape, high - low + 1) > _LARGEST_SEARCH:
         shape, low, high, count = tuple(-(-side // 2) for side in shape), low // 2, -(-high // 2), count + 1
     return count
 
 
 def match(levels: list[Level], advance: Callable[[], object]) -> tuple[NDArray[np.float32], Mask]:
     """Disparities and their validity. Calls `advance` after the search and after each level."""
-    finest, coarsest = levels[0], levels[-1]
+    coarsest = levels[-1]
     cells = _search(coarsest)
     low, high = coarsest.disparities
     whole = _core.median(_core.fill(cells, fallback=min(max(0, low), high)))
     advance()
     for level in reversed(levels):
-        candidates = _core.candidates(whole, 1 if level is coarsest else 2, level.disparities)
-        smoothness = _smoothness(level.pair[0].pixels, level.steps, *_PIXELS)
-        whole = _core.median(_core.match_candidates(level.pair, candidates, smoothness))
+        whole = choose(level, whole, 1 if level is coarsest else 2)
         advance()
-    disparity = _core.subpixel(finest.pair, whole, finest.disparities)
-    _core.extend_margins(disparity, finest.disparities)
-    return disparity, _core.validate(finest.pair, whole, cells, len(levels))
+    return finish(levels[0], whole, cells, len(levels))
+
+
+def choose(level: Level, coarse: Map, scale: int) -> Map:
+    """A level's disparities, near `scale` times those of its 2×2 cells."""
+    candidates = _core.candidates(coarse, scale, level.disparities)
+    smoothness = _smoothness(level.pair[0].pixels, level.steps, *_PIXELS)
+    return _core.median(_core.match_candidates(level.pair, candidates, smoothness))
+
+
+def finish(level: Level, whole: Map, checked: Map, halvings: int) -> tuple[NDArray[np.float32], Mask]:
+    """Fractions and validity, given the believable disparities of a level that is `halvings` coarser."""
+    disparity = _core.subpixel(level.pair, whole, level.disparities)
+    _core.extend_margins(disparity, level.disparities)
+    return disparity, _core.validate(level.pair, whole, checked, halvings)
 
 
 def survey(pair: Pair, scale: int = 1) -> tuple[NDArray[np.int64], int]:
     """The believable disparities of a thumbnail, of either sign, and the pixels in one of its own."""
     level = Level(pair, (0, 0))
-    while level.shape[1] > _THUMBNAIL or _search_size(level.shape, 1) * level.shape[1] > _LARGEST_SEARCH:
+    while level.shape[1] > _THUMBNAIL or search_size(level.shape, 1) * level.shape[1] > _LARGEST_SEARCH:
         level, scale = level.halved(), 2 * scale
     reach = level.shape[1] * 3 // 5
     cells = _search(Level(level.pair, (-reach, reach)))
@@ -101,7 +111,7 @@ def estimate_range(pair: Pair, shrunk: int = 1) -> Disparities:
     return math.floor(low), math.ceil(high)
 
 
-def _search(level: Level) -> NDArray[np.int16]:
+def _search(level: Level) -> Map:
     """The disparity of each 2×2 cell, or UNKNOWN where it is occluded or not believable."""
     smoothness = _smoothness(pyramid.halve(level.pair[0].pixels), level.steps[1:], *_CELLS)
     cells, belief = _core.match_cells(level.pair, level.disparities, smoothness)
@@ -118,6 +128,6 @@ def _smoothness(
     return pairwise, _core.contrast_caps(guide, edge, (255, across_edges))
 
 
-def _search_size(shape: tuple[int, ...], count: int) -> int:
+def search_size(shape: tuple[int, ...], count: int, cell: int = 2) -> int:
     # The solver works on tiles of up to 64×64 cells, so a thin image costs more than its area.
-    return math.prod(max(side // 2, 64) for side in shape) * count
+    return math.prod(max(side // cell, 64) for side in shape) * count

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .. import _checks, pyramid
 from .._images import Grey
 
@@ -10,6 +13,7 @@ LARGEST_DISPARITY = 16_383
 
 Pair = tuple[Grey, Grey]
 Disparities = tuple[int, int]
+Map = NDArray[np.int16]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The stereo job's entry point."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,10 +8,12 @@ from numpy.typing import ArrayLike
 from .. import _checks, _images
 from .._images import Channels, Range
 from .._runtime import progress_bar
-from . import _diagnosis, _fast, _paper
+from . import _accurate, _diagnosis, _fast, _paper
 from ._levels import Disparities, check_range
 from ._paper import Paper
 from ._result import StereoResult
+
+Quality = Literal["fast", "accurate"]
 
 
 def match_stereo(
@@ -19,7 +21,7 @@ def match_stereo(
     right: ArrayLike,
     disparity_range: Disparities | None = None,
     *,
-    quality: Literal["fast"] = "fast",
+    quality: Quality = "fast",
     left_mask: ArrayLike | None = None,
     right_mask: ArrayLike | None = None,
     method: Paper | None = None,
@@ -36,7 +38,7 @@ def match_stereo(
     disparity_range
         The lowest and highest disparity, inclusive and of either sign. Estimated from the pair if left out.
     quality
-        ``"fast"``.
+        ``"fast"``, or ``"accurate"``, which uses colour, keeps thin objects and fills occlusions better.
     left_mask, right_mask
         True for the pixels to use. NaN, transparent and ``numpy.ma``-masked pixels are masked too.
     method
@@ -66,7 +68,7 @@ def match_stereo(
     >>> float(np.median(result.disparity))
     7.0
     """
-    _checks.choice("quality", quality, ("fast",))
+    _checks.choice("quality", quality, get_args(Quality))
     if not (method is None or isinstance(method, Paper)):
         raise TypeError(f"method is {method!r}; expected None or labelfield.stereo.Paper(...)")
     disparities = None if disparity_range is None else check_range(disparity_range)
@@ -76,9 +78,12 @@ def match_stereo(
 
     if method is None:
         levels = _fast.build_levels((first, second), disparities)
-        with progress_bar(progress, "stereo", 1 + len(levels)) as advance:
+        with progress_bar(progress, "stereo", len(levels) + (1 if quality == "fast" else 3)) as advance:
             disparity, valid = _fast.match(levels, advance)
-        _diagnosis.review(levels, disparity, valid)
+            _diagnosis.review(levels, disparity, valid)
+            if quality == "accurate" and valid.any():
+                colours = _images.filled_colours(images, value_range)
+                disparity, valid = _accurate.improve(levels[0], colours, disparity, valid, advance)
     else:
         with progress_bar(progress, "stereo", method.levels) as advance:
             disparity, valid = _paper.match(_paper.first_level(images, disparities), method, advance)

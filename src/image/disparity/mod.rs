@@ -1,5 +1,6 @@
 //! What happens to a disparity map after the solver: checking, filling, handing down and refining it.
 
+mod guided;
 mod margins;
 mod occlusion;
 mod stencils;
@@ -7,8 +8,9 @@ mod subpixel;
 
 use ndarray::ArrayView2;
 
+pub use guided::guided_median;
 pub use margins::extend_margins;
-pub use occlusion::{drop_collisions, validate};
+pub use occlusion::{confirm, drop_collisions, validate};
 pub use stencils::{candidates, despeckle, median};
 pub use subpixel::subpixel;
 

@@ -1,4 +1,4 @@
-//! Finding the pixels that the right camera does not see, without matching from its side.
+//! Finding the pixels that the right camera does not see.
 
 use fearless_simd::prelude::*;
 use ndarray::{Array2, ArrayView2};
@@ -71,6 +71,28 @@ fn find_targets(pair: &Pair, y: usize, disparity: &[i16], targets: &mut [u32]) {
 #[inline(always)]
 fn nearest_first(disparity: i16) -> u16 {
     i16::MAX.abs_diff(disparity)
+}
+
+/// Makes [`UNKNOWN`] each `left` disparity whose match does not point back to within 1 of it.
+///
+/// `right` is what the swapped pair gives, so its disparities have the other sign.
+pub fn confirm(left: ArrayView2<i16>, right: ArrayView2<i16>, runtime: &Runtime) -> Result<Buffer2<i16>> {
+    ensure_shape("right", right.shape(), left.shape())?;
+    let (shape, left, right) = (left.dim(), Rows::new(left), Rows::new(right));
+    runtime.build_rows(shape, |rows, out| {
+        for (y, out) in rows.zip(out.chunks_exact_mut(shape.1)) {
+            let right = right.row(y);
+            for (x, (out, &own)) in out.iter_mut().zip(left.row(y)).enumerate() {
+                let other = right.get(x.wrapping_add_signed(-isize::from(own)));
+                *out = if other.is_some_and(|other| other.saturating_add(own).unsigned_abs() <= 1) {
+                    own
+                } else {
+                    UNKNOWN
+                };
+            }
+        }
+        Ok(())
+    })
 }
 
 /// Which pixels have a disparity that was measured, not filled in.

@@ -1,0 +1,105 @@
+"""The accurate recipe: each view tries every disparity at every pixel, and then learns what is hidden."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _arrays, _core
+from .._checks import Array, Floats, Mask
+from .._pairwise import Linear
+from . import _fast
+from ._levels import Level, Map
+
+# The slope of the smoothness, and its cap between like colours and across an edge: for each view, and at last.
+_EACH = 4, 50, 5
+_LAST = 8, 90, 4
+# The cap falls by a factor e over this many levels of blurred colour, times the root of the image's median step.
+_EDGE = 3.8
+_BLUR = 0.9
+# Of the 25 pixels around a believable one, this many agree with it.
+_SUPPORT = 12
+# The light on the two views is compared in cells of this many pixels, and smoothed over this many of them.
+_CELL = 16
+_LIGHT = 4
+# The pair is halved until the search has at most this many costs, one byte each.
+_LARGEST_SEARCH = 2**29
+
+
+def improve(
+    finest: Level, colours: Sequence[Array], disparity: Floats, valid: Mask, advance: Callable[[], object]
+) -> tuple[NDArray[np.float32], Mask]:
+    """Better disparities and their validity, from those of the fast recipe."""
+    levels, views = [finest], [_three_channels(each) for each in colours]
+    while _fast.search_size(levels[-1].shape, levels[-1].count, 1) > _LARGEST_SEARCH:
+        levels.append(levels[-1].halved())
+        views = [_core.shrink(view[None], (1, 2, 2))[0] for view in views]
+        disparity, valid = disparity[::2, ::2] / 2, valid[::2, ::2]
+    level, (low, high) = levels[-1], levels[-1].disparities
+    left, right = _in_one_light(views[0], views[1], np.rint(disparity).astype(np.int16), valid)
+    edge = _EDGE * max(level.steps[0] if level.steps else _core.median_step(level.pair[0].pixels), 1) ** 0.5
+    guide, right_guide = (
+        _arrays.blur(view[..., None].astype(np.float32), _BLUR)[..., 0] for view in (left, right)
+    )
+
+    forth = _core.match_pixels(level.pair, (left, right), (low, high), None, _smoothness(guide, edge, *_EACH))
+    back = _core.match_pixels(
+        level.pair[::-1], (right, left), (-high, -low), None, _smoothness(right_guide, edge, *_EACH)
+    )
+    advance()
+    sight = _confirmed(forth, back), _confirmed(back, forth)
+    whole = _core.match_pixels(
+        level.pair, (left, right), (low, high), sight, _smoothness(guide, edge, *_LAST)
+    )
+    whole = _core.median(_core.guided_median(whole, left))
+    checked = _confirmed(whole, back)
+    for finer in reversed(levels[:-1]):
+        whole = _fast.choose(finer, whole, 2)
+    advance()
+    return _fast.finish(finest, whole, checked, len(levels) - 1)
+
+
+def _confirmed(own: Map, other: Map) -> Map:
+    return _core.despeckle(_core.confirm(own, other), _SUPPORT)
+
+
+def _three_channels(colours: Array) -> Array:
+    """Grey is repeated, and bands are averaged in thirds."""
+    if (count := colours.shape[2]) <= 3:
+        return colours if count == 3 else np.take(colours, np.arange(3) % count, axis=2)
+    return (
+        np.dstack([third.mean(axis=2) for third in np.array_split(colours, 3, axis=2)])
+        .round()
+        .astype(np.uint8)
+    )
+
+
+def _in_one_light(left: Array, right: Array, disparity: Map, valid: Mask) -> tuple[Array, Array]:
+    """Both as (3, H, W), with the right one's exposure and shading matched to the left's."""
+    height, width = valid.shape
+    rows, columns = (4 * places for places in np.nonzero(valid[::4, ::4]))
+    matches = np.clip(columns - disparity[rows, columns], 0, width - 1)
+    own, other = (
+        np.take(_arrays.rows(view), rows * width + at, axis=0).T.astype(np.float32, order="C")
+        for view, at in ((left, columns), (right, matches))
+    )
+    grid = -(-height // _CELL), -(-width // _CELL)
+    gains, offsets = np.ones(3, np.float32), np.zeros((*grid, 3), np.float32)
+    planes = _core.relight(left, gains.tolist(), offsets, _CELL)
+    if len(rows):
+        gains = np.clip((own.std(axis=1) + 1) / (other.std(axis=1) + 1), 0.25, 4)
+        errors = own - gains[:, None] * other
+        shift = errors.mean(axis=1)
+        cells = rows // _CELL * grid[1] + matches // _CELL
+        parts = *np.clip(errors - shift[:, None], -20, 20), None
+        sums = np.column_stack([np.bincount(cells, part, grid[0] * grid[1]) for part in parts])
+        sums = _arrays.blur(sums.astype(np.float32).reshape(*grid, 4), _LIGHT)
+        offsets = shift + sums[..., :3] / (sums[..., 3:] + np.float32(0.3))
+    return planes, _core.relight(right, gains.tolist(), offsets, _CELL)
+
+
+def _smoothness(
+    guide: Floats, edge: float, slope: int, within: int, across: int
+) -> tuple[Linear, tuple[Array, Array]]:
+    caps = across + (within - across) * np.exp(-np.arange(256) / edge)
+    return Linear(slope, cap=within), _core.graded_caps(guide, np.rint(caps).astype(np.uint8).tobytes())
