@@ -147,6 +147,17 @@ def test_segment(records, texture, guide):
     assert records("score labels out.png truth.png")[0]["matched_accuracy"] > 0.95
 
 
+def test_unmarked_objects(records):
+    image, marks = np.full((2, 96, 160), [[[30]], [[0]]], np.uint8)
+    image[30:60, 20:50] = image[30:60, 110:140] = 220
+    marks[40:50, 30:40], marks[5:9, 10:150] = 2, 1
+    lf.io.write_image("in.png", image)
+    lf.io.write_labels("marks.npy", marks)
+    for option, expected in ("", 1), ("--unmarked", 2):
+        records(f"segment in.png --scribbles marks.npy {option} -o out.png")
+        assert lf.io.read_labels("out.png")[45, 125] == expected
+
+
 def test_one_bad_file_does_not_lose_the_others(records):
     for side in "left", "right":
         lf.io.write_frames(side, [lf.io.read_image(f"{side}.png")] * 3)

@@ -206,5 +206,5 @@ def test_bad_arguments_are_named(options, error, message):
 
 def test_an_impossible_size_is_refused_before_any_work():
     huge = np.broadcast_to(np.uint8(0), (2_000_000, 2_000_000))
-    with pytest.raises(MemoryError, match=r"GB .* chunks"):
+    with pytest.raises(MemoryError, match=r"GB .* lf\.dask .* chunks"):
         lf.match_stereo(huge, huge, (0, 63))

@@ -18,6 +18,7 @@ Command = Callable[..., int]
 as_json = click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each result.")
 bands = click.option("--bands", is_flag=True, help="The channels are bands, not colours. Implied past four.")
 mask = click.option("--mask", metavar="FILE", help="Use only the pixels that are not 0 in this image.")
+quality = click.option("--quality", type=click.Choice(["fast", "accurate"]), default="fast")
 valid_only = click.option("--valid-only", is_flag=True, help="Write occluded and unsure pixels as unknown.")
 
 
@@ -58,8 +59,12 @@ def mask_of(task: Task, option: str = "mask") -> Mask | None:
 
 
 def read_mask(path: Path) -> Mask:
+    return as_mask(io.read_image(path))
+
+
+def as_mask(image: Array) -> Mask:
     """True where an image is neither black, transparent nor unknown."""
-    pixels = np.atleast_3d(np.nan_to_num(np.ma.filled(io.read_image(path), 0))) != 0
+    pixels = np.atleast_3d(np.nan_to_num(np.ma.filled(image, 0))) != 0
     if pixels.shape[2] in (2, 4):
         return np.asarray(pixels[..., :-1].any(axis=2) & pixels[..., -1])
     return np.asarray(pixels.any(axis=2))

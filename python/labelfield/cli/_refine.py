@@ -1,17 +1,22 @@
 """``labelfield refine``."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 import numpy as np
 
+import labelfield as lf
+
 from .. import _refine, io, plot
 from .._checks import Array
 from ..io import _image, _labels
 from ..io._files import naming
-from . import _options
+from . import _chunks, _options
 from ._run import Facts, run
 from ._tasks import Destination, Formats, Task, expand, named
+
+_BYTES_PER_PIXEL, _BYTES_PER_CLASS = 64, 20
 
 
 def _numbers(text: str) -> list[int]:
@@ -30,6 +35,7 @@ def _numbers(text: str) -> list[int]:
 @click.option("--nodata", type=int, help="For masked pixels.  [default: 255, or 65535 if that is a class]")
 @_options.mask
 @_options.bands
+@_chunks.option
 def refine(
     paths: tuple[Path, ...],
     to: Destination,
@@ -39,6 +45,7 @@ def refine(
     nodata: int | None,
     mask: str | None,
     bands: bool,
+    chunks: int | None,
 ) -> int:
     """Turn a classifier's probabilities into clean labels.
 
@@ -50,11 +57,30 @@ def refine(
       labelfield refine scores/ --image 'photos/{name}.jpg' -o labels/
     """
 
+    def numbering(count: int) -> tuple[Sequence[int], int]:
+        classes = class_values or range(count)
+        return classes, nodata if nodata is not None else 65535 if 255 in classes else 255
+
+    def in_chunks(files: _chunks.Chunks) -> Facts:
+        probabilities = files.read(files.task.inputs[0], rank=-1)
+        classes, unknown = numbering(probabilities.shape[-1])
+        result = lf.dask.refine(
+            probabilities,
+            files.read(files.task.side_inputs["image"], probabilities.ndim - 1) if image else None,
+            strength=strength,
+            mask=files.mask(),
+            class_values=class_values,
+            nodata=unknown,
+            channels="bands" if bands else None,
+        )
+        return files.write_labels(result, classes, unknown)
+
     def work(task: Task, progress: bool) -> Facts:
+        if side := _chunks.side_for(task, chunks, _BYTES_PER_PIXEL, _BYTES_PER_CLASS):
+            return _chunks.run(task, side, in_chunks, progress)
         probabilities = _whole_file(task.inputs[0])
         guide = _whole_file(task.side_inputs["image"]) if image else None
-        classes = class_values or range(probabilities.shape[-1])
-        unknown = nodata if nodata is not None else 65535 if 255 in classes else 255
+        classes, unknown = numbering(probabilities.shape[-1])
         result = _refine.refine(
             probabilities,
             guide,

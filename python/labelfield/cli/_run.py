@@ -60,6 +60,7 @@ def complain(problem: object, kind: str = "error") -> str:
         problem = f"{problem.filename}: {problem.strerror}"
     line = re.sub(r"\s*\n\s*", " ", str(problem))
     line = line.replace('channels="bands"', "--bands").replace("disparity_range", "--range")
+    line = line.replace(". lf.dask runs", ". --chunks runs")
     line = re.sub(r", or \S+\[\.\.\., :-1\] to leave it out", "", line)
     say(f"labelfield: {kind}: {line}", is_error=True)
     return line

@@ -8,10 +8,14 @@ import numpy as np
 import labelfield as lf
 
 from .. import io, plot
-from ..io import _labels
-from . import _options
+from .._checks import Array
+from ..io import _image, _labels
+from . import _chunks, _options
 from ._run import Facts, run
 from ._tasks import PICTURES, Destination, Formats, Task, expand, named
+
+# The job's own, and the result's on its way to the file.
+_BYTES_PER_PIXEL = 48
 
 
 @click.command()
@@ -19,17 +23,21 @@ from ._tasks import PICTURES, Destination, Formats, Task, expand, named
 @_options.destination("A .png, .tif, .pgm or .npy.")
 @click.option("--classes", type=click.IntRange(1), metavar="N", help="By default, it picks the number.")
 @click.option("--scribbles", metavar="FILE", help="Strokes for each class, in numbers or colours.")
+@click.option("--unmarked", is_flag=True, help="With --scribbles, also find objects that no stroke touches.")
 @click.option("--example", "examples", metavar="FILE", multiple=True, help="One class's image; repeat it.")
 @_options.mask
 @_options.bands
+@_chunks.option
 def segment(
     paths: tuple[Path, ...],
     to: Destination,
     classes: int | None,
     scribbles: str | None,
+    unmarked: bool,
     examples: tuple[str, ...],
     mask: str | None,
     bands: bool,
+    chunks: int | None,
 ) -> int:
     """Divide images into classes by colour and texture.
 
@@ -42,15 +50,36 @@ def segment(
     """
     if sum(map(bool, (classes, scribbles, examples))) > 1:
         raise click.UsageError("give only one of --classes, --scribbles and --example")
+    if unmarked and not scribbles:
+        raise click.UsageError("--unmarked needs --scribbles")
+    files = expand(paths)
+    if not examples and (chunks or any(file.suffix.lower() == _image.ZARR for file in files)):
+        raise click.UsageError("to work in chunks, give each class's --example")
     example_options = {f"example {number}": path for number, path in enumerate(examples, 1)}
 
+    def read_examples(task: Task) -> list[Array]:
+        return [io.read_image(task.side_inputs[option]) for option in example_options]
+
+    def in_chunks(files: _chunks.Chunks) -> Facts:
+        image = files.read(files.task.inputs[0])
+        result = lf.dask.segment(
+            image,
+            examples=read_examples(files.task),
+            mask=files.mask(),
+            channels=_options.channels(image, bands),
+        )
+        return files.write_labels(result, range(1, len(examples) + 1), 0)
+
     def work(task: Task, progress: bool) -> Facts:
+        if examples and (side := _chunks.side_for(task, chunks, _BYTES_PER_PIXEL)):
+            return _chunks.run(task, side, in_chunks, progress)
         image = io.read_image(task.inputs[0])
         result = lf.segment(
             image,
             classes=classes,
             scribbles=io.read_scribbles(task.side_inputs["scribbles"], image=image) if scribbles else None,
-            examples=[io.read_image(task.side_inputs[option]) for option in example_options] or None,
+            examples=read_examples(task) or None,
+            unmarked=unmarked,
             mask=_options.mask_of(task),
             channels=_options.channels(image, bands),
             progress=progress,
@@ -62,6 +91,6 @@ def segment(
         found = np.count_nonzero(np.unique(result.labels))
         return {"shape": result.labels.shape, "classes": int(found), "valid": result.valid.mean()}
 
-    sources, formats = named([[file] for file in expand(paths)]), Formats(_labels.WRITABLE, ".png")
+    sources, formats = named([[file] for file in files]), Formats(_labels.WRITABLE, ".png")
     side_inputs = {"scribbles": scribbles, "mask": mask, **example_options}
     return run(to.tasks(sources, formats, PICTURES, **side_inputs), work, to.as_json)

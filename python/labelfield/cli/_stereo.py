@@ -2,33 +2,43 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
 
+import labelfield as lf
+
 from .. import StereoResult, _extras, io, match_stereo, plot
 from ..io import _disparity
-from . import _options
+from . import _chunks, _options
 from ._run import Facts, run
 from ._tasks import Destination, Formats, Task, named, pairs
+
+# The job's own, and the result's on its way to the file.
+_BYTES_PER_PIXEL = 32
 
 
 @click.command()
 @_options.inputs("LEFT RIGHT [LEFT RIGHT]...")
 @_options.destination("A .pfm, .tif, .npy or KITTI .png.")
 @click.option("--range", "span", type=(int, int), metavar="LOW HIGH", help="By default, it is estimated.")
+@_options.quality
 @click.option("--left-mask", metavar="FILE", help="Use only the left pixels that are not 0 in this image.")
 @click.option("--right-mask", metavar="FILE", help="The same for the right.")
 @_options.valid_only
 @_options.bands
+@_chunks.option
 def stereo(
     paths: tuple[Path, ...],
     to: Destination,
     span: tuple[int, int] | None,
+    quality: Any,
     left_mask: str | None,
     right_mask: str | None,
     valid_only: bool,
     bands: bool,
+    chunks: int | None,
 ) -> int:
     """Find the disparity of rectified pairs.
 
@@ -40,12 +50,31 @@ def stereo(
       labelfield stereo left/ right/ --range 0 127 -o 'out/{name}.png'
     """
 
+    def in_chunks(files: _chunks.Chunks) -> Facts:
+        left, right = map(files.read, files.task.inputs)
+        result = lf.dask.match_stereo(
+            left,
+            right,
+            span,
+            quality=quality,
+            left_mask=files.mask("left_mask"),
+            right_mask=files.mask("right_mask"),
+            channels=_options.channels(left, bands),
+        )
+        disparity = (
+            np.where(result.valid, result.disparity, _chunks.UNKNOWN) if valid_only else result.disparity
+        )
+        return files.write(disparity, result.valid) | {"range": result.disparity_range}
+
     def work(task: Task, progress: bool) -> Facts:
+        if side := _chunks.side_for(task, chunks, _BYTES_PER_PIXEL):
+            return _chunks.run(task, side, in_chunks, progress)
         left, right = map(io.read_image, task.inputs)
         match = partial(
             match_stereo,
             left,
             right,
+            quality=quality,
             left_mask=_options.mask_of(task, "left_mask"),
             right_mask=_options.mask_of(task, "right_mask"),
             channels=_options.channels(left, bands),

@@ -91,7 +91,8 @@ def expand(paths: Iterable[Path], suffixes: Collection[str] = _image.SUFFIXES) -
     """The files, with each folder's in its place."""
     files = []
     for path in paths:
-        if not (found := files_in(path, suffixes) if path.is_dir() else [path]):
+        is_folder = path.is_dir() and path.suffix.lower() != _image.ZARR
+        if not (found := files_in(path, suffixes) if is_folder else [path]):
             raise click.UsageError(f"{path} holds no file that ends in {', '.join(suffixes)}")
         files += found
     return files

@@ -13,6 +13,8 @@ from . import _netpbm, _pictures, _tiff, _values
 from ._files import PathLike, naming, replacing, suffix_of
 
 SUFFIXES = (*_pictures.SUFFIXES, *_tiff.SUFFIXES, *_netpbm.SUFFIXES, ".npy")
+# A folder that is one array, which only the command reads.
+ZARR = ".zarr"
 
 
 def read_image(path: PathLike) -> Array:
@@ -48,6 +50,14 @@ def pages(path: Path, indices: bool = False) -> Iterator[Array]:
 
 def mapped(path: Path) -> Array:
     return _checks.real_array("it", np.lib.format.open_memmap(path, "r"))
+
+
+def header(path: Path) -> tuple[tuple[int, ...], int] | None:
+    """The shape and the bytes of a value, if the file is of a kind that can be read in parts."""
+    with naming("read", path):
+        if path.suffix.lower() == ".npy":
+            return (array := mapped(path)).shape, array.itemsize
+        return _tiff.header(path) if path.suffix.lower() in _tiff.SUFFIXES else None
 
 
 def only_page(path: Path, indices: bool = False) -> Array:

@@ -51,10 +51,10 @@ def write_labels(
         given = _values.checked("labels", labels)
         if given.ndim != 2 and suffix != ".npy":
             raise ValueError(f"labels has shape {given.shape}; expected (H, W), or a .npy for a volume")
-        _image.save(file, given if given.dtype == bool else _compact(given, nodata, suffix), like)
+        _image.save(file, given if given.dtype == bool else compact(given, nodata, suffix), like)
 
 
-def _compact(labels: Array, nodata: int | None, suffix: str) -> Array:
+def compact(labels: Array, nodata: int | None, suffix: str) -> Array:
     """Labels in the smallest dtype, and still masked if the file is to say where."""
     hidden = np.ma.getmaskarray(labels)
     fill = 0 if nodata is None else _checks.integer("nodata", nodata, -(2**31), 2**31 - 1)

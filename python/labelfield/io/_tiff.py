@@ -24,25 +24,49 @@ _CLASSIC_SIZE = 2**31
 
 def pages(path: Path, indices: bool) -> Iterator[Array]:
     with tifffile.TiffFile(path) as tiff:
-        # Overviews and thumbnails are not frames.
-        found = [page for page in (each.aspage() for each in tiff.pages) if not page.is_reduced]
-        # tifffile only logs a chain of pages that breaks off.
-        tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
-        if tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):
-            raise ValueError("it is cut short")
-        if tiff.is_shaped and len(found) > found[0].imagewidth and found[0].imagewidth <= _NARROW:
+        if (found := frames(tiff)) is None:
             yield tiff.asarray()
-            return
-        for page, following in zip(found, [*found[1:], None], strict=True):
-            if not page.is_mask:
-                used = following.asarray() if following is not None and following.is_mask else None
-                yield _upright(_pixels(page, used, indices), page.tags.valueof("Orientation", 1))
+        for page, mask in found or ():
+            check_length(page)
+            used = None if mask is None else mask.asarray()
+            yield upright(pixels_of(page, page.asarray(), used, indices), page)
 
 
-def _pixels(page: tifffile.TiffPage, used: Array | None, indices: bool) -> Array:
+def header(path: Path) -> tuple[tuple[int, ...], int]:
+    """The shape, with any pages first and any bands last, and the bytes of a value."""
+    with tifffile.TiffFile(path) as tiff:
+        if not (found := frames(tiff)):
+            return tiff.series[0].shape, tiff.series[0].dtype.itemsize
+        page = found[0][0]
+        shape = (len(found), page.imagelength, page.imagewidth, page.samplesperpixel)
+        return shape[len(found) == 1 :], np.dtype(page.dtype).itemsize
+
+
+def frames(tiff: tifffile.TiffFile) -> list[tuple[tifffile.TiffPage, tifffile.TiffPage | None]] | None:
+    """Each frame's page and that of its mask, or None if the pages are the rows of one image."""
+    # Overviews and thumbnails are not frames.
+    found = [page for page in (each.aspage() for each in tiff.pages) if not page.is_reduced]
+    # tifffile only logs a chain of pages that breaks off.
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+    if tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):
+        raise ValueError("it is cut short")
+    if tiff.is_shaped and len(found) > found[0].imagewidth and found[0].imagewidth <= _NARROW:
+        return None
+    return [
+        (page, following if following is not None and following.is_mask else None)
+        for page, following in zip(found, [*found[1:], None], strict=True)
+        if not page.is_mask
+    ]
+
+
+def check_length(page: tifffile.TiffPage) -> None:
     if max(np.add(page.dataoffsets, page.databytecounts)) > page.parent.filehandle.size:
         raise ValueError("it is cut short")
-    stored = np.moveaxis(page.asarray(), 0, -1) if page.axes == "SYX" else page.asarray()
+
+
+def pixels_of(page: tifffile.TiffPage, stored: Array, used: Array | None, indices: bool) -> Array:
+    """What the values of a page, or of a part of it, stand for."""
+    stored = np.moveaxis(stored, 0, -1) if page.axes == "SYX" else stored
     pixels = stored if indices and page.photometric != PHOTOMETRIC.SEPARATED else _as_shown(stored, page)
     # page.nodata is 0 for GDAL's usual float32 value.
     text = page.tags.valueof(_NODATA_TAG)
@@ -76,7 +100,8 @@ def _as_shown(stored: Array, page: tifffile.TiffPage) -> Array:
     return stored
 
 
-def _upright(pixels: Array, orientation: int) -> Array:
+def upright(pixels: Any, page: tifffile.TiffPage) -> Any:
+    orientation = page.tags.valueof("Orientation", 1)
     pixels = pixels.swapaxes(0, 1) if orientation > 4 else pixels
     return pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
 
@@ -102,19 +127,29 @@ def write(file: BinaryIO, frames: Iterable[Array], like: PathLike | None, size: 
     with tifffile.TiffWriter(file, bigtiff=size > _CLASSIC_SIZE, byteorder="<") as tiff:
         for frame in frames:
             pixels, nodata = _filled(frame)
-            tags = georeferencing(like, pixels.shape)
-            if nodata is not None:
-                tags.append((_NODATA_TAG, "s", 0, str(nodata), True))
-            is_colour = pixels.shape[2:] in ((3,), (4,)) and pixels.dtype.kind == "u"
-            tiff.write(
-                pixels,
-                photometric="rgb" if is_colour else "minisblack",
-                planarconfig="contig" if pixels.ndim == 3 else None,
-                compression="zlib",
-                compressionargs={"level": 1},
-                metadata=None,
-                extratags=tags,
-            )
+            _write_page(tiff, pixels, nodata, georeferencing(like, pixels.shape))
+
+
+def write_tiled(file: BinaryIO, pixels: Array, nodata: float, tags: list[Any]) -> None:
+    """Write an image without holding more than a few tiles of it."""
+    with tifffile.TiffWriter(file, bigtiff=pixels.nbytes > _CLASSIC_SIZE, byteorder="<") as tiff:
+        _write_page(tiff, pixels, nodata, tags, tile=(512, 512), buffersize=2**24)
+
+
+def _write_page(
+    tiff: tifffile.TiffWriter, pixels: Array, nodata: float | None, tags: list[Any], **layout: Any
+) -> None:
+    is_colour = pixels.shape[2:] in ((3,), (4,)) and pixels.dtype.kind == "u"
+    tiff.write(
+        pixels,
+        photometric="rgb" if is_colour else "minisblack",
+        planarconfig="contig" if pixels.ndim == 3 else None,
+        compression="zlib",
+        compressionargs={"level": 1},
+        metadata=None,
+        extratags=tags if nodata is None else [*tags, (_NODATA_TAG, "s", 0, str(nodata), True)],
+        **layout,
+    )
 
 
 def _filled(pixels: Array) -> tuple[Array, float | None]:

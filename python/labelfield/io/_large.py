@@ -1,0 +1,134 @@
+"""Rasters that do not fit in memory, as Dask arrays: TIFF, ``.npy`` and Zarr."""
+
+# Dask has few annotations.
+# mypy: disable-error-code="no-untyped-call, no-any-return"
+
+import errno
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import tifffile
+import zarr
+
+from .. import _checks
+from .._checks import Array
+from . import _image, _tiff
+from ._files import naming, replacing
+
+Box = tuple[slice, ...]
+
+
+def read(path: Path, side: int, rank: int, files: ExitStack) -> da.Array:
+    """What `read_image` gives, in chunks of `side`² pixels. It can be computed until `files` closes.
+
+    The first `rank` axes are spatial, or with -1, all but the last. Unless it is 2, pages make a volume.
+    """
+    with naming("read", path):
+        if (suffix := path.suffix.lower()) in _tiff.SUFFIXES:
+            return _read_tiff(path, files.enter_context(tifffile.TiffFile(path)), side, rank)
+        stored = zarr.open_array(path, mode="r") if suffix == _image.ZARR else _image.mapped(path)
+        return _read_array(path, stored, side, rank)
+
+
+def _read_array(path: Path, stored: Any, side: int, rank: int) -> da.Array:
+    if stored.ndim < 2 or not stored.size:
+        raise ValueError("it holds no image")
+    return _lazy(path, stored.__getitem__, stored.shape, side, rank)
+
+
+def _read_tiff(path: Path, tiff: tifffile.TiffFile, side: int, rank: int) -> da.Array:
+    if (frames := _tiff.frames(tiff)) is None:
+        return _read_array(path, _stored(path, tiff.series[0]), side, rank)
+    if len(frames) == 1:
+        return _read_page(path, *frames[0], side)
+    if rank == 2:
+        raise ValueError("it has several frames; expected one image")
+    side = _side_in(3, side)
+    return da.stack([_read_page(path, *frame, side) for frame in frames]).rechunk({0: side})
+
+
+def _read_page(path: Path, page: tifffile.TiffPage, mask: tifffile.TiffPage | None, side: int) -> da.Array:
+    _tiff.check_length(page)
+    stored, used = _stored(path, page), None if mask is None else _stored(path, mask)
+
+    def part(box: Box) -> Array:
+        values = stored[:, *box[:2]] if page.axes == "SYX" else stored[box[:2]]
+        return _tiff.pixels_of(page, values, None if used is None else used[box[:2]], indices=False)
+
+    shape = (page.imagelength, page.imagewidth, *part((slice(1), slice(1))).shape[2:])
+    return _tiff.upright(_lazy(path, part, shape, side, 2), page)
+
+
+def _stored(path: Path, source: tifffile.TiffPage | tifffile.TiffPageSeries) -> Any:
+    """An array that reads no more than is asked of it, even from one long uncompressed strip."""
+    if isinstance(source, tifffile.TiffPage) and source.is_memmappable:
+        dtype = np.dtype(source.dtype).newbyteorder(source.parent.byteorder)
+        return np.memmap(path, dtype, "r", source.dataoffsets[0], source.shape)
+    return zarr.open_array(source.aszarr(), mode="r")
+
+
+def _side_in(rank: int, side: int) -> int:
+    return round(side ** (2 / rank))
+
+
+def _lazy(path: Path, part: Callable[[Box], Array], shape: tuple[int, ...], side: int, rank: int) -> da.Array:
+    def load(box: Box) -> Array:
+        with naming("read", path):
+            return part(box)
+
+    rank = len(shape[:rank])
+    chunks = da.core.normalize_chunks([_side_in(rank, side)] * rank + [-1] * (len(shape) - rank), shape)
+    name, boxes = f"read-{uuid.uuid4().hex}", da.core.slices_from_chunks(chunks)
+    places = np.ndindex(*map(len, chunks))
+    tasks = {(name, *place): (load, box) for place, box in zip(places, boxes, strict=True)}
+    dtype = _checks.real_array("it", load((slice(1),) * len(shape))).dtype
+    return da.Array(tasks, name, chunks, dtype)
+
+
+@dataclass(frozen=True)
+class _Sink:
+    """A target of `da.store`, which would hash all of an array to name it."""
+
+    take: Callable[[Box, Array], object]
+
+    def __setitem__(self, box: Box, values: Array) -> None:
+        self.take(box, values)
+
+    def __dask_tokenize__(self) -> int:
+        return id(self)
+
+
+def write(path: Path, values: da.Array, valid: da.Array, nodata: float, like: Path) -> float:
+    """Compute `values` into a tiled TIFF or ``.npy``, and return the share of `valid` that is true."""
+    is_tiff, counts = path.suffix.lower() in _tiff.SUFFIXES, []
+    with ExitStack() as files:
+        with naming("write", path):
+            if is_tiff and valid.ndim != 2:
+                raise ValueError("a volume needs a .npy")
+            tags = _tiff.georeferencing(like, values.shape) if is_tiff else []
+            file = files.enter_context(replacing(path))
+            folder = Path(file.name).parent
+            # A full disk would kill a process that writes to mapped memory.
+            if shutil.disk_usage(folder).free < values.nbytes * (1 if is_tiff else 2):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            # Chunks finish in any order, and tiles are written row by row.
+            scratch = files.enter_context(tempfile.TemporaryFile(dir=folder))
+            whole = np.memmap(scratch, values.dtype, "w+", shape=values.shape)
+        sinks: Any = _Sink(whole.__setitem__), _Sink(lambda _, part: counts.append(np.count_nonzero(part)))
+        da.store([values, valid], sinks, lock=False)
+        with naming("write", path):
+            if is_tiff:
+                _tiff.write_tiled(file, whole, nodata, tags)
+            else:
+                np.save(file, whole)
+            files.close()
+    return float(sum(counts) / valid.size)
