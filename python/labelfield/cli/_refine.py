@@ -16,7 +16,7 @@ from . import _chunks, _options
 from ._run import Facts, run
 from ._tasks import Destination, Formats, Task, expand, named
 
-_BYTES_PER_PIXEL, _BYTES_PER_CLASS = 64, 20
+_BYTES_PER_PIXEL, _BYTES_PER_CLASS = 64, 16
 
 
 def _numbers(text: str) -> list[int]:
