@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,8 +56,9 @@ def block_costs(
     right_mask: _Mask | None,
 ) -> _Floats: ...
 
+@final
 class Blocks:
-    def __init__(self, first: _Floats, second: _Floats, margins: Sequence[float]) -> None: ...
+    def __new__(cls, first: _Floats, second: _Floats, margins: Sequence[float]) -> Self: ...
     def improve(
         self,
         vectors: _Map,

@@ -1,6 +1,17 @@
 //! Regions and classes: describing them, comparing and merging them, and sorting pixels into them.
 //!
 //! Features are `(pixels, channels)` arrays. Labels count from 1, and 0 marks a pixel that takes no part.
+//!
+//! ```
+//! use labelfield::ndarray::array;
+//! use labelfield::regions::components;
+//!
+//! let classes = array![[7, 0, 7], [7, 2, 2]].into_dyn();
+//! let (regions, class_of_each) = components(classes.view(), &labelfield::Runtime::new()?)?;
+//! assert_eq!(regions.view(), array![[1, 0, 2], [1, 3, 3]].into_dyn());
+//! assert_eq!(class_of_each, [7, 7, 2]);
+//! # Ok::<(), labelfield::Error>(())
+//! ```
 
 mod classify;
 mod cluster;

@@ -53,6 +53,16 @@ pub fn sample(model: &Model, sampling: Sampling, runtime: &Runtime) -> Result<Ar
 ///
 /// After `burn_in` sweeps more, it averages the probabilities that each sweep draws from, which is less noisy
 /// than counting the draws.
+///
+/// ```
+/// use labelfield::solve::{Sampling, marginals};
+/// use labelfield::{Model, Pairwise, Runtime};
+///
+/// let pixel = Model::new(ndarray::array![[[0.0, 3f64.ln()]]], Pairwise::Potts { cost: 1.0 }, 1)?;
+/// let probabilities = marginals(&pixel, Sampling::default(), 0, &Runtime::new()?)?;
+/// assert!((probabilities[[0, 0, 0]] - 0.75).abs() < 0.01);
+/// # Ok::<(), labelfield::Error>(())
+/// ```
 pub fn marginals(model: &Model, sampling: Sampling, burn_in: u32, runtime: &Runtime) -> Result<ArrayD<f32>> {
     ensure!(sampling.sweeps > 0, "sweeps", "is 0; expected 1 or more");
     let (count, share) = (model.label_count(), 1.0 / f64::from(sampling.sweeps));
