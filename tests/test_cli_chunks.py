@@ -139,6 +139,15 @@ def test_a_tiff_reads_the_same_in_chunks(rng, options):
     assert found.tolist() == lf.io.read_image("a.tif").tolist()
 
 
+def test_a_mask_page_hides_whole_chunks(record):
+    used = np.arange(300) < np.full((200, 1), 100)
+    with tifffile.TiffWriter("a.tif") as tiff:
+        tiff.write(np.load("right.npy"), metadata=None)
+        tiff.write(used, subfiletype=4, photometric="mask", metadata=None)
+    record("stereo a.tif right.npy --chunks 32 --range 0 3 -o out.npy")
+    assert np.array_equal(np.isfinite(np.load("out.npy")), used)
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
