@@ -1,6 +1,7 @@
 """Timing, tables and scenes for the Python benchmarks."""
 
 import json
+import re
 import subprocess
 import sys
 import time
@@ -21,6 +22,19 @@ def timed(call: Callable[[], T], *, runs: int = 15, budget: float = 1.5) -> tupl
         output = call()
         seconds.append(time.perf_counter() - start)
     return output, 1e3 * min(seconds)
+
+
+def peak_bytes() -> int:
+    """The most memory that this process has held. Linux only."""
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+def added_bytes(call: Callable[[], T]) -> tuple[T, int]:
+    """The output, and the most memory that the call added. Linux only."""
+    lf.release_memory()
+    Path("/proc/self/clear_refs").write_text("5")
+    before = peak_bytes()
+    return call(), peak_bytes() - before
 
 
 def in_fresh_process(setup: str, call: str) -> tuple[float, float, float]:

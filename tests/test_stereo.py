@@ -45,10 +45,10 @@ def test_accurate_makes_fewer_mistakes(motorcycle, monkeypatch, kind):
 
 def test_accurate_keeps_a_thin_pole(shifted, rng):
     left, right = (np.dstack([image] * 3) for image in shifted(4))
-    left[:, 80:82] = right[:, 62:64] = rng.integers(0, 100, (90, 2, 1)) + np.array([150, 0, 0])
+    left[:, 80:83] = right[:, 62:65] = rng.integers(0, 100, (90, 3, 1)) + np.array([150, 0, 0])
     disparity = lf.match_stereo(left, right, (0, 31), quality="accurate").disparity
-    assert np.mean(np.abs(disparity[:, 80:82] - 18) < 1) > 0.9
-    assert np.mean(np.abs(np.delete(disparity, [80, 81], axis=1) - 4) < 1) > 0.995
+    assert np.mean(np.abs(disparity[:, 80:83] - 18) < 1) > 0.9
+    assert np.mean(np.abs(np.delete(disparity, [80, 81, 82], axis=1) - 4) < 1) > 0.995
 
 
 def test_exposure_hardly_matters(match, motorcycle):

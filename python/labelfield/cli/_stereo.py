@@ -2,7 +2,6 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import click
 import numpy as np
@@ -11,12 +10,13 @@ import labelfield as lf
 
 from .. import StereoResult, _extras, io, match_stereo, plot
 from ..io import _disparity
+from ..stereo._match import Quality
 from . import _chunks, _options
 from ._run import Facts, run
 from ._tasks import Destination, Formats, Task, named, pairs
 
 # The job's own, and the result's on its way to the file.
-_BYTES_PER_PIXEL = 32
+_BYTES_PER_PIXEL = {"fast": 32, "accurate": 64}
 
 
 @click.command()
@@ -33,7 +33,7 @@ def stereo(
     paths: tuple[Path, ...],
     to: Destination,
     span: tuple[int, int] | None,
-    quality: Any,
+    quality: Quality,
     left_mask: str | None,
     right_mask: str | None,
     valid_only: bool,
@@ -67,7 +67,7 @@ def stereo(
         return files.write(disparity, result.valid) | {"range": result.disparity_range}
 
     def work(task: Task, progress: bool) -> Facts:
-        if side := _chunks.side_for(task, chunks, _BYTES_PER_PIXEL):
+        if side := _chunks.side_for(task, chunks, _BYTES_PER_PIXEL[quality]):
             return _chunks.run(task, side, in_chunks, progress)
         left, right = map(io.read_image, task.inputs)
         match = partial(

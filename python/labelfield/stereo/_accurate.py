@@ -11,10 +11,10 @@ from .._pairwise import Linear
 from . import _fast
 from ._levels import Level, Map
 
-# The slope of the smoothness, and its cap between like colours and across an edge: for each view, and at last.
+# The smoothness's slope, and its cap between like colours and across an edge: for each view, and at last.
 _EACH = 4, 50, 5
 _LAST = 8, 90, 4
-# The cap falls by a factor e over this many levels of blurred colour, times the root of the image's median step.
+# The cap falls by a factor e over this many levels of blurred colour, times the root of the median step.
 _EDGE = 3.8
 _BLUR = 0.9
 # Of the 25 pixels around a believable one, this many agree with it.
@@ -34,7 +34,7 @@ def improve(
     while _fast.search_size(levels[-1].shape, levels[-1].count, 1) > _LARGEST_SEARCH:
         levels.append(levels[-1].halved())
         views = [_core.shrink(view[None], (1, 2, 2))[0] for view in views]
-        disparity, valid = disparity[::2, ::2] / 2, valid[::2, ::2]
+        disparity, valid = disparity[::2, ::2] * np.float32(0.5), valid[::2, ::2]
     level, (low, high) = levels[-1], levels[-1].disparities
     left, right = _in_one_light(views[0], views[1], np.rint(disparity).astype(np.int16), valid)
     edge = _EDGE * max(level.steps[0] if level.steps else _core.median_step(level.pair[0].pixels), 1) ** 0.5
@@ -92,8 +92,8 @@ def _in_one_light(left: Array, right: Array, disparity: Map, valid: Mask) -> tup
         shift = errors.mean(axis=1)
         cells = rows // _CELL * grid[1] + matches // _CELL
         parts = *np.clip(errors - shift[:, None], -20, 20), None
-        sums = np.column_stack([np.bincount(cells, part, grid[0] * grid[1]) for part in parts])
-        sums = _arrays.blur(sums.astype(np.float32).reshape(*grid, 4), _LIGHT)
+        counted = np.column_stack([np.bincount(cells, part, grid[0] * grid[1]) for part in parts])
+        sums = _arrays.blur(counted.astype(np.float32).reshape(*grid, 4), _LIGHT)
         offsets = shift + sums[..., :3] / (sums[..., 3:] + np.float32(0.3))
     return planes, _core.relight(right, gains.tolist(), offsets, _CELL)
 
