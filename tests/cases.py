@@ -191,7 +191,7 @@ def match_stereo(draw, function):
     images, options, used = pair(draw, ("left", "right"))
     limits = draw.pick(None, (draw.integer(0, -3, -200), draw.integer(0, 5, 70)))
     paper = lf.stereo.Paper(levels=draw.integer(1, 2, 16), block=draw.integer(1, 5), iterations=1)
-    method = draw.pick(None, None, paper)
+    method, options["quality"] = draw.pick((None, "fast"), (None, "accurate"), (paper, "fast"))
     result = function(*images, limits, method=method, value_range=draw.value_range(), **options)
     assert (np.isfinite(result.disparity) == used()).all()
     has(result.disparity[used()], (used().sum(),), np.float32, *result.disparity_range)

@@ -29,6 +29,7 @@ def refine(image):
 
 JOBS = {
     "stereo": lambda image: lf.match_stereo(image, image, (-4, 27)).disparity,
+    "accurate stereo": lambda image: lf.match_stereo(image, image, (-4, 27), quality="accurate").disparity,
     "stereo paper": lambda image: lf.match_stereo(image, image, (0, 7), method=lf.stereo.Paper()).disparity,
     "flow": lambda image: lf.optical_flow(image, image[::-1]).flow,
     "accurate flow": lambda image: lf.optical_flow(image, image[::-1], quality="accurate").flow,

@@ -1,6 +1,6 @@
 """The stereo job's entry point."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,13 +8,14 @@ from numpy.typing import ArrayLike
 from .. import _checks, _images
 from .._images import Channels, Range
 from .._runtime import progress_bar
-from . import _diagnosis, _fast, _paper
+from . import _accurate, _diagnosis, _fast, _paper
 from ._levels import Disparities, check_range
 from ._paper import Paper
 from ._result import StereoResult
 
-# For a pair and its default method, and with the paper's.
-_BYTES_PER_PIXEL = 28, 128
+Quality = Literal["fast", "accurate"]
+
+_BYTES_PER_PIXEL = {"fast": 28, "accurate": 48, "paper": 128}
 
 
 def match_stereo(
@@ -22,7 +23,7 @@ def match_stereo(
     right: ArrayLike,
     disparity_range: Disparities | None = None,
     *,
-    quality: Literal["fast"] = "fast",
+    quality: Quality = "fast",
     left_mask: ArrayLike | None = None,
     right_mask: ArrayLike | None = None,
     method: Paper | None = None,
@@ -39,7 +40,7 @@ def match_stereo(
     disparity_range
         The lowest and highest disparity, inclusive and of either sign. Estimated from the pair if left out.
     quality
-        ``"fast"``.
+        ``"fast"``, or ``"accurate"``, which uses colour, keeps thin objects and fills occlusions better.
     left_mask, right_mask
         True for the pixels to use. NaN, transparent and ``numpy.ma``-masked pixels are masked too.
     method
@@ -69,20 +70,23 @@ def match_stereo(
     >>> float(np.median(result.disparity))
     7.0
     """
-    _checks.choice("quality", quality, ("fast",))
+    _checks.choice("quality", quality, get_args(Quality))
     if not (method is None or isinstance(method, Paper)):
         raise TypeError(f"method is {method!r}; expected None or labelfield.stereo.Paper(...)")
     disparities = None if disparity_range is None else check_range(disparity_range)
-    _checks.room("left", np.shape(left)[:2], _BYTES_PER_PIXEL[method is not None])
+    _checks.room("left", np.shape(left)[:2], _BYTES_PER_PIXEL["paper" if method else quality])
     images = _images.check_pair(("left", "right"), (left, right), (left_mask, right_mask), channels)
     first, second = _images.grey_bytes(images, value_range)
     disparities = disparities or _fast.estimate_range((first, second))
 
     if method is None:
         levels = _fast.build_levels((first, second), disparities)
-        with progress_bar(progress, "stereo", 1 + len(levels)) as advance:
+        with progress_bar(progress, "stereo", len(levels) + (1 if quality == "fast" else 3)) as advance:
             disparity, valid = _fast.match(levels, advance)
-        _diagnosis.review(levels, disparity, valid)
+            _diagnosis.review(levels, disparity, valid)
+            if quality == "accurate" and valid.any():
+                colours = _images.filled_colours(images, value_range)
+                disparity, valid = _accurate.improve(levels[0], colours, disparity, valid, advance)
     else:
         with progress_bar(progress, "stereo", method.levels) as advance:
             disparity, valid = _paper.match(_paper.first_level(images, disparities), method, advance)
