@@ -2,8 +2,8 @@
 
     python benches/corners.py [WORD ...]
 
-With words, only the cases whose names have one. A figure that misses its aim is marked with "!". The inputs are
-photographs that nothing was tuned on. Linux only. `cargo bench` times the crate without Python.
+With words, only the cases whose names have one. A figure that misses its aim is marked with "!". The inputs
+are photographs that nothing was tuned on. Linux only. `cargo bench` times the crate without Python.
 """
 
 import json
@@ -20,7 +20,7 @@ from harness import added_bytes, print_table, timed
 
 import labelfield as lf
 
-TINY, USUAL, LARGE = (64, 64), (480, 640), (1520, 2024)
+LEAST, TINY, USUAL, LARGE = (8, 16), (64, 64), (480, 640), (1520, 2024)
 TIMES_LARGER = np.prod(LARGE) / np.prod(USUAL)
 
 
@@ -49,7 +49,7 @@ def marked(value: float, is_missed: bool = False) -> str:
 
 
 def row(name: str) -> list[str]:
-    tiny, usual = (milliseconds(name, Inputs(shape)) for shape in (TINY, USUAL))
+    fixed, tiny, usual = (milliseconds(name, Inputs(shape)) for shape in (LEAST, TINY, USUAL))
     threads = milliseconds(name, Inputs(USUAL), threads=1) / usual
     # Each form's time, less that of a copy of its arrays.
     forms = []
@@ -61,12 +61,11 @@ def row(name: str) -> list[str]:
     (first, memory, _), (_, large_memory, large) = elsewhere(name, USUAL), elsewhere(name, LARGE)
     # Less than this is lost in what the allocator keeps.
     scaling = large / usual / TIMES_LARGER, large_memory / max(memory, 2e6) / TIMES_LARGER
-    # What is left at no pixels.
-    fixed = max(tiny - (usual - tiny) / (np.prod(USUAL) / np.prod(TINY) - 1), 0)
     return [
         name,
         marked(usual),
         marked(first),
+        marked(tiny),
         marked(fixed, fixed > 1),
         *(marked(ratio, ratio > 1.5) for ratio in scaling),
         marked(threads, threads < 1.6),
@@ -95,7 +94,18 @@ def main(words: list[str]) -> None:
     def chosen(names):
         return [name for name in names if not words or any(word in name for word in words)]
 
-    header = "Case", "ms", "First ms", "Fixed ms", "Time at 10×", "Memory at 10×", "2 threads", *FORMS, "AVX2"
+    header = (
+        "Case",
+        "ms",
+        "First ms",
+        "64×64 ms",
+        "Fixed ms",
+        "Time at 10×",
+        "Memory at 10×",
+        "2 threads",
+        *FORMS,
+        "AVX2",
+    )
     print_table(header, map(row, chosen(CASES)))
     print_table(("Command", "Tiny ms", "Usual ms", "10× ms"), map(command_row, chosen(COMMANDS)))
 

@@ -95,7 +95,4 @@ def whitening(covariances: Array) -> Array:
 
 def joined(*parts: Floats) -> Floats:
     """Their channels side by side."""
-    if sum(part.shape[-1] for part in parts) > 8:
-        return np.concatenate(parts, axis=-1)
-    # For few channels, copying each one is several times faster.
-    return np.stack([channel for part in parts for channel in np.moveaxis(part, -1, 0)], axis=-1)
+    return _core.join_channels([rows(part) for part in parts]).reshape(*parts[0].shape[:-1], -1)

@@ -22,7 +22,7 @@ _ACROSS_EDGES = 0.5
 # and how much more between like pixels, for two classes.
 _BETWEEN_LIKE = 12
 # With the solver's.
-_BYTES_PER_PIXEL, _BYTES_PER_COST = 108, 16
+BYTES_PER_PIXEL, BYTES_PER_COST = 108, 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,7 +131,7 @@ def costs_of(probabilities: ArrayLike, mask: ArrayLike | None) -> tuple[NDArray[
     """Negative log probabilities, and the pixels that have them."""
     given = _checks.real_array("probabilities", probabilities)
     check_shape(given.shape)
-    _checks.room("probabilities", given.shape[:-1], _BYTES_PER_PIXEL + _BYTES_PER_COST * given.shape[-1])
+    _checks.room("probabilities", given.shape[:-1], BYTES_PER_PIXEL + BYTES_PER_COST * given.shape[-1])
     used = _checks.mask("mask", mask, given.shape[:-1])
     with np.errstate(over="ignore"):
         costs = given.astype(np.float32, order="C")

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from . import _checks, _core
+
+T = TypeVar("T")
 
 
 def set_num_threads(count: int) -> None:
@@ -39,3 +42,15 @@ def progress_bar(show: bool, name: str, total: int | None) -> Iterator[Callable[
 
     with tqdm(total=total, desc=name, unit="step") as bar:
         yield bar.update
+
+
+@contextmanager
+def meanwhile(job: Callable[[], T], is_worth_it: bool) -> Iterator[Callable[[], T]]:
+    """Start a short job on another thread, if there may be one. Gives the function that waits for it."""
+    if not is_worth_it or get_num_threads() == 1:
+        yield job
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as pool:
+        yield pool.submit(job).result

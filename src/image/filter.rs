@@ -1,13 +1,13 @@
 //! Filters over `(planes, rows, columns, channels)`: an image is one plane, and a volume has many.
 
 use fearless_simd::prelude::*;
-use ndarray::{ArrayView4, Ix4};
+use ndarray::{ArrayView2, ArrayView4, Ix4};
 
 use super::Sample;
 use super::pyramid::accumulate;
-use crate::error::{Result, ensure, ensure_not_empty};
-use crate::grid::{MAX_LANES, flat, load, load_or_zero, store};
-use crate::runtime::{Buffer, Buffer3, Runtime, dispatch};
+use crate::error::{Result, ensure, ensure_not_empty, ensure_shape};
+use crate::grid::{MAX_LANES, Rows, flat, load, load_or_zero, store};
+use crate::runtime::{Buffer, Buffer2, Buffer3, Runtime, dispatch};
 
 /// Where `place` falls in `0..length`, when that is mirrored about its first and last pixels without end.
 #[inline(always)]
@@ -160,4 +160,21 @@ pub fn gradient_length(image: ArrayView4<f32>, runtime: &Runtime) -> Result<Buff
         Ok(())
     })?;
     Ok(lengths.into_shape((planes, height, width)))
+}
+
+/// The channels of several `(pixels, channels)` arrays side by side.
+pub fn join_channels(parts: &[ArrayView2<f32>], runtime: &Runtime) -> Result<Buffer2<f32>> {
+    let (pixels, channels) =
+        (parts.first().map_or(0, ArrayView2::nrows), parts.iter().map(ArrayView2::ncols).sum());
+    parts.iter().try_for_each(|part| ensure_shape("parts", part.shape(), &[pixels, part.ncols().max(1)]))?;
+    let parts: Vec<_> = parts.iter().map(|part| (part.ncols(), Rows::new(part.view()))).collect();
+    runtime.build_rows((pixels, channels), |pixels, out| {
+        let columns =
+            parts.iter().flat_map(|(count, part)| (0..*count).map(move |channel| (channel, *count, part)));
+        for (place, (channel, count, part)) in columns.enumerate() {
+            let pairs = out.chunks_exact_mut(channels).zip(part.rows(pixels.clone()).chunks_exact(count));
+            pairs.for_each(|(out, pixel)| out[place] = pixel[channel]);
+        }
+        Ok(())
+    })
 }

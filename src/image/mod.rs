@@ -26,7 +26,7 @@ pub use colour::{lab, relight};
 pub use contrast::{contrast_caps, contrast_weights, graded_caps, median_step};
 pub use displacement::{DisplacementCosts, MAX_REACH};
 pub use evidence::EvidenceCosts;
-pub use filter::{convolve, gradient_length, shrink};
+pub use filter::{convolve, gradient_length, join_channels, shrink};
 pub use gaps::fill_masked;
 pub use intensity::{LUMA, intensity, mix_channels};
 pub use matching::{CandidateCosts, CellCosts};

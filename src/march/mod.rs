@@ -104,12 +104,17 @@ pub fn fast_marching<T: Copy + Into<f64> + Sync>(
 
     let finest = spacing.iter().copied().fold(f64::INFINITY, f64::min);
     let spacing = [0, 1, 2].map(|axis| spacing[(axis + rank).saturating_sub(3) % spacing.len()] / finest);
-    let speeds =
-        Speeds { values: &values, per_pixel, per_label: usize::from(has_labels), scale: 1.0 / finest };
+    // One speed everywhere is common, and then none has to be fetched.
+    let is_even = values
+        .chunks(1 << 12)
+        .all(|part| part.iter().fold(true, |all, &value| all & (value.into() == values[0].into())));
+    let (per_pixel, per_label) = if is_even { (0, 0) } else { (per_pixel, usize::from(has_labels)) };
+    let speeds = Speeds { values: &values, per_pixel, per_label, scale: 1.0 / finest };
     macro_rules! march {
         ($axes:literal, $second_order:literal) => {{
-            let front = Front::<T, $axes, $second_order>::new(cells.as_mut_slice(), layout.axes(spacing), speeds);
-dispatch!(runtime.simd(), _ => front.march(*max_time, runtime))
+            let (cells, axes) = (cells.as_mut_slice(), layout.axes(spacing));
+            let front = Front::<T, $axes, $second_order>::new(cells, axes, speeds);
+            dispatch!(runtime.simd(), _ => front.march(*max_time, runtime))
         }};
     }
     match (grid.sides[0], options.order) {

@@ -10,8 +10,8 @@ const DIGIT_BITS: u32 = 6;
 const DIGITS: usize = 1 << DIGIT_BITS;
 const LEVELS: usize = u32::BITS.div_ceil(DIGIT_BITS) as usize;
 /// A run takes about this share of the waiting cells. The longer it is, the more cells overtake it.
-const RUN_SHARE: usize = 12;
-const RUN_LENGTHS: (usize, usize) = (16, 1024);
+const RUN_SHARE: usize = 20;
+const RUN_LENGTHS: (usize, usize) = (32, 1024);
 /// The keys of a time and of its double differ by this much.
 const DOUBLING: u32 = 1 << 20;
 /// An emptied bucket keeps memory for this many entries at most.

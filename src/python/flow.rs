@@ -5,6 +5,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use super::convert::run;
+use super::image::Pixels;
 use super::smoothness::Smoothness;
 use crate::image::DisplacementCosts;
 use crate::image::flow::{self, Proposals};
@@ -27,13 +28,6 @@ pub(super) struct Refinement {
     sweeps: usize,
     relaxation: f32,
     blur: f32,
-}
-
-#[derive(FromPyObject)]
-pub(super) enum Channels<'py> {
-    U8(PyReadonlyArray3<'py, u8>),
-    F32(PyReadonlyArray3<'py, f32>),
-    F64(PyReadonlyArray3<'py, f64>),
 }
 
 #[pyclass(frozen, module = "labelfield._core")]
@@ -133,7 +127,7 @@ pub(super) fn visible(
 }
 
 #[pyfunction]
-pub(super) fn warp(py: Python, image: Channels, flow: Flow) -> PyResult<Py<PyAny>> {
+pub(super) fn warp(py: Python, image: Pixels, flow: Flow) -> PyResult<Py<PyAny>> {
     fn typed<T: numpy::Element + bytemuck::Pod + Into<f64> + Sync>(
         py: Python,
         image: PyReadonlyArray3<T>,
@@ -144,8 +138,9 @@ pub(super) fn warp(py: Python, image: Channels, flow: Flow) -> PyResult<Py<PyAny
         run(py, |runtime| flow::warp(image, flow, convert, runtime))?.into_py_any(py)
     }
     match image {
-        Channels::U8(image) => typed(py, image, flow, |value| (value + 0.5) as u8),
-        Channels::F32(image) => typed(py, image, flow, |value| value as f32),
-        Channels::F64(image) => typed(py, image, flow, |value| value),
+        Pixels::U8(image) => typed(py, image, flow, |value| (value + 0.5) as u8),
+        Pixels::U16(image) => typed(py, image, flow, |value| (value + 0.5) as u16),
+        Pixels::F32(image) => typed(py, image, flow, |value| value as f32),
+        Pixels::F64(image) => typed(py, image, flow, |value| value),
     }
 }

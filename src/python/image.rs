@@ -147,3 +147,9 @@ pub(super) fn relight(
     let (colours, offsets) = (colours.as_array(), offsets.as_array());
     run(py, |runtime| image::relight(colours, gains, (offsets, cell), runtime))
 }
+
+#[pyfunction]
+pub(super) fn join_channels(py: Python, parts: Vec<PyReadonlyArray2<f32>>) -> PyResult<Buffer2<f32>> {
+    let parts: Vec<_> = parts.iter().map(|part| part.as_array()).collect();
+    run(py, |runtime| image::join_channels(&parts, runtime))
+}

@@ -16,8 +16,6 @@ from . import _chunks, _options
 from ._run import Facts, run
 from ._tasks import Destination, Formats, Task, expand, named
 
-_BYTES_PER_PIXEL, _BYTES_PER_CLASS = 64, 16
-
 
 def _numbers(text: str) -> list[int]:
     try:
@@ -76,7 +74,7 @@ def refine(
         return files.write_labels(result, classes, unknown)
 
     def work(task: Task, progress: bool) -> Facts:
-        if side := _chunks.side_for(task, chunks, _BYTES_PER_PIXEL, _BYTES_PER_CLASS):
+        if side := _chunks.side_for(task, chunks, _refine.BYTES_PER_PIXEL, _refine.BYTES_PER_COST):
             return _chunks.run(task, side, in_chunks, progress)
         probabilities = _whole_file(task.inputs[0])
         guide = _whole_file(task.side_inputs["image"]) if image else None

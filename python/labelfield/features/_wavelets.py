@@ -47,4 +47,4 @@ def wavelet_frames(grey: ArrayLike, levels: int = 3) -> WaveletFrames:
         for down, right in (_HIGH, _LOW), (_LOW, _HIGH), (_HIGH, _HIGH):
             details.append(_arrays.convolve(plane, down, right, 2**level))
         plane = _arrays.convolve(plane, _LOW, _LOW, 2**level)
-    return WaveletFrames(_arrays.by_strips(_arrays.joined, *details), plane[..., 0])
+    return WaveletFrames(_arrays.joined(*details), plane[..., 0])

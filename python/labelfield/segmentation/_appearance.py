@@ -1,12 +1,13 @@
 """What marked classes look like, and the cut that labels cells by it."""
 
+import itertools
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from .. import _arrays, _contrast, _core
-from .._checks import Array, Floats, Labels
+from .. import _arrays, _core
+from .._checks import Array, Floats, Labels, Mask
 from .._minimize import minimize
 from .._model import Model
 from .._pairwise import Potts
@@ -21,10 +22,13 @@ _SAMPLES = 1000
 # No class is less likely than this, so that neighbours can outvote any cell.
 _LEAST_LIKELY = 8e-3
 # What a border between like cells costs, on a level of this many cells.
-_SMOOTHNESS = 60
+_SMOOTHNESS = 30
 _USUAL_SIZE = 50_000
 _SHARPNESS = 1.2
 _HARD = 1e4
+# With more, a cell is offered only the likely classes, and those that start this many cells away.
+_FEW_CLASSES = 8
+_NEAR = 0, 2, -2, 6, -6
 # The degrees of freedom of the distribution of texture.
 _FREEDOM = 20
 
@@ -102,6 +106,11 @@ def samples_of(values: Floats, labels: Labels, classes: int) -> list[Floats]:
     return [_arrays.sample(values, labels == label, _SAMPLES) for label in range(1, classes + 1)]
 
 
+def smoothness(level: Level) -> float:
+    """What a border between like cells should cost. Finer cells have more evidence beside each."""
+    return float(_SMOOTHNESS * (level.size / _USUAL_SIZE) ** 0.3)
+
+
 @dataclass(frozen=True)
 class Cut:
     """Labels a level's cells by their costs, with borders where its colours change."""
@@ -110,24 +119,26 @@ class Cut:
     weights: list[Floats]
 
     @classmethod
-    def on(cls, level: Level, size: float | None = None, least: float = 0, factor: float = 1) -> "Cut":
-        """`size` stands in for the level's number of cells, which sets the smoothness.
-
-        A border along an edge costs the share `least` of one between like cells. `factor` scales them all.
-        """
-        strength = factor * _SMOOTHNESS * ((size or level.size) / _USUAL_SIZE) ** 0.4
+    def on(cls, level: Level, cost: float, least: float = 0) -> "Cut":
+        """A border between like cells has this `cost`, and one along an edge the share `least` of it."""
         weights = _core.contrast_weights(level.colours, level.mask, 1)
-        for weight, distance in zip(weights, _contrast.distances(level.shape, 1, level.spacing), strict=True):
+        finest = min(
+            (step for step, side in zip(level.spacing, level.shape, strict=True) if side > 1), default=1
+        )
+        for weight, step in zip(weights, level.spacing, strict=True):
             weight **= np.float32(_SHARPNESS)
             np.maximum(weight, np.float32(least), out=weight)
-            weight *= np.float32(strength / distance)
+            weight *= np.float32(cost * min(finest / step, 1))
         return cls(level, weights)
 
     def __call__(self, costs: Floats, start: Labels | None = None, marks: Labels | None = None) -> Labels:
         """`marks` keep their classes."""
         unary = _arrays.posteriors(costs)
+        is_offered = None if start is None or costs.shape[-1] <= _FEW_CLASSES else _offers(unary, start)
         unary += np.float32(_LEAST_LIKELY)
         np.negative(np.log(unary, out=unary), out=unary)
+        if is_offered is not None:
+            np.putmask(unary, ~is_offered, np.inf)
         if marks is not None:
             places = np.flatnonzero(marks > 0)
             _arrays.rows(unary)[places] = _HARD
@@ -135,3 +146,12 @@ class Cut:
         model = Model(unary, Potts(1), self.weights, mask=self.level.mask)
         init = None if start is None or costs.shape[-1] == 2 else np.maximum(start - 1, 0)
         return masked(minimize(model, method="cut", iterations=1, init=init).labels + 1, self.level)
+
+
+def _offers(probabilities: Floats, start: Labels) -> Mask:
+    is_offered = probabilities > 0.05
+    firsts = np.arange(start.size) * probabilities.shape[-1] - 1
+    for axis, step in itertools.product(np.flatnonzero(np.array(start.shape) > 1), _NEAR):
+        places = np.clip(np.arange(start.shape[axis]) + step, 0, start.shape[axis] - 1)
+        is_offered.ravel()[firsts + np.maximum(np.take(start, places, axis).ravel(), 1)] = True
+    return is_offered

@@ -22,8 +22,8 @@ _GAUSSIANS = 5
 _LEAST_VARIANCE = 2
 # Examples are seldom lit quite like the image.
 _COLOUR_WEIGHT = 0.35
-# Borders cost what they do on a level of this size, whatever the image's, so that chunks agree.
-_SMOOTH_AS = 30_000
+# The same for any size of image, so that chunks agree.
+_SMOOTHNESS = 12
 # So that a texture's specks do not become regions.
 _ALONG_EDGES = 0.06
 
@@ -91,10 +91,7 @@ def from_examples(picture: Picture, classes: Classes) -> tuple[Labels, Stages]:
         costs[:, rows] += np.float32(_COLOUR_WEIGHT) * colours[:, rows]
     del colours
     likeliest = _arrays.blur(_arrays.posteriors(costs), 2).argmax(axis=-1).astype(np.int32) + 1
-    cut = (
-        _appearance.Cut.on(level, _SMOOTH_AS, _ALONG_EDGES)
-        if classes.cell == CELL
-        else _appearance.Cut.on(level)
+    labels = _appearance.Cut.on(level, _SMOOTHNESS, _ALONG_EDGES if classes.cell == CELL else 0)(
+        costs, likeliest
     )
-    labels = cut(costs, likeliest)
     return picture.enlarge(labels, level), {"likeliest": likeliest, "cut": labels}

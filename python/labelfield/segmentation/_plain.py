@@ -39,7 +39,7 @@ def by_plain_colours(picture: Picture, count: int | None) -> Found | None:
     if (len(centres) < count and _grain(picture) > 1) or _broken(colours, level) > _BROKEN:
         return None
     mixtures = _appearance.Mixtures.fit(_appearance.samples_of(lab, colours, colours.max()), 1, 1)
-    labels = _appearance.Cut.on(level)(mixtures.costs(lab), colours)
+    labels = _appearance.Cut.on(level, _appearance.smoothness(level))(mixtures.costs(lab), colours)
     return Found(labels, level, {"clusters": colours, "cut": labels})
 
 

@@ -1,19 +1,22 @@
 """Classes of regions: superpixels, merged for as long as that is cheap."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from .. import _arrays, _core
 from .._checks import Array, Floats, Labels
 from .._marching import fast_marching
+from .._runtime import meanwhile
 from ..features import Features, describe
 from ..features._quantise import assign
-from ._cells import Level, Picture, local_changes, masked, repeat
+from ._cells import Level, Picture, local_changes, masked
 from ._merging import Linkage, merge
 from ._result import Found
 
 _CELLS = 100_000
+_WORTH_A_THREAD = 10_000
 _SUPERPIXELS = 1500
 _CHROMA = 1.5
 _COLOURS = 32
@@ -32,16 +35,22 @@ def by_regions(picture: Picture, count: int | None) -> Found:
     level = picture.level(_CELLS)
     lab = picture.lab(level, _CHROMA)
     gradient = _relative(_core.gradient_length(_arrays.blur(lab, 0.9)), level)
-    superpixels = masked(
-        fast_marching(_seeds(gradient), 1 / (np.float32(0.3) + gradient**2), order=1).labels, level
-    )
+    seeds, speed = _seeds(gradient), 1 / (np.float32(0.3) + gradient**2)
+    # Marching leaves the other threads idle.
+    with meanwhile(
+        lambda: fast_marching(seeds, speed, order=1).labels, level.size > _WORTH_A_THREAD
+    ) as marched:
+        centres = _core.cluster(_arrays.sample(lab, level.mask, 2000), _COLOURS, False, 4)
+        colours, (step, texture, spread) = assign(lab, centres, _COLOUR_SMOOTHING), _texture(picture, level)
+        around = np.float32(_INHIBITION) * _arrays.blur(gradient[..., None], 5)[..., 0]
+        edges = _relative(np.sqrt(np.maximum(gradient - around, 0)), level) + np.float32(0.07)
+        superpixels = masked(marched(), level)
 
-    centres = _core.cluster(_arrays.sample(lab, level.mask, 2000), _COLOURS, False, 4)
-    texture, spread = _texture(picture, level)
-    features = Features((assign(lab, centres, _COLOUR_SMOOTHING),), vectors=texture)
-    regions = describe(features, superpixels, covariance=spread)
-    around = np.float32(_INHIBITION) * _arrays.blur(gradient[..., None], 5)[..., 0]
-    edges = _relative(np.sqrt(np.maximum(gradient - around, 0)), level) + np.float32(0.07)
+    regions = describe(Features((colours,)), superpixels)
+    middles = superpixels[:, ::step, ::step].ravel()
+    sizes, means = _core.means(_arrays.rows(texture), middles, len(regions))
+    means[sizes == 0] = sizes @ means / max(sizes.sum(), 1)
+    regions = replace(regions, means=means.astype(np.float32), covariance=spread)
 
     # Few cells make noisy descriptions.
     limit, least = _LIMIT * max(1, 25_000 / level.size) ** 0.75, 3 * count if count else 1
@@ -56,14 +65,14 @@ def by_regions(picture: Picture, count: int | None) -> Found:
     )
 
 
-def _texture(picture: Picture, level: Level) -> tuple[Floats, Array]:
-    """The texture of a level's cells and its spread, at the coarsest scales, which a smaller copy has too."""
+def _texture(picture: Picture, level: Level) -> tuple[int, Floats, Array]:
+    """The texture of every so many cells, and its spread, at the scales that a smaller copy has too."""
     coarse = picture.level(1, max(4, 2 * level.cell[2]))
     texture, smooth = (
         picture.texture(coarse, sigma, 0.3, 0.05)[..., -3 * _core.BENDS :] for sigma in (0.6, 2)
     )
     spread = _arrays.covariance(local_changes(smooth, coarse.mask, 4), 3e-3)
-    return repeat(texture, coarse.cell, level), spread / _TEXTURE_WEIGHT**2
+    return max(coarse.cell[1:]) // max(level.cell[1:]), texture, spread / _TEXTURE_WEIGHT**2
 
 
 def _relative(values: Floats, level: Level) -> Floats:

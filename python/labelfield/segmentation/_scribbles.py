@@ -17,9 +17,10 @@ _CELLS = 100_000, 400_000
 _SHARE = 1 / 64
 # Up to this many, no coarser one is needed.
 _FEW_CELLS = 25_000
-_USUAL_CELL = 2
 _SLOWEST = 0.013
 _COARSE_ROUNDS = 2
+# Their borders cost nearly as much less as they have fewer cells, so that thin parts survive them.
+_COARSE_POWER = 0.9
 # Gaussians a class, and their least variance: for its scribbles, and then for its region.
 _FIRST_FIT = 2, 8
 _REFIT = 5, 2
@@ -36,8 +37,6 @@ def from_scribbles(
     fine = picture.level(max(_CELLS[pixels.shape[0] > 1], _SHARE * pixels.size))
     coarse = picture.level(max(fine.size - 1, _FEW_CELLS))
     marks, texture = Marks(scribbles, pixels), _appearance.texture_of(picture, coarse)
-    # A cut's borders get cheaper as cells outgrow their plane's depth. Large photographs need them no less.
-    factor = max(1, min(fine.spacing[1:]) / fine.spacing[0] / _USUAL_CELL) if fine.shape[0] == 1 else 1
     doubt = _TEXTURE_DOUBT * _arrays.covariance(local_changes(texture, coarse.mask, 4), 1e-3)
     palettes = {level: _appearance.palette(picture, level, texture, coarse) for level in {coarse, fine}}
 
@@ -58,15 +57,17 @@ def from_scribbles(
     speeds = _arrays.posteriors(first) + np.float32(_SLOWEST)
     marched = fast_marching(seeds, speeds, spacing=coarse.spacing, order=1, mask=coarse.mask).labels
     advance()
-    regions, cut = (
-        marks.on(coarse, marched * ~_is_captive(marched, first, patches)),
-        _appearance.Cut.on(coarse, factor=factor),
+    regions = marks.on(coarse, marched * ~_is_captive(marched, first, patches))
+    cut = _appearance.Cut.on(
+        coarse, _appearance.smoothness(fine) * (coarse.size / fine.size) ** _COARSE_POWER
     )
     for _ in range(_COARSE_ROUNDS):
         regions = settle(cut, regions, regions, _TEXTURE_WEIGHTS[1])
     advance()
     labels = marks.on(fine, repeat(regions, coarse.cell, fine))
-    labels = settle(_appearance.Cut.on(fine, factor=factor), labels, regions, _TEXTURE_WEIGHTS[2])
+    labels = settle(
+        _appearance.Cut.on(fine, _appearance.smoothness(fine)), labels, regions, _TEXTURE_WEIGHTS[2]
+    )
     stages = {"scribbles": seeds, "marched": marched, "cut": labels}
     labels = marks.on(pixels, masked(picture.enlarge(labels, fine), pixels))
     return marks.numbered(labels if unmarked else marks.keep_touched(labels, pixels)), stages

@@ -3,7 +3,7 @@
 //! In C order a direction is a stride, and every stride-th pixel forms a line, cut by weights of 0 wherever it
 //! wraps around the grid. Neighbouring lines are neighbouring pixels, so they fill a vector's lanes.
 
-use ndarray::{ArrayView3, ArrayViewMut3, Axis, Zip, s};
+use ndarray::{ArrayViewMut3, Axis};
 
 use super::sweep::{Lines, Onto, sweep};
 use crate::Result;
@@ -130,23 +130,31 @@ fn sweep_bundle(
     messages: &mut [f32],
     runtime: &Runtime,
 ) -> Result<()> {
-    let ((length, lines, count), lanes) = (beliefs.dim(), f32::lanes(runtime.simd()));
-    let (shape, used) = ((length, count, lanes), s![.., .., ..lines]);
-    beliefs.swap_axes(1, 2);
+    let (count, lanes) = (beliefs.dim().2, f32::lanes(runtime.simd()));
     let mut costs = Buffer::zeroed(messages.len())?;
-    let mut as_tiles = ArrayViewMut3::from_shape(shape, costs.as_mut_slice()).expect("padded to whole tiles");
-    let old = ArrayView3::from_shape(shape, messages).expect("padded to whole tiles");
-    Zip::from(as_tiles.slice_mut(used)).and(&mut beliefs).and(old.slice(used)).for_each(
-        |cost, belief, &old| {
-            *belief -= f64::from(old);
-            *cost = *belief as f32;
-        },
-    );
-    messages.fill(0.0);
+    let tiles =
+        costs.as_mut_slice().chunks_exact_mut(count * lanes).zip(messages.chunks_exact_mut(count * lanes));
+    for (mut pixels, (costs, old)) in beliefs.outer_iter_mut().zip(tiles) {
+        for (line, pixel) in pixels.outer_iter_mut().enumerate() {
+            let labels = costs.chunks_exact_mut(lanes).zip(old.chunks_exact(lanes));
+            for (belief, (costs, old)) in
+                pixel.into_slice().expect("labels are contiguous").iter_mut().zip(labels)
+            {
+                *belief -= f64::from(old[line]);
+                costs[line] = *belief as f32;
+            }
+        }
+        old.fill(0.0);
+    }
     let mut tiles: Vec<_> = costs.as_mut_slice().chunks_exact_mut(lanes * count * lanes).collect();
     sweep(problem, &mut tiles, (messages, Onto::Sums), &mut |_, _, _| {}, runtime)?;
-    let new = ArrayView3::from_shape(shape, messages).expect("padded to whole tiles");
-    Zip::from(new.slice(used)).and(&mut beliefs).for_each(|&new, belief| *belief += f64::from(new));
+    for (mut pixels, new) in beliefs.outer_iter_mut().zip(messages.chunks_exact(count * lanes)) {
+        for (line, pixel) in pixels.outer_iter_mut().enumerate() {
+            let labels =
+                pixel.into_slice().expect("labels are contiguous").iter_mut().zip(new.chunks_exact(lanes));
+            labels.for_each(|(belief, new)| *belief += f64::from(new[line]));
+        }
+    }
     Ok(())
 }
 
