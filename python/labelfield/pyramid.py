@@ -51,7 +51,7 @@ def halve(image: ArrayLike, *, filter: Filter = "mean") -> Array:
     if pixels.dtype == np.uint8 or (known := np.isfinite(pixels)).all():
         return _core.halve(pixels, FILTERS[filter])
     half = _core.halve(_core.fill_masked(pixels, known), FILTERS[filter])
-    half[~halve(known)] = np.nan
+    np.putmask(half, ~halve(known), np.nan)
     return half
 
 

@@ -166,8 +166,15 @@ impl<'m> Blocks<'m> {
 
     /// Each pixel's label, given its block's.
     pub fn expand(fine: &Grid, level: u32, labels: &[i32]) -> Vec<i32> {
+        if level == 0 {
+            return labels.to_vec();
+        }
         let (coarse, mut out) = (fine.coarsened(level), Vec::with_capacity(fine.pixels()));
         for row in 0..fine.rows() {
+            if !(row % fine.sides[1]).is_multiple_of(1 << level) {
+                out.extend_from_within((row - 1) * fine.width()..);
+                continue;
+            }
             let start =
                 coarse.pixel(fine.position(row * fine.width()).map(|index| index >> level)).expect("inside");
             out.extend((0..fine.width()).map(|x| labels[start + (x >> level)]));

@@ -90,7 +90,8 @@ def masked(flow: Floats, valid: Mask, images: Sequence[_images.Image]) -> tuple[
         valid &= warp(images[1].mask, flow)
     if images[0].mask is not None:
         valid &= images[0].mask
-        flow[~images[0].mask] = np.nan
+        # With a vector as one number, NumPy is several times faster.
+        np.putmask(flow.view(np.complex64)[..., 0], ~images[0].mask, complex(np.nan, np.nan))
     return flow, valid
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from .. import _arrays, _core
 from .._checks import Floats, Labels
 from .._marching import fast_marching
-from ..features import Features, describe, likelihood_distance
+from ..features import Descriptions, Features, describe, likelihood_distance
 from ._cells import Level, Picture, local_changes, masked, repeat
 from ._merging import Linkage, merge
 from ._numbering import compact
@@ -32,22 +32,26 @@ def by_texture(picture: Picture, count: int) -> Found:
     clusters = _cluster(_vectors(picture, coarse, fine, 1.2 * scale), coarse, 2 * count + 4, scale)
     features = Features(vectors=_vectors(picture, coarse, fine, 0.9 * scale), mask=coarse.mask)
 
-    def shares(labels: Labels) -> Floats:
-        costs = likelihood_distance(features, describe(features, labels))
-        return _arrays.blur(_arrays.posteriors(costs, _TEMPERATURE), _SMOOTHING * scale)
+    def shares(classes: Descriptions) -> Floats:
+        return _arrays.blur(
+            _arrays.posteriors(likelihood_distance(features, classes), _TEMPERATURE), _SMOOTHING * scale
+        )
 
-    def refine(labels: Labels) -> Labels:
-        refined = compact(masked(shares(labels).argmax(axis=-1).astype(np.int32) + 1, coarse))
-        return refined if refined.max() >= count else labels
+    def refine(labels: Labels, times: int) -> tuple[Labels, Descriptions]:
+        classes = describe(features, labels)
+        for _ in range(times):
+            refined = compact(masked(shares(classes).argmax(axis=-1).astype(np.int32) + 1, coarse))
+            if refined.max() < count or np.array_equal(refined, labels):
+                break
+            labels, classes = refined, describe(features, refined)
+        return labels, classes
 
-    labels = clusters
-    for _ in range(_REFINEMENTS):
-        labels = refine(labels)
-    while (left := int(labels.max())) > count:
-        fewer = min(left - 1, count + _LAST_MERGES - 1)
-        labels = refine(merge(labels[0], describe(features, labels), fewer, linkage=_LINKAGE)[labels])
+    labels, classes = refine(clusters, _REFINEMENTS)
+    while len(classes) > count:
+        fewer = min(len(classes) - 1, count + _LAST_MERGES - 1)
+        labels, classes = refine(merge(labels[0], classes, fewer, linkage=_LINKAGE)[labels], 1)
 
-    doubts = -shares(labels) - (labels[..., None] == np.arange(1, labels.max() + 1)).astype(np.float32)
+    doubts = -shares(classes) - (labels[..., None] == np.arange(1, labels.max() + 1)).astype(np.float32)
     seeds = repeat(reliable_seeds(doubts, _SEED_SHARE, radius=0, mask=coarse.mask), coarse.cell, fine)
     features = Features(vectors=_vectors(picture, fine, fine, 0.5), mask=fine.mask)
     costs = likelihood_distance(features, describe(features, repeat(labels, coarse.cell, fine)))

@@ -62,7 +62,9 @@ def from_scribbles(
         coarse, _appearance.smoothness(fine) * (coarse.size / fine.size) ** _COARSE_POWER
     )
     for _ in range(_COARSE_ROUNDS):
-        regions = settle(cut, regions, regions, _TEXTURE_WEIGHTS[1])
+        before, regions = regions, settle(cut, regions, regions, _TEXTURE_WEIGHTS[1])
+        if np.array_equal(before, regions):
+            break
     advance()
     labels = marks.on(fine, repeat(regions, coarse.cell, fine))
     labels = settle(
