@@ -155,6 +155,7 @@ def test_dtypes_and_layouts_agree(rng):
     [
         ({"seeds": [[0, 0]]}, "no seed"),
         ({"seeds": [[1, -1]]}, "seeds has -1"),
+        ({"seeds": [[1, 2**31]]}, "seeds has 2147483648"),
         ({"seeds": [[1, 0.5]]}, "seeds has 0.5"),
         ({"seeds": [1, 0]}, "seeds has shape"),
         ({"speed": -1}, "speed is -1"),

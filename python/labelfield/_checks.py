@@ -109,13 +109,17 @@ def mask(name: str, value: ArrayLike | None, shape: tuple[int, ...]) -> Mask | N
     return array if (masked := hidden(value)) is None else array & ~masked
 
 
+def grid(name: str, shape: tuple[int, ...]) -> None:
+    if len(shape) not in (2, 3) or 0 in shape:
+        raise ValueError(f"{name} has shape {shape}; expected (H, W) or (D, H, W), not empty")
+
+
 def label_map(name: str, value: ArrayLike, shape: tuple[int, ...] | None = None) -> Labels:
     """An image or volume of whole numbers, 0 or more, with 0 where a `numpy.ma` array masks it."""
     given = real_array(name, value)
     if shape not in (None, given.shape):
         raise ValueError(f"{name} has shape {given.shape}; expected {shape}")
-    if given.ndim not in (2, 3) or not given.size:
-        raise ValueError(f"{name} has shape {given.shape}; expected (H, W) or (D, H, W), not empty")
+    grid(name, given.shape)
     if (masked := hidden(value)) is not None:
         given = np.where(masked, 0, given)
     if np.can_cast(given.dtype, np.int32):

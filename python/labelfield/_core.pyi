@@ -100,7 +100,7 @@ def learn_background(
     frame: _Floats, model: _Floats, kinds: _Bytes, rates: Sequence[float], gain: float, unit: float
 ) -> None: ...
 def fast_marching(
-    seeds: _Labels,
+    seeds: NDArray[Any],
     speed: NDArray[Any],
     mask: _Mask | None,
     spacing: Sequence[float],

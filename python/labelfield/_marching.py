@@ -66,7 +66,12 @@ def fast_marching(
     (array([[1, 2, 2, 2, 2]], dtype=int32), array([[0.  , 0.75, 0.5 , 0.25, 0.  ]]))
     """
     _checks.room("seeds", np.shape(seeds), _BYTES_PER_PIXEL)
-    labels = _checks.label_map("seeds", seeds)
+    labels = _checks.real_array("seeds", seeds)
+    if labels.dtype.kind in "bi" or labels.dtype == np.uint8:
+        _checks.grid("seeds", labels.shape)
+        labels = _checks.native(labels, (np.uint8, np.int32, np.int64))
+    else:
+        labels = _checks.label_map("seeds", seeds)
     speeds = _checks.real_array("speed", speed)
     used = _checks.mask("mask", mask, labels.shape)
     if (hidden := _checks.hidden(seeds)) is not None:

@@ -1,6 +1,6 @@
 //! Where pixels lie among the cells that fronts move over.
 
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use bytemuck::Pod;
 use ndarray::IxDyn;
@@ -35,6 +35,10 @@ impl<'a> Layout<'a> {
         Ok(layout)
     }
 
+    pub fn is_volume(&self) -> bool {
+        self.grid.sides[0] > 1
+    }
+
     pub fn shape(&self) -> (usize, usize) {
         (self.grid.sides[0] * self.rows_in_plane + 2 * self.margin, self.grid.width() + 1)
     }
@@ -50,13 +54,13 @@ impl<'a> Layout<'a> {
     }
 
     /// The cells before marching, and the highest label.
-    pub fn cells(
+    pub fn cells<L: Copy + Into<i64> + Sync>(
         &self,
-        seeds: &[i32],
+        seeds: &[L],
         mask: Option<&[bool]>,
         runtime: &Runtime,
     ) -> Result<(Buffer2<Cell>, usize)> {
-        let (width, highest) = (self.grid.width(), AtomicI32::new(0));
+        let (width, highest) = (self.grid.width(), AtomicI64::new(0));
         let cells = runtime.build_rows(self.shape(), |rows, out| {
             let (mut low, mut high) = (0, 0);
             for (row, out) in
@@ -69,6 +73,7 @@ impl<'a> Layout<'a> {
                 };
                 for ((pixel, out), &seed) in (first as u32..).zip(&mut *out).zip(&seeds[first..first + width])
                 {
+                    let seed = seed.into();
                     *out = match seed {
                         _ if mask.is_some_and(|mask| !mask[pixel as usize]) => Cell::WALL,
                         0 => Cell { time: f64::INFINITY, label: 0, pixel },
@@ -80,7 +85,12 @@ impl<'a> Layout<'a> {
                 }
                 out[width] = Cell::WALL;
             }
-            ensure!(low == 0, "seeds", "has {low}; expected 0 for a free pixel, or a positive label");
+            let wrong = if low < 0 { low } else { high };
+            ensure!(
+                (0..FIXED.into()).contains(&wrong),
+                "seeds",
+                "has {wrong}; expected 0 for none, or 1 to 2**31 - 1"
+            );
             highest.fetch_max(high, Relaxed);
             Ok(())
         })?;

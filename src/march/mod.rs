@@ -66,8 +66,8 @@ pub struct Arrival {
 ///
 /// `speed` has no axes, or those of `seeds`, or one more, with label `k` at index `k - 1`. Where it is 0, a label
 /// cannot enter. A label moves only through its own pixels, and a tie goes to the lower one.
-pub fn fast_marching<T: Copy + Into<f64> + Sync>(
-    seeds: ArrayViewD<i32>,
+pub fn fast_marching<L: Copy + Into<i64> + Sync, T: Copy + Into<f64> + Sync>(
+    seeds: ArrayViewD<L>,
     speed: ArrayViewD<T>,
     options: &Options,
     runtime: &Runtime,
@@ -110,23 +110,34 @@ pub fn fast_marching<T: Copy + Into<f64> + Sync>(
         .all(|part| part.iter().fold(true, |all, &value| all & (value.into() == values[0].into())));
     let (per_pixel, per_label) = if is_even { (0, 0) } else { (per_pixel, usize::from(has_labels)) };
     let speeds = Speeds { values: &values, per_pixel, per_label, scale: 1.0 / finest };
-    macro_rules! march {
-        ($axes:literal, $second_order:literal) => {{
-            let (cells, axes) = (cells.as_mut_slice(), layout.axes(spacing));
-            let front = Front::<T, $axes, $second_order>::new(cells, axes, speeds);
-            dispatch!(runtime.simd(), _ => front.march(*max_time, runtime))
-        }};
-    }
-    match (grid.sides[0], options.order) {
-        (1, Order::First) => march!(2, false),
-        (1, Order::Second) => march!(2, true),
-        (_, Order::First) => march!(3, false),
-        (_, Order::Second) => march!(3, true),
-    }?;
+    advance(cells.as_mut_slice(), &layout, spacing, speeds, (options.order, *max_time), runtime)?;
     Ok(Arrival {
         labels: layout.read(cells.as_slice(), |cell| (cell.label & !FIXED) as i32, runtime)?,
         time: layout.read(cells.as_slice(), |cell| cell.time, runtime)?,
     })
+}
+
+/// Runs the front that is compiled for these axes and this order.
+fn advance<T: Copy + Into<f64>>(
+    cells: &mut [Cell],
+    layout: &Layout,
+    spacing: [f64; 3],
+    speeds: Speeds<T>,
+    (order, max_time): (Order, f64),
+    runtime: &Runtime,
+) -> Result<()> {
+    macro_rules! march {
+        ($axes:literal, $second_order:literal) => {{
+            let front = Front::<T, $axes, $second_order>::new(cells, layout.axes(spacing), speeds);
+            dispatch!(runtime.simd(), _ => front.march(max_time, runtime))
+        }};
+    }
+    match (layout.is_volume(), order) {
+        (false, Order::First) => march!(2, false),
+        (false, Order::Second) => march!(2, true),
+        (true, Order::First) => march!(3, false),
+        (true, Order::Second) => march!(3, true),
+    }
 }
 
 fn check_speeds<T: Copy + Into<f64> + Sync>(

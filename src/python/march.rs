@@ -14,19 +14,29 @@ pub(super) enum Speed<'py> {
     F64(PyReadonlyArrayDyn<'py, f64>),
 }
 
+/// Several types, since a copy would add an eighth to the memory.
+#[derive(FromPyObject)]
+pub(super) enum Seeds<'py> {
+    U8(PyReadonlyArrayDyn<'py, u8>),
+    I32(PyReadonlyArrayDyn<'py, i32>),
+    I64(PyReadonlyArrayDyn<'py, i64>),
+}
+
 #[pyfunction]
 pub(super) fn fast_marching(
     py: Python,
-    seeds: PyReadonlyArrayDyn<i32>,
+    seeds: Seeds,
     speed: Speed,
     mask: Option<PyReadonlyArrayDyn<bool>>,
     spacing: Vec<f64>,
     order: u8,
     max_time: f64,
 ) -> PyResult<(Buffer<i32, IxDyn>, Buffer<f64, IxDyn>)> {
-    let (seeds, mask) = (seeds.as_array(), mask.as_ref().map(|mask| mask.as_array()));
+    let mask = mask.as_ref().map(|mask| mask.as_array());
     let options =
         Options { spacing, order: if order == 1 { Order::First } else { Order::Second }, max_time, mask };
-    let arrival = for_any!(speed, Speed[F32, F64], speed => run(py, |runtime| march::fast_marching(seeds, speed, &options, runtime)))?;
+    let arrival = for_any!(seeds, Seeds[U8, I32, I64], seeds => for_any!(speed, Speed[F32, F64], speed => {
+        run(py, |runtime| march::fast_marching(seeds, speed, &options, runtime))
+    }))?;
     Ok((arrival.labels, arrival.time))
 }

@@ -4,6 +4,7 @@ use numpy::{PyReadonlyArray2, PyReadonlyArray3, PyReadwriteArray3};
 use pyo3::prelude::*;
 
 use super::convert::{for_any, run};
+use super::image::Pixels;
 use super::smoothness::Smoothness;
 use crate::image::background::{self, Lighting};
 use crate::image::{self, EvidenceCosts};
@@ -11,13 +12,6 @@ use crate::model::LabelSet;
 use crate::runtime::{Buffer2, Buffer3};
 
 type Planes<'py> = PyReadonlyArray3<'py, f32>;
-
-#[derive(FromPyObject)]
-pub(super) enum Colours<'py> {
-    U8(PyReadonlyArray3<'py, u8>),
-    U16(PyReadonlyArray3<'py, u16>),
-    F32(PyReadonlyArray3<'py, f32>),
-}
 
 #[pyfunction]
 pub(super) fn change_statistic(
@@ -30,8 +24,8 @@ pub(super) fn change_statistic(
 }
 
 #[pyfunction]
-pub(super) fn background_features(py: Python, image: Colours) -> PyResult<Buffer3<f32>> {
-    for_any!(image, Colours[U8, U16, F32], image => run(py, |runtime| background::features(image, runtime)))
+pub(super) fn background_features(py: Python, image: Pixels) -> PyResult<Buffer3<f32>> {
+    for_any!(image, Pixels[U8, U16, F32, F64], image => run(py, |runtime| background::features(image, runtime)))
 }
 
 #[pyfunction]

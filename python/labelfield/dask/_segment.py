@@ -20,7 +20,7 @@ from ._result import LazyResult
 from ._tiling import Tiling, Window
 
 # How far a pixel is swayed.
-_CONTEXT = 128
+_CONTEXT = 192
 
 
 def segment(

@@ -167,5 +167,7 @@ def _check_scale(image: _images.Image) -> None:
 def _features(image: _images.Image) -> NDArray[np.float32]:
     """Those of the grey or RGB image, with NaN where masked."""
     colours = _images.grey_as_given(image).pixels[..., None] if image.bands else image.colours
-    colours = _checks.native(_images.masked_as_nan(colours, image.mask), (np.uint8, np.uint16, np.float32))
+    colours = _checks.native(
+        _images.masked_as_nan(colours, image.mask), (np.uint8, np.uint16, np.float32, np.float64)
+    )
     return _core.background_features(colours)

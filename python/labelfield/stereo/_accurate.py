@@ -23,7 +23,7 @@ _SUPPORT = 12
 _CELL = 16
 _LIGHT = 4
 # The pair is halved until the search has at most this many costs, one byte each.
-_LARGEST_SEARCH = 2**29
+_LARGEST_SEARCH = 2**31
 
 
 def improve(

@@ -10,7 +10,7 @@ use crate::runtime::{Buffer, Buffer3, Runtime, dispatch};
 /// A grey or RGB image's intensity and its two Sobel slopes over 4, and for RGB its Cr and Cb, in its own units.
 ///
 /// `image` is `(rows, columns, channels)`, and the result `(rows, 3 or 5, columns)`. The border repeats.
-pub fn features<T: Copy + Into<f32> + Sync>(image: ArrayView3<T>, runtime: &Runtime) -> Result<Buffer3<f32>> {
+pub fn features<T: Copy + Into<f64> + Sync>(image: ArrayView3<T>, runtime: &Runtime) -> Result<Buffer3<f32>> {
     let (height, width, channels) = image.dim();
     ensure_not_empty("frame", image.shape())?;
     ensure!(channels == 1 || channels == 3, "frame", "has {channels} channels; expected 1 or 3");
@@ -22,7 +22,7 @@ pub fn features<T: Copy + Into<f32> + Sync>(image: ArrayView3<T>, runtime: &Runt
             for (index, grey) in greys.chunks_exact_mut(stride).enumerate() {
                 let row = image.row((rows.start + index).saturating_sub(1).min(height - 1));
                 let floats = if channels == 1 { &mut grey[1..] } else { &mut rgb[..] };
-                floats.iter_mut().zip(row).for_each(|(out, &value)| *out = value.into());
+                floats.iter_mut().zip(row).for_each(|(out, &value)| *out = value.into() as f32);
                 if channels == 3 {
                     // The rows above and below the task's lend their intensity alone; the next row overwrites theirs.
                     let own = index.saturating_sub(1) * planes * width;
