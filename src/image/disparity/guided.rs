@@ -43,7 +43,8 @@ fn filter_row<S: Simd>(simd: S, disparity: Around<i16>, colours: [Around<u8>; 3]
     let zero = S::i16s::splat(simd, 0);
     let (mut weights, mut values) = ([[zero; WINDOW]; 2], [zero; WINDOW]);
     for x in (0..out.len()).step_by(S::u8s::LEN) {
-        for index in 0..WINDOW {
+        let [lows, highs] = &mut weights;
+        for (index, weights) in lows.iter_mut().zip(highs).enumerate() {
             let ((down, right), mut likeness) = (offset(index), S::u8s::splat(simd, UNLIKE));
             for plane in colours {
                 let (own, other): (S::u8s, S::u8s) =
@@ -51,8 +52,7 @@ fn filter_row<S: Simd>(simd: S, disparity: Around<i16>, colours: [Around<u8>; 3]
                 likeness = likeness.saturating_sub(own.max(other) - own.min(other));
             }
             let (low, high) = likeness.widen();
-            (weights[0][index], weights[1][index]) =
-                (((low * low) >> 3).bitcast(), ((high * high) >> 3).bitcast());
+            (*weights.0, *weights.1) = (((low * low) >> 3).bitcast(), ((high * high) >> 3).bitcast());
         }
         for (x, weights) in [x, x + S::i16s::LEN].into_iter().zip(&weights) {
             for (index, value) in values.iter_mut().enumerate() {
