@@ -89,3 +89,29 @@ def test_numbers_stay_numbers(tmp_path, channels):
     lf.io.write_image(tmp_path / "a.png", np.dstack([marks] * channels))
     for read in lf.io.read_labels, lf.io.read_scribbles:
         np.testing.assert_array_equal(read(tmp_path / "a.png"), marks)
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.gif", "a.webp"])
+def test_strokes_on_a_lossy_copy_of_the_photograph(tmp_path, name):
+    layer, truth = strokes(7, (0, 0, 0, 0))
+    photograph = astronaut()[:120, :160]
+    copy = Image.alpha_composite(Image.fromarray(photograph).convert("RGBA"), layer)
+    copy.convert("RGB").save(tmp_path / name)
+    check(lf.io.read_scribbles(tmp_path / name, image=photograph), truth)
+
+
+def test_strokes_on_a_copy_of_a_16_bit_photograph(tmp_path):
+    layer, truth = strokes(7, (0, 0, 0, 0))
+    photograph = astronaut()[:120, :160]
+    Image.alpha_composite(Image.fromarray(photograph).convert("RGBA"), layer).save(tmp_path / "a.png")
+    check(lf.io.read_scribbles(tmp_path / "a.png", image=photograph * np.uint16(257)), truth)
+
+
+@pytest.mark.parametrize(("paper", "ground"), [((0, 0, 0, 0), 0), ("black", 0), ("white", 250)])
+@pytest.mark.parametrize("noise", [0, 5])
+def test_a_plain_layer_is_no_copy_of_a_mostly_plain_photograph(tmp_path, rng, paper, ground, noise):
+    picture, truth = strokes(7, paper)
+    picture.save(tmp_path / "a.png")
+    cells = ground + rng.integers(0, noise + 1, truth.shape, np.uint8)
+    cells[55:85, 10:45] = 130
+    check(lf.io.read_scribbles(tmp_path / "a.png", image=cells), truth)

@@ -15,6 +15,10 @@ _MOST_INKS = 32
 _BACKGROUND = 0.75
 # With flat colour on less than this share, it is a photograph.
 _PLAIN = 0.25
+# A copy of a photograph that differs slightly on this share of its pixels has lost detail in saving,
+_LOSSY = 0.25
+# and then a stroke has at least this many.
+_SPECK = 12
 _NOT_PAINT = "it has too many colours for labels: paint on a plain or transparent layer"
 _BLACK, _WHITE, _CLEAR = 0, 0xFFFFFF, -1
 
@@ -68,12 +72,32 @@ def as_rgba(picture: Array) -> Array:
 
 
 def _is_clear(pixels: Array, photograph: Array | None) -> Mask:
-    if photograph is not None and photograph.dtype == np.uint8 and photograph.shape[:2] == pixels.shape[:2]:
+    is_displayable = photograph is not None and photograph.dtype in (np.uint8, np.uint16)
+    if photograph is not None and is_displayable and photograph.shape[:2] == pixels.shape[:2]:
         under = as_rgba(np.atleast_3d(photograph)[..., :3])
         change = np.abs(pixels.astype(np.int16) - under)[..., :3].max(axis=2)
-        if np.mean(change < 8) > _BACKGROUND:
-            return np.asarray(change < _SAME_INK // 2)
+        if _is_copy(pixels, change):
+            is_changed = change >= _SAME_INK // 2
+            is_lossy = np.mean(change[~is_changed] > 1) > _LOSSY
+            return ~(_without_specks(is_changed, change) if is_lossy else is_changed)
     return np.asarray(pixels[..., 3] <= pixels[..., 3].max() // 4)
+
+
+def _is_copy(pixels: Array, change: Array) -> bool:
+    """Whether the photograph lies under the strokes. Plain paper is also close to a mostly plain one."""
+    paper = np.median(pixels[..., :3], axis=(0, 1)).astype(np.int16)
+    from_paper, close = np.abs(pixels[..., :3] - paper).max(axis=2), _SAME_INK // 4
+    votes = np.sign(from_paper - change)[np.minimum(change, from_paper) < close]
+    return bool(np.mean(change < close) > _BACKGROUND and votes.sum() > 0)
+
+
+def _without_specks(is_changed: Mask, change: Array) -> Mask:
+    """The patches that have several strongly changed pixels, as a stroke does and compression does not."""
+    from scipy import ndimage
+
+    patches, count = ndimage.label(is_changed, np.ones((3, 3)))
+    strong = np.bincount(patches[change >= _SAME_INK], minlength=count + 1)
+    return np.asarray((strong >= _SPECK)[patches])
 
 
 def _background(colours: Array, counts: Array) -> int:
