@@ -1,10 +1,12 @@
 import json
 import os
 import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import tifffile
@@ -248,3 +250,78 @@ def test_the_demo(records):
     assert facts["motion"]["f_measure"] > 0.8
     assert facts["segment"]["matched_accuracy"] > 0.8
     assert lf.io.read_image("demo.png").std() > 30
+
+
+def test_refine_takes_the_images_place_on_the_map(records):
+    np.save("p.npy", np.full((90, 150, 2), [0.3, 0.7]))
+    tifffile.imwrite("scene.tif", lf.io.read_image("left.png"), extratags=[PLACE])
+    for option in "", "--chunks 64":
+        records(f"refine p.npy --image scene.tif {option} -o out.tif")
+        with tifffile.TiffFile("out.tif") as tiff:
+            assert tiff.pages.first.tags.valueof(PLACE[0]) == PLACE[3]
+
+
+def test_a_lone_number_is_not_probabilities(records):
+    np.save("p.npy", 1.0)
+    assert "probabilities has shape ()" in records("refine p.npy -o out.png", status=1)[0]["error"]
+
+
+def test_a_wrong_suffix_is_a_wrong_command_line(capsys):
+    assert main(shlex.split("motion left.png right.png -o out.png")) == 2
+    assert "or a folder" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("line", "folders"),
+    [
+        ("take.1.mkv -o masks.v2/", ["masks.v2"]),
+        ("take.1.mkv take.2.mkv -o out", ["out/take.1", "out/take.2"]),
+        ("take.1.mkv -o out/{name}", ["out/take.1"]),
+        ("take.1 take.2 -o out --preview marked", ["out/take.1", "out/take.2", "marked/take.2"]),
+    ],
+)
+def test_a_folder_of_masks_may_have_a_dot_in_its_name(records, film, line, folders):
+    for name in "take.1", "take.2":
+        Path(name).mkdir()
+        lf.io.write_frames(name, film[:4])
+        lf.io.write_frames(f"{name}.mkv", film[:4])
+    records(f"motion {line}")
+    assert [len(os.listdir(folder)) for folder in folders] == [4] * len(folders)
+
+
+def test_videos_keep_their_frame_rate(records, film):
+    lf.io.write_frames("clip.mp4", film, rate=10)
+    records("motion clip.mp4 -o masks.mkv --preview marked.mp4")
+    for name in "masks.mkv", "marked.mp4":
+        with av.open(name) as video:
+            assert video.duration / av.time_base == pytest.approx(len(film) / 10, abs=0.11)
+
+
+def test_a_quoted_pattern_may_start_at_home(records, monkeypatch, tmp_path):
+    for variable in "HOME", "USERPROFILE":
+        monkeypatch.setenv(variable, str(tmp_path / "home"))
+    records("stereo left.png right.png -o '~/out/{name}.tif'")
+    assert Path("home/out/left.tif").exists()
+    assert not Path("~").exists()
+
+
+@pytest.mark.parametrize("option", ["", "--chunks 64"])
+def test_a_mask_saved_as_jpeg(records, option):
+    used = np.hypot(*np.ogrid[-45:45, -75:75]) < 30
+    lf.io.write_image("used.jpg", used)
+    records(f"flow left.png right.png --mask used.jpg {option} -o out.npy")
+    np.testing.assert_array_equal(np.isfinite(np.load("out.npy")[..., 0]), used)
+
+
+def test_a_mask_that_leaves_nothing_warns(records):
+    lf.io.write_image("used.png", np.zeros((90, 150), bool))
+    (record,) = records("stereo left.png right.png --left-mask used.png -o out.pfm")
+    assert "used.png leaves out every pixel" in record["warnings"][0]
+
+
+def test_termination_leaves_no_draft(monkeypatch):
+    before, handler = contents(), signal.getsignal(signal.SIGTERM)
+    monkeypatch.setattr(os, "fsync", lambda _: signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(SystemExit, match="143"):
+        main(shlex.split("stereo left.png right.png -o out.pfm"))
+    assert (contents(), signal.getsignal(signal.SIGTERM)) == (before, handler)

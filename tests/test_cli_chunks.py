@@ -85,6 +85,10 @@ def test_segment(record):
     assert (labels[100, 20], labels[100, 290], labels.mask.sum()) == (1, 2, 600)
 
 
+def test_examples_are_not_reported_as_classes_found(record):
+    assert "classes" not in record("segment right.zarr --example right.npy --example left.tif -o out.tif")
+
+
 def test_refine(record, rng):
     water = np.clip((np.arange(300) > 150) * 0.4 + rng.normal(0.3, 0.15, (200, 300)), 0, 1)
     planes = np.float32([1 - water, water])

@@ -1,7 +1,11 @@
 """The ``labelfield`` command."""
 
 import logging
-from collections.abc import Sequence
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import click
 
@@ -33,6 +37,20 @@ def _command() -> None:
     """
 
 
+@contextmanager
+def _tidy_when_killed() -> Iterator[None]:
+    """Unwind on a scheduler's SIGTERM as on Ctrl-C, so that no hidden draft stays on the disk."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+@_tidy_when_killed()
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     # The decoders log what they then raise, and harmless remarks on colour profiles.

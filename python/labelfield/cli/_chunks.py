@@ -21,6 +21,7 @@ from ._tasks import Task
 UNKNOWN = np.float32(np.nan)
 _SIDE = 2048
 _WRITABLE = (*_tiff.SUFFIXES, ".npy")
+_READABLE = (*_WRITABLE, _image.ZARR)
 
 option = click.option(
     "--chunks",
@@ -59,26 +60,27 @@ class Chunks:
     def read(self, path: Path, rank: int = 2) -> Any:
         from ..io import _large
 
-        if path.suffix.lower() not in (*_WRITABLE, _image.ZARR):
+        if path.suffix.lower() not in _READABLE:
             return io.read_image(path)
         return _large.read(path, self.side, rank, self.files)
 
     def mask(self, option: str = "mask") -> Any:
         if option not in self.task.side_inputs:
             return None
-        if isinstance(image := self.read(self.task.side_inputs[option]), np.ndarray):
-            return _options.as_mask(image)
+        if (path := self.task.side_inputs[option]).suffix.lower() not in _READABLE:
+            return _options.read_mask(path)
+        image = self.read(path)
         return image.map_blocks(_options.as_mask, drop_axis=range(2, image.ndim), meta=np.empty((0, 0), bool))
 
     def write(self, values: Any, valid: Any, nodata: float = np.nan) -> Facts:
         from ..io import _large
 
-        share = _large.write(self.task.output, values, valid, nodata, like=self.task.inputs[0])
+        share = _large.write(self.task.output, values, valid, nodata, like=self.task.place())
         return {"shape": valid.shape, "valid": share, "chunks": valid.npartitions}
 
     def write_labels(self, result: Any, classes: Any, nodata: int) -> Facts:
         dtype = _labels.compact(np.array([*classes, nodata]), None, ".npy").dtype
-        return self.write(result.labels.astype(dtype), result.valid, nodata) | {"classes": len(classes)}
+        return self.write(result.labels.astype(dtype), result.valid, nodata)
 
 
 def run(task: Task, side: int, job: Callable[[Chunks], Facts], progress: bool) -> Facts:

@@ -1,6 +1,6 @@
 """``labelfield motion``."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from .. import ForegroundDetector, detect_motion, io, plot
 from .._checks import Array, Mask
-from ..io import _labels, _video
+from ..io import _frames, _labels, _video
 from ..io._files import naming
 from . import _options
 from ._run import USER_ERRORS, Facts, run
@@ -64,10 +64,10 @@ def motion(
                     shares.append(float(found.mean()))
                     yield found
 
-        io.write_frames(task.output, masks(), like=task.inputs[0])
+        _write(task, task.output, masks())
         if task.preview:
             marked = map(plot.mask_colours, io.read_frames(task.output), _frames_of(task))
-            io.write_frames(task.preview, tqdm(marked, "preview", len(shares), disable=not progress))
+            _write(task, task.preview, tqdm(marked, "preview", len(shares), disable=not progress))
         return {"frames": len(shares), "moving": sum(shares) / len(shares)}
 
     are_frames = len(paths) > 1 and any(map(_is_still, paths[:3]))
@@ -78,6 +78,17 @@ def motion(
         raise click.UsageError(f"{paths[0]} has one frame; expected a video, a folder or several images")
     sources = named([paths] if are_frames else [[path] for path in paths])
     return run(to.tasks(sources, _MASKS, SEQUENCES, mask=mask), from_background, to.as_json)
+
+
+def _write(task: Task, path: Path, frames: Iterable[Array]) -> None:
+    if path in task.folders:
+        with naming("write", path):
+            _frames.write_folder(path, frames)
+    else:
+        source = task.inputs[0]
+        with naming("read", source):
+            rate = _video.rate_of(source) if path.suffix.lower() in _video.SUFFIXES else _video.RATE
+        io.write_frames(path, frames, rate=rate, like=source)
 
 
 def _frames_of(task: Task) -> Iterator[Array]:

@@ -1,6 +1,7 @@
 """Arguments and options that several commands share."""
 
 import functools
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -59,7 +60,13 @@ def mask_of(task: Task, option: str = "mask") -> Mask | None:
 
 
 def read_mask(path: Path) -> Mask:
-    return as_mask(io.read_image(path))
+    image = io.read_image(path)
+    if path.suffix.lower() in (".jpg", ".jpeg"):
+        # JPEG ripples around every edge, so its black is not 0.
+        image = np.atleast_3d(image).max(axis=2) > image.max() // 2
+    if not (used := as_mask(image)).any():
+        warnings.warn(f"{path} leaves out every pixel, since all are black or transparent", stacklevel=1)
+    return used
 
 
 def as_mask(image: Array) -> Mask:

@@ -71,12 +71,13 @@ def refine(
             nodata=unknown,
             channels="bands" if bands else None,
         )
-        return files.write_labels(result, classes, unknown)
+        return files.write_labels(result, classes, unknown) | {"classes": len(classes)}
 
     def work(task: Task, progress: bool) -> Facts:
         if side := _chunks.side_for(task, chunks, _refine.BYTES_PER_PIXEL, _refine.BYTES_PER_COST):
             return _chunks.run(task, side, in_chunks, progress)
         probabilities = _whole_file(task.inputs[0])
+        _refine.check_shape(probabilities.shape)
         guide = _whole_file(task.side_inputs["image"]) if image else None
         classes, unknown = numbering(probabilities.shape[-1])
         result = _refine.refine(
@@ -91,10 +92,10 @@ def refine(
         )
         if task.preview and result.labels.ndim != 2:
             raise ValueError("it is a volume, which has no preview")
-        io.write_labels(task.output, result.labels, nodata=unknown, like=task.inputs[0])
+        io.write_labels(task.output, result.labels, nodata=unknown, like=task.place())
         if task.preview:
             colours = plot.segment_colours(result.labels, guide, valid=result.valid)
-            io.write_image(task.preview, colours, like=task.inputs[0])
+            io.write_image(task.preview, colours, like=task.place())
         return {"shape": result.labels.shape, "classes": len(classes), "valid": result.valid.mean()}
 
     sources = named([[file] for file in expand(paths)])

@@ -4,12 +4,13 @@ import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
 from .. import _extras
 from ..io import _frames, _image, _pictures, _tiff, _video
-from ..io._files import files_in, naming, suffix_of
+from ..io._files import files_in, suffix_of
 
 _NAME = "{name}"
 
@@ -33,10 +34,17 @@ class Task(Reading):
     preview: Path | None
     side_inputs: dict[str, Path] = field(default_factory=dict)
     """Those that options name, such as a mask."""
+    folders: frozenset[Path] = frozenset()
+    """The outputs that are folders of frames, though they may have a dot in their names."""
 
     @property
     def outputs(self) -> dict[str, Path]:
         return {"output": self.output} | ({"preview": self.preview} if self.preview else {})
+
+    def place(self) -> Path:
+        """The file whose georeferencing the result gets: the first input, or else its ``--image``."""
+        first = self.inputs[0]
+        return first if _tiff.is_georeferenced(first) else self.side_inputs.get("image", first)
 
 
 @dataclass(frozen=True)
@@ -68,19 +76,19 @@ class Destination:
     ) -> list[Task]:
         """A task for each name and its inputs."""
         many = len(sources) > 1
-        tasks = [
-            Task(
-                tuple(inputs),
-                _place(self.output, name, formats, many),
-                None if self.preview is None else _place(self.preview, name, previews, many),
-                {option: _fill(path, name) for option, path in side_inputs.items() if path is not None},
-            )
-            for name, inputs in sources
-        ]
+
+        def task_for(name: str, inputs: Sequence[Path]) -> Task:
+            output = _place(self.output, name, formats, many)
+            preview = None if self.preview is None else _place(self.preview, name, previews, many)
+            others = {option: _fill(path, name) for option, path in side_inputs.items() if path is not None}
+            folders = frozenset(each.path for each in (output, preview) if each and each.is_folder)
+            return Task(tuple(inputs), output.path, preview.path if preview else None, others, folders)
+
+        tasks = [task_for(*source) for source in sources]
         _check_overwrites(tasks)
         patterns = {"output": self.output, "preview": self.preview or ""}
         for role, path in (item for task in tasks for item in task.outputs.items()):
-            if path != Path(patterns[role]):
+            if path != _fill(patterns[role], _NAME):
                 path.parent.mkdir(parents=True, exist_ok=True)
             elif not path.parent.is_dir():
                 raise click.UsageError(f"cannot write {path}: there is no folder {path.parent}")
@@ -91,8 +99,7 @@ def expand(paths: Iterable[Path], suffixes: Collection[str] = _image.SUFFIXES) -
     """The files, with each folder's in its place."""
     files = []
     for path in paths:
-        is_folder = path.is_dir() and path.suffix.lower() != _image.ZARR
-        if not (found := files_in(path, suffixes) if is_folder else [path]):
+        if not (found := files_in(path, suffixes) if _is_folder(path) else [path]):
             raise click.UsageError(f"{path} holds no file that ends in {', '.join(suffixes)}")
         files += found
     return files
@@ -115,29 +122,42 @@ def pairs(paths: Sequence[Path], suffixes: Collection[str] = _image.SUFFIXES) ->
 def named(groups: Sequence[Sequence[Path]]) -> list[tuple[str, Sequence[Path]]]:
     """Each group of inputs with its first file's name, or its folder's if only those differ."""
     firsts = [Path(os.path.abspath(group[0])) for group in groups]
-    by_folder = len(groups) > 1 and len({first.stem for first in firsts}) == 1
-    return [
-        (first.parent.name if by_folder else first.stem, group)
-        for first, group in zip(firsts, groups, strict=True)
-    ]
+    names = [first.name if _is_folder(first) else first.stem for first in firsts]
+    if len(groups) > 1 and len(set(names)) == 1:
+        names = [first.parent.name for first in firsts]
+    return list(zip(names, groups, strict=True))
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and path.suffix.lower() != _image.ZARR
 
 
 def _fill(pattern: str, name: str) -> Path:
-    return Path(pattern.replace(_NAME, name))
+    # The quotes around a pattern keep the shell from expanding "~".
+    return Path(os.path.expanduser(pattern).replace(_NAME, name))
 
 
-def _place(pattern: str, name: str, formats: Formats, many: bool) -> Path:
-    path = _fill(pattern, name)
-    is_folder = path.is_dir() or pattern.endswith(("/", os.sep)) or (many and not path.suffix)
+class _Output(NamedTuple):
+    path: Path
+    is_folder: bool
+
+
+def _place(pattern: str, name: str, formats: Formats, many: bool) -> _Output:
+    path, has_suffix = _fill(pattern, name), bool(Path(pattern).suffix)
+    is_folder = path.is_dir() or pattern.endswith(("/", os.sep)) or (many and not has_suffix)
     if _NAME not in pattern and is_folder and (many or formats.default):
-        return path / (name + formats.default)
+        return _Output(path / (name + formats.default), not formats.default)
     if _NAME not in pattern and many:
         raise click.UsageError(f"{pattern} is one file for many results; give a folder, or put {_NAME} in it")
-    if not ("" in formats.known and (is_folder or not path.suffix)):
-        with naming("write", path):
-            if suffix_of(path, list(filter(None, formats.known))) in _video.SUFFIXES:
-                _extras.require("av", "video")
-    return path
+    if not (is_folder := "" in formats.known and (is_folder or not has_suffix)):
+        try:
+            suffix = suffix_of(path, list(filter(None, formats.known)))
+        except ValueError as error:
+            folder = ", or a folder" if "" in formats.known else ""
+            raise click.UsageError(f"cannot write {path}: {error}{folder}") from None
+        if suffix in _video.SUFFIXES:
+            _extras.require("av", "video")
+    return _Output(path, is_folder)
 
 
 def _check_overwrites(tasks: Sequence[Task]) -> None:

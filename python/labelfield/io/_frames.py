@@ -44,7 +44,7 @@ def _stream(path: PathLike) -> Iterator[Array]:
 
 
 def write_frames(
-    path: PathLike, frames: Iterable[ArrayLike], *, rate: float = 25, like: PathLike | None = None
+    path: PathLike, frames: Iterable[ArrayLike], *, rate: float = _video.RATE, like: PathLike | None = None
 ) -> None:
     """Write frames of one shape as they come: all of them, or none.
 
@@ -54,7 +54,7 @@ def write_frames(
     """
     with naming("write", path) as target:
         if target.is_dir() or not target.suffix:
-            _write_folder(target, _alike(frames))
+            write_folder(target, frames)
         elif (suffix := suffix_of(target, WRITABLE)) == ".npy":
             _image.save(target, np.stack([_values.plain(frame) for frame in _alike(frames)]))
         else:
@@ -77,11 +77,11 @@ def _alike(frames: Iterable[ArrayLike]) -> Iterator[Array]:
         raise ValueError("there are no frames")
 
 
-def _write_folder(folder: Path, frames: Iterator[Array]) -> None:
+def write_folder(folder: Path, frames: Iterable[ArrayLike]) -> None:
     home = folder if folder.is_dir() else folder.parent
     with tempfile.TemporaryDirectory(prefix=".", dir=home) as drafts:
         names = set()
-        for index, frame in enumerate(frames):
+        for index, frame in enumerate(_alike(frames)):
             names.add(name := f"{index:06}.png")
             _image.save(Path(drafts, name), frame)
         folder.mkdir(exist_ok=True)

@@ -106,6 +106,13 @@ def upright(pixels: Any, page: tifffile.TiffPage) -> Any:
     return pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
 
 
+def is_georeferenced(path: Path) -> bool:
+    if path.suffix.lower() not in SUFFIXES:
+        return False
+    with naming("read", path), tifffile.TiffFile(path) as tiff:
+        return any(code in tiff.pages.first.tags for code in _GEO_TAGS)
+
+
 def georeferencing(like: PathLike | None, shape: tuple[int, ...]) -> list[Any]:
     """The tags that place `like` on the map, if it has any, for an image of this shape."""
     if like is None or Path(like).suffix.lower() not in SUFFIXES:

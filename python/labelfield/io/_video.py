@@ -15,6 +15,7 @@ from . import _values
 SUFFIXES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".wmv")
 CONTAINERS = {".mp4": "mp4", ".mov": "mov", ".avi": "avi", ".mkv": "matroska"}
 LOSSY = (".mp4", ".mov")
+RATE = 25
 # By bytes a value and axes: the array's pixel format, and the one that FFV1 stores.
 _LAYOUTS = {
     (1, 2): ("gray", "gray"),
@@ -44,6 +45,17 @@ def frames(path: Path) -> Iterator[Array]:
         # Matroska just ends where it is cut.
         if "matroska" in container.format.name and end + 0.5 < (container.duration or 0) / av.time_base:
             raise ValueError("it is cut short")
+
+
+def rate_of(path: Path) -> float:
+    """The mean frames a second, if it is a video that says so, or else the usual."""
+    if path.suffix.lower() not in SUFFIXES or not path.is_file():
+        return RATE
+    _extras.require("av", "video")
+    import av
+
+    with path.open("rb") as file, av.open(file, "r", metadata_errors="replace") as container:
+        return float(next((stream.average_rate for stream in container.streams.video), None) or RATE)
 
 
 def _as_shown(frame: Any) -> Array:
