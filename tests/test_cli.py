@@ -325,3 +325,10 @@ def test_termination_leaves_no_draft(monkeypatch):
     with pytest.raises(SystemExit, match="143"):
         main(shlex.split("stereo left.png right.png -o out.pfm"))
     assert (contents(), signal.getsignal(signal.SIGTERM)) == (before, handler)
+
+
+def test_a_translucent_picture_is_used_where_it_shows(records):
+    alpha = np.tile(np.arange(150, dtype=np.uint8), (90, 1))
+    lf.io.write_image("faded.png", np.dstack([lf.io.read_image("left.png"), alpha]))
+    records("segment faded.png -o labels.png")
+    assert np.array_equal(np.ma.filled(lf.io.read_labels("labels.png"), 0) > 0, alpha > 0)

@@ -169,3 +169,19 @@ def test_a_masks_own_masked_pixels_are_not_used(rng):
     image = rng.random((20, 30))
     mask = np.ma.masked_less(image, 0.2) > 0
     np.testing.assert_array_equal(lf.segment(image, mask=mask).valid, image >= 0.2)
+
+
+@pytest.mark.parametrize("stored", [lambda image: image / 255, lambda image: image * np.uint16(16)])
+@pytest.mark.parametrize(
+    "job",
+    [
+        lf.match_stereo,
+        lambda own, other: lf.detect_motion(own, other, own),
+        lambda own, other: lf.segment(own, examples=[other[:30], other[30:]]),
+    ],
+)
+def test_images_on_two_scales_are_refused(job, stored, shifted):
+    own, other = shifted(3)
+    job(own, other.astype(np.float32))
+    with pytest.raises(ValueError, match=r"as uint8.* expected one scale"):
+        job(own, stored(other))

@@ -231,3 +231,10 @@ def test_everything_masked_is_0():
 def test_bad_input_is_named(arguments, error, message):
     with pytest.raises(error, match=message):
         lf.segment(np.ones((6, 8)), **arguments)
+
+
+@pytest.mark.parametrize("side", [16, 25])
+def test_a_chessboard_with_soft_edges_has_two_classes(side):
+    board = np.indices((200, 200)) // side
+    board = board.sum(axis=0) % 2
+    assert np.mean(lf.segment(ndimage.gaussian_filter(255.0 * board, 0.5)).labels == board + 1) > 0.99

@@ -156,7 +156,7 @@ def test_a_swapped_pair_is_named(motorcycle):
 @pytest.mark.parametrize("disparity_range", [(0, 63), None])
 def test_two_scales_are_named(motorcycle, disparity_range):
     with pytest.warns(lf.StereoWarning, match="different scales"):
-        assert not lf.match_stereo(motorcycle[0], motorcycle[1] / 255, disparity_range).valid.any()
+        assert not lf.match_stereo(motorcycle[0] / 1, motorcycle[1] / 255, disparity_range).valid.any()
 
 
 def test_too_narrow_a_range_is_named(shifted):

@@ -43,12 +43,13 @@ def sample(values: Array, mask: Mask | None, count: int) -> Array:
 
 def spread(shape: tuple[int, ...], mask: Mask | None, count: int) -> Array:
     """The flat indices of a `sample`."""
-    places = np.arange(math.prod(shape)) if mask is None else np.flatnonzero(mask)
-    step = len(places) // count + 1
+    places = None if mask is None else np.flatnonzero(mask)
+    size = math.prod(shape) if places is None else len(places)
+    step = size // count + 1
     # Otherwise it would visit only some of the columns.
     while math.gcd(step, shape[-1]) > 1:
         step += 1
-    return places[::step]
+    return np.arange(0, size, step) if places is None else places[::step]
 
 
 def convolve(values: Floats, down: Sequence[float], right: Sequence[float], spread: int = 1) -> Floats:

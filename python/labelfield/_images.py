@@ -1,6 +1,7 @@
 """The one place where users' images are checked, masked and brought to a common scale."""
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -31,6 +32,8 @@ class Image(NamedTuple):
     bands: bool
     sample: Array | None = None
     """If this is a chunk, (N, C) unmasked colours from all over the image, which set its scale."""
+    name: str = "image"
+    """The argument that it came from."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -65,9 +68,8 @@ def check(name: str, image: ArrayLike, mask_name: str, mask: ArrayLike | None, c
         used = _checks.both(used, _in_every_channel(finite))
     if channels != "bands" and pixels.shape[2] % 2 == 0:
         used = _checks.both(used, _opaque(name, pixels[..., -1], used))
-    return Image(
-        pixels, None if used is None or used.all() else np.ascontiguousarray(used), channels == "bands"
-    )
+    used = None if used is None or used.all() else np.ascontiguousarray(used)
+    return Image(pixels, used, channels == "bands", name=name)
 
 
 def check_on_grid(
@@ -114,6 +116,7 @@ def _check_alike(names: Sequence[str], given: Sequence[ArrayLike], images: Seque
 
 def grey_bytes(images: Sequence[Image], value_range: Range | None) -> list[Grey]:
     """The images' intensities as uint8, on one scale that fills 0 to 255."""
+    _check_one_scale(images, value_range)
     if images[0].bands:
         greys = [np.rint(bands.mean(axis=2)).astype(np.uint8) for bands in colour_bytes(images, value_range)]
     else:
@@ -127,13 +130,34 @@ def colour_bytes(images: Sequence[Image], value_range: Range | None, headroom: f
 
     `headroom` widens a scale that comes from the images by that share at each end.
     """
-    if images[0].bands:
+    _check_one_scale(images, value_range)
+    if not images[0].bands:
+        return _on_one_scale(images, value_range, headroom)
+    bands = (
+        _on_one_scale([_band(image, index) for image in images], value_range, headroom)
+        for index in range(images[0].pixels.shape[2])
+    )
+    return [np.dstack(planes) for planes in zip(*bands, strict=True)]
 
-        def band(index: int) -> list[Array]:
-            return colour_bytes([_band(image, index) for image in images], value_range, headroom)
 
-        bands = map(band, range(images[0].pixels.shape[2]))
-        return [np.dstack(planes) for planes in zip(*bands, strict=True)]
+def _check_one_scale(images: Sequence[Image], value_range: Range | None) -> None:
+    """Refuse bytes beside 16 bits, or floats from 0 to 1 beside either, where they would look black."""
+    if value_range is not None or len({image.pixels.dtype for image in images}) == 1:
+        return
+    brightest: dict[str, tuple[float, str]] = {}
+    for image in images:
+        if (values := sample(image)).size > 16:
+            found = float(np.abs(values).max()), image.name
+            brightest[values.dtype.name] = max(found, brightest.get(values.dtype.name, found))
+    for (dtype, (peak, name)), (other_dtype, (other_peak, other)) in itertools.permutations(
+        brightest.items(), 2
+    ):
+        if peak > 0 and other_peak > 3 * (255 if dtype == "uint8" else 1 if peak <= 1 else math.inf):
+            was = f"{name} reaches {peak:.5g} as {dtype}, and {other} {other_peak:.5g} as {other_dtype}"
+            raise ValueError(f"{was}; expected one scale: store them in the same way")
+
+
+def _on_one_scale(images: Sequence[Image], value_range: Range | None, headroom: float) -> list[Array]:
     low, high = scale_of(images, value_range)
     room = 0 if value_range is not None else headroom * (high - low)
     rows = (image.colours.reshape(len(image.pixels), -1, 1) for image in images)

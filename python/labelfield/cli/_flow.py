@@ -84,7 +84,8 @@ def flow(
     def work(task: Task, progress: bool) -> Facts:
         if not is_video and (side := _chunks.side_for(task, chunks, _BYTES_PER_PIXEL)):
             return _chunks.run(task, side, in_chunks, progress)
-        first, second = next(stream) if is_video else map(io.read_image, task.inputs)
+        stills = (_options.read_input(path, bands) for path in task.inputs)
+        first, second = next(stream) if is_video else stills
         used = _options.mask_of(task)
         result = optical_flow(
             first,

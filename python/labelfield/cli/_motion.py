@@ -43,7 +43,7 @@ def motion(
     options: dict[str, Any] = {} if threshold is None else {"threshold": threshold}
 
     def from_three(task: Task, _: bool) -> Facts:
-        previous, current, following = map(io.read_image, task.inputs)
+        previous, current, following = _frames_of(task, bands)
         used, channels = _options.mask_of(task), _options.channels(current, bands)
         found = detect_motion(previous, current, following, mask=used, channels=channels, **options).mask
         io.write_labels(task.output, found, like=task.inputs[1])
@@ -57,7 +57,7 @@ def motion(
         def masks() -> Iterator[Mask]:
             used, detector = _options.mask_of(task), None
             with naming("use", task.inputs[0]):
-                for frame in tqdm(_frames_of(task), "motion", unit="frame", disable=not progress):
+                for frame in tqdm(_frames_of(task, bands), "motion", unit="frame", disable=not progress):
                     channels = _options.channels(frame, bands)
                     detector = detector or ForegroundDetector(channels=channels, **options)
                     found = detector.update(frame, mask=used).mask
@@ -66,7 +66,7 @@ def motion(
 
         _write(task, task.output, masks())
         if task.preview:
-            marked = map(plot.mask_colours, io.read_frames(task.output), _frames_of(task))
+            marked = map(plot.mask_colours, io.read_frames(task.output), _frames_of(task, bands))
             _write(task, task.preview, tqdm(marked, "preview", len(shares), disable=not progress))
         return {"frames": len(shares), "moving": sum(shares) / len(shares)}
 
@@ -91,8 +91,10 @@ def _write(task: Task, path: Path, frames: Iterable[Array]) -> None:
         io.write_frames(path, frames, rate=rate, like=source)
 
 
-def _frames_of(task: Task) -> Iterator[Array]:
-    return io.read_frames(task.inputs[0]) if len(task.inputs) == 1 else map(io.read_image, task.inputs)
+def _frames_of(task: Task, bands: bool) -> Iterator[Array]:
+    if len(task.inputs) == 1:
+        return io.read_frames(task.inputs[0])
+    return (_options.read_input(path, bands) for path in task.inputs)
 
 
 def _is_still(path: Path) -> bool:

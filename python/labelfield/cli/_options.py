@@ -12,6 +12,7 @@ import numpy as np
 from .. import io, set_num_threads
 from .._checks import Array, Mask
 from .._images import Channels
+from ..io import _pictures
 from ._tasks import Destination, Task
 
 Command = Callable[..., int]
@@ -49,6 +50,14 @@ def destination(formats: str) -> Callable[[Command], Command]:
 
 
 _MANY = "For many results, a folder or a pattern such as out/{name}.tif."
+
+
+def read_input(path: Path, bands: bool) -> Array:
+    """An image for a job, which need not doubt a channel that the file's format says is alpha."""
+    image = io.read_image(path)
+    if not bands and path.suffix.lower() in _pictures.SUFFIXES and image.shape[2:] in ((2,), (4,)):
+        return np.dstack([image[..., :-1], (image[..., -1] > 0) * image[..., -1].max()])
+    return image
 
 
 def channels(image: Array, bands: bool) -> Channels:

@@ -1,6 +1,7 @@
 """``labelfield refine``."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import click
@@ -78,7 +79,8 @@ def refine(
             return _chunks.run(task, side, in_chunks, progress)
         probabilities = _whole_file(task.inputs[0])
         _refine.check_shape(probabilities.shape)
-        guide = _whole_file(task.side_inputs["image"]) if image else None
+        read_guide = _whole_file if probabilities.ndim > 3 else partial(_options.read_input, bands=bands)
+        guide = read_guide(task.side_inputs["image"]) if image else None
         classes, unknown = numbering(probabilities.shape[-1])
         result = _refine.refine(
             probabilities,

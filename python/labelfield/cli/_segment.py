@@ -58,7 +58,7 @@ def segment(
     example_options = {f"example {number}": path for number, path in enumerate(examples, 1)}
 
     def read_examples(task: Task) -> list[Array]:
-        return [io.read_image(task.side_inputs[option]) for option in example_options]
+        return [_options.read_input(task.side_inputs[option], bands) for option in example_options]
 
     def in_chunks(files: _chunks.Chunks) -> Facts:
         image = files.read(files.task.inputs[0])
@@ -73,7 +73,7 @@ def segment(
     def work(task: Task, progress: bool) -> Facts:
         if examples and (side := _chunks.side_for(task, chunks, _BYTES_PER_PIXEL)):
             return _chunks.run(task, side, in_chunks, progress)
-        image = io.read_image(task.inputs[0])
+        image = _options.read_input(task.inputs[0], bands)
         result = lf.segment(
             image,
             classes=classes,

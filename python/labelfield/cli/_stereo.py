@@ -69,7 +69,7 @@ def stereo(
     def work(task: Task, progress: bool) -> Facts:
         if side := _chunks.side_for(task, chunks, _BYTES_PER_PIXEL[quality]):
             return _chunks.run(task, side, in_chunks, progress)
-        left, right = map(io.read_image, task.inputs)
+        left, right = (_options.read_input(path, bands) for path in task.inputs)
         match = partial(
             match_stereo,
             left,

@@ -16,8 +16,8 @@ _MOST_COLOURS = 16
 _DISTINCT = 2.2
 # Plain colours leave at most this share of cells in the middle half between two of them,
 _DOUBTFUL = 0.08
-# and at most this share of neighbours differing.
-_BROKEN = 0.045
+# and at most this share of neighbours differing: with a count, and with none, where textures must be finer.
+_BROKEN = 0.045, 0.075
 
 
 def by_plain_colours(picture: Picture, count: int | None) -> Found | None:
@@ -26,17 +26,20 @@ def by_plain_colours(picture: Picture, count: int | None) -> Found | None:
     lab = picture.lab(level)
     smooth = _arrays.blur(lab, 0.7)
     places = _places(level)
-    points = _arrays.rows(smooth)[places]
+    points, sharp = _arrays.rows(smooth)[places], _arrays.rows(lab)[places]
     # Cells on an edge have colours in between, and change most when they are blurred.
-    changes = np.abs(points - _arrays.rows(lab)[places]).sum(axis=1)
+    changes = np.abs(points - sharp).sum(axis=1)
     inner = points[changes <= 1.5 * np.median(changes) + 0.5]
-    if (count := count or _count(inner)) is None:
+    if (wanted := count or _count(inner)) is None:
         return None
-    centres = _core.cluster(inner, count, True, 5)
-    if len(centres) > 1 and not _are_distinct(points, centres, picture):
+    centres = _core.cluster(inner, wanted, True, 5)
+    # Blurring settles noise, but it mixes the colours along edges.
+    if len(centres) > 1 and not any(_are_distinct(each, centres, picture) for each in (points, sharp)):
         return None
     colours = compact(masked(_core.nearest(_arrays.rows(smooth), centres).reshape(level.shape), level))
-    if (len(centres) < count and _grain(picture) > 1) or _broken(colours, level) > _BROKEN:
+    if len(centres) < wanted and _grain(picture) > 1:
+        return None
+    if _broken(colours, level) > _BROKEN[count is None]:
         return None
     mixtures = _appearance.Mixtures.fit(_appearance.samples_of(lab, colours, colours.max()), 1, 1)
     labels = _appearance.Cut.on(level, _appearance.smoothness(level))(mixtures.costs(lab), colours)
