@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from . import _core
-from ._checks import Array, Floats, Mask
+from ._checks import Array, Floats, Labels, Mask
 
 _ROUNDING = 1e-5
-_STRIP = 2**21
+# Values that stay in cache from one step in NumPy to the next.
+_STRIP = 2**18
 
 
 def rows(values: Array) -> Array:
@@ -19,21 +20,27 @@ def rows(values: Array) -> Array:
 
 def strips(shape: tuple[int, ...]) -> list[slice]:
     """Slices of the first axis for work in NumPy, which Ctrl-C can stop only between calls."""
-    step = _STRIP // math.prod(shape[1:]) or 1
+    step = _STRIP // max(math.prod(shape[1:]), 1) or 1
     return [slice(top, top + step) for top in range(0, shape[0], step)]
+
+
+def from_strips(part: Callable[[slice], Array], shape: tuple[int, ...]) -> Array:
+    """The array that has this `part` for each of the `strips` of a `shape`."""
+    first, *others = strips(shape)
+    head = part(first)
+    if not others:
+        return head
+    result = np.empty((shape[0], *head.shape[1:]), head.dtype)
+    result[first] = head
+    for strip in others:
+        result[strip] = part(strip)
+    return result
 
 
 def by_strips(function: Callable[..., Array], *arrays: Array) -> Array:
     """``function(*arrays)``, for one that treats each index of their first axis on its own."""
-    first, *others = strips(max((array.shape for array in arrays), key=math.prod))
-    head = function(*(array[first] for array in arrays))
-    if not others:
-        return head
-    result = np.empty((len(arrays[0]), *head.shape[1:]), head.dtype)
-    result[first] = head
-    for strip in others:
-        result[strip] = function(*(array[strip] for array in arrays))
-    return result
+    shape = max((array.shape for array in arrays), key=math.prod)
+    return from_strips(lambda strip: function(*(array[strip] for array in arrays)), shape)
 
 
 def sample(values: Array, mask: Mask | None, count: int) -> Array:
@@ -80,6 +87,12 @@ def project(values: Floats, weights: Array, offsets: Array) -> Floats:
 
 def posteriors(costs: Floats, temperature: float = 1) -> Floats:
     return _core.posteriors(rows(costs), temperature).reshape(costs.shape)
+
+
+def podium(costs: Floats) -> tuple[Labels, Floats, Floats]:
+    """Each pixel's cheapest class, counting from 1, its cost, and that of the next."""
+    best, lowest, following = _core.podium(rows(costs)).T.reshape(3, *costs.shape[:-1])
+    return best.astype(np.int32), lowest, following
 
 
 def covariance(deviations: Floats, floor: float) -> Array:

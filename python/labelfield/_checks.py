@@ -1,5 +1,6 @@
 """Checks of single arguments. Each error names the argument, what it was and what was expected."""
 
+import functools
 import math
 import numbers
 import sys
@@ -185,12 +186,17 @@ def native(array: Array, dtypes: Collection[type]) -> Array:
 
     What is too large for that one becomes infinite.
     """
-    dtype = next((dtype for dtype in dtypes if np.can_cast(array.dtype, dtype)), list(dtypes)[-1])
+    dtype = _holder(array.dtype, tuple(dtypes))
     if array.dtype != dtype or not array.flags.c_contiguous:
         _core.require_memory(array.size * np.dtype(dtype).itemsize)
         with np.errstate(over="ignore"):
             array = np.asarray(array, dtype, order="C")
     return array if array.flags.aligned else array.copy()
+
+
+@functools.cache
+def _holder(given: np.dtype[Any], dtypes: tuple[type, ...]) -> type:
+    return next((dtype for dtype in dtypes if np.can_cast(given, dtype)), dtypes[-1])
 
 
 def _brief(value: object) -> str:

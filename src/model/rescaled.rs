@@ -126,6 +126,24 @@ impl Model<'_> {
         self.first_labels(false, runtime)
     }
 
+    /// A bit for each unmasked pixel that allows a label, as `[64 pixels][label]`.
+    pub(crate) fn allowed_pixels(&self, runtime: &Runtime) -> Result<Buffer2<u64>> {
+        let (total, batch) = (self.grid.pixels(), (BATCH / 4 / self.count).max(1).next_multiple_of(64));
+        let mut sets = Buffer2::new((total.div_ceil(64), self.count))?;
+        runtime.for_each(sets.as_mut_slice().chunks_mut(batch / 64 * self.count).enumerate(), |(index, words)| {
+            let (first, mut scratch) = (index * batch, Scratch::default());
+            let pixels = self.used(first..total.min(first + batch));
+            let fetched = self.fetch(&pixels, &mut scratch)?;
+            words.fill(0);
+            dispatch!(runtime.simd(), _ => for (&pixel, costs) in pixels.iter().zip(fetched.chunks_exact(self.count)) {
+                let words = words[(pixel - first) / 64 * self.count..].iter_mut();
+                words.zip(costs).for_each(|(word, cost)| *word |= u64::from(cost.is_finite()) << (pixel % 64));
+            });
+            Ok(())
+        })?;
+        Ok(sets)
+    }
+
     fn first_labels(&self, any_will_do: bool, runtime: &Runtime) -> Result<Vec<i32>> {
         let (mut labels, batch) = (vec![0; self.grid.pixels()], (BATCH / 4 / self.count).max(1));
         runtime.for_each(labels.chunks_mut(batch).enumerate(), |(index, labels)| {

@@ -39,7 +39,7 @@ mod _core {
     #[pymodule_export]
     use super::regions::{
         bhattacharyya, cluster, components, enlarge_labels, histograms, means, merge, mixture_costs, nearest,
-        posteriors, project, scatter,
+        podium, posteriors, project, scatter,
     };
     #[pymodule_export]
     use super::solve::{marginals, minimize, sample};

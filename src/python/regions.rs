@@ -63,6 +63,12 @@ pub(super) fn nearest(py: Python, features: Features, centres: Features) -> PyRe
 }
 
 #[pyfunction]
+pub(super) fn podium(py: Python, costs: Features) -> PyResult<Buffer2<f32>> {
+    let costs = costs.as_array();
+    run(py, |runtime| regions::podium(costs, runtime))
+}
+
+#[pyfunction]
 pub(super) fn posteriors(py: Python, costs: Features, temperature: f32) -> PyResult<Buffer2<f32>> {
     let costs = costs.as_array();
     run(py, |runtime| regions::posteriors(costs, temperature, runtime))
@@ -146,10 +152,11 @@ pub(super) fn merge<'py>(
 pub(super) fn components<'py>(
     py: Python<'py>,
     labels: PyReadonlyArrayDyn<i32>,
-) -> PyResult<(Buffer<i32, IxDyn>, Vector<'py, i32>)> {
+) -> PyResult<(Buffer<i32, IxDyn>, Vector<'py, i32>, Vector<'py, u32>)> {
     let labels = labels.as_array();
-    let (numbers, owners) = run(py, |runtime| regions::components(labels, runtime))?;
-    Ok((numbers, owners.into_pyarray(py)))
+    let (numbers, found) = run(py, |runtime| regions::components(labels, runtime))?;
+    let (owners, sizes): (Vec<_>, Vec<_>) = found.iter().map(|each| (each.label, each.size)).unzip();
+    Ok((numbers, owners.into_pyarray(py), sizes.into_pyarray(py)))
 }
 
 #[pyfunction]

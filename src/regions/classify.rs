@@ -3,6 +3,7 @@
 use fearless_simd::prelude::*;
 use ndarray::{ArrayView1, ArrayView2};
 
+use super::with_few;
 use crate::error::{Result, ensure, ensure_not_empty, ensure_shape};
 use crate::grid::{Rows, exp_minus, flat, load, store};
 use crate::runtime::{Buffer, Buffer2, Runtime, dispatch};
@@ -119,11 +120,9 @@ fn for_tiles(
     runtime.build_rows((pixels, outputs), |pixels, out| {
         let (mut tile, mut results) = (vec![[0.0; TILE]; channels], vec![[0.0; TILE]; outputs]);
         for (pixels, out) in inputs.rows(pixels).chunks(TILE * channels).zip(out.chunks_mut(TILE * outputs)) {
-            transpose(pixels, &mut tile);
+            dispatch!(runtime.simd(), _ => transpose(pixels, &mut tile));
             work(&tile, &mut results);
-            for (output, plane) in results.iter().enumerate() {
-                out.chunks_exact_mut(outputs).zip(plane).for_each(|(out, &value)| out[output] = value);
-            }
+            dispatch!(runtime.simd(), _ => with_few!(outputs, outputs => interleave(&results[..outputs], out)));
         }
         Ok(())
     })
@@ -131,9 +130,15 @@ fn for_tiles(
 
 #[inline(always)]
 pub(super) fn transpose(pixels: &[f32], tile: &mut [Plane]) {
-    let channels = tile.len();
-    for (channel, plane) in tile.iter_mut().enumerate() {
-        plane.iter_mut().zip(pixels.chunks_exact(channels)).for_each(|(out, pixel)| *out = pixel[channel]);
+    with_few!(tile.len(), channels => for (index, pixel) in (0..TILE).zip(pixels.chunks_exact(channels)) {
+        tile[..channels].iter_mut().zip(pixel).for_each(|(plane, &value)| plane[index] = value);
+    })
+}
+
+#[inline(always)]
+fn interleave(tile: &[Plane], pixels: &mut [f32]) {
+    for (index, pixel) in (0..TILE).zip(pixels.chunks_exact_mut(tile.len())) {
+        pixel.iter_mut().zip(tile).for_each(|(value, plane)| *value = plane[index]);
     }
 }
 
@@ -151,6 +156,23 @@ fn evaluate<S: Simd>(simd: S, terms: &[f32], tile: &[Plane], costs: &mut Plane) 
             store(sum, costs, at + part * lanes);
         }
     }
+}
+
+/// `(pixels, 3)`: each pixel's cheapest class from 1, its cost, and that of the next, or infinity if none is.
+pub fn podium(costs: ArrayView2<f32>, runtime: &Runtime) -> Result<Buffer2<f32>> {
+    ensure_not_empty("costs", costs.shape())?;
+    for_tiles(costs, 3, runtime, |costs, out| {
+        let (mut best, mut lowest, mut next) = ([1.0; TILE], [f32::INFINITY; TILE], [f32::INFINITY; TILE]);
+        dispatch!(runtime.simd(), _ => for (label, costs) in (1..).zip(costs) {
+            for (pixel, &cost) in costs.iter().enumerate() {
+                let (is_lower, before) = (cost < lowest[pixel], lowest[pixel]);
+                next[pixel] = if is_lower { before } else if cost < next[pixel] { cost } else { next[pixel] };
+                lowest[pixel] = if is_lower { cost } else { before };
+                best[pixel] = if is_lower { label as f32 } else { best[pixel] };
+            }
+        });
+        out.copy_from_slice(&[best, lowest, next]);
+    })
 }
 
 /// `exp(-cost / temperature)`, as a share of each pixel's total.

@@ -57,7 +57,11 @@ fn pick(points: ArrayView2<f32>, count: usize, start: Start, runtime: &Runtime) 
             }
         });
         let next = match start {
-            Start::Farthest => (0..size).max_by(|&a, &b| nearest[a].total_cmp(&nearest[b])),
+            Start::Farthest => {
+                // Squares are in the order of their bits, whose maximum vectorises.
+                let most = dispatch!(runtime.simd(), _ => nearest.iter().fold(0, |most, square| square.to_bits().max(most)));
+                nearest.iter().rposition(|square| square.to_bits() == most)
+            }
             Start::Spread => {
                 const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
                 let total: f64 = nearest.iter().map(|&square| f64::from(square)).sum();

@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
 
 use super::classify::{TILE, transpose};
-use super::ensure_labels;
+use super::{ensure_labels, with_few};
 use crate::error::{Result, ensure_not_empty, ensure_shape};
 use crate::grid::{Rows, flat, load, store};
 use crate::runtime::{Runtime, dispatch, require_memory};
@@ -26,18 +26,26 @@ pub fn means(
     ensure_shape("labels", labels.shape(), &[features.nrows()])?;
     let (channels, features, labels) = (features.ncols(), flat(features), flat(labels));
     ensure_labels("labels", &labels, count)?;
-    require_memory(count.saturating_mul(16 + 20 * channels))?;
-    let (mut sizes, mut sums) = (Array1::zeros(count + 1), vec![0.0; (count + 1) * channels]);
-    let (mut partial, batch) = (vec![0.0_f32; sums.len()], BATCH.max(8 * count));
-    for (features, labels) in features.chunks(batch * channels).zip(labels.chunks(batch)) {
-        runtime.checkpoint()?;
-        labels.iter().for_each(|&label| sizes[label as usize] += 1.0);
-        dispatch!(runtime.simd(), _ => for (pixel, &label) in features.chunks_exact(channels).zip(labels) {
-            add(&mut partial[label as usize * channels..][..channels], pixel);
-        });
-        sums.iter_mut().zip(&mut partial).for_each(|(sum, part)| *sum += f64::from(std::mem::take(part)));
+    let batch = BATCH.max(count.saturating_mul(8));
+    let batches = labels.len().div_ceil(batch);
+    require_memory(count.saturating_mul(16 + 4 * batches).saturating_mul(channels + 1))?;
+    let mut parts = vec![(vec![0_u32; count + 1], vec![0.0_f32; (count + 1) * channels]); batches];
+    let tasks = features.chunks(batch * channels).zip(labels.chunks(batch)).zip(&mut parts);
+    runtime.for_each(tasks, |((features, labels), (sizes, sums))| {
+        dispatch!(runtime.simd(), _ => with_few!(channels, channels => {
+            for (pixel, &label) in features.chunks_exact(channels).zip(labels) {
+                sizes[label as usize] += 1;
+                add(&mut sums[label as usize * channels..][..channels], pixel);
+            }
+        }));
+        Ok(())
+    })?;
+    let (mut sizes, mut sums) = (Array1::zeros(count + 1), Array2::zeros((count + 1, channels)));
+    for part in &parts {
+        sizes.iter_mut().zip(&part.0).for_each(|(size, &more)| *size += f64::from(more));
+        sums.iter_mut().zip(&part.1).for_each(|(sum, &more)| *sum += f64::from(more));
     }
-    Ok(averaged(sizes, Array2::from_shape_vec((count + 1, channels), sums).expect("one row a label")))
+    Ok(averaged(sizes, sums))
 }
 
 /// For labels 1 to `count`, the share of their pixels that have each of the codes 1 to `bins`.

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::ops::Range;
 
 use ndarray::{ArrayView1, ArrayView2};
 
@@ -136,21 +137,14 @@ impl<'a> Merger<'a> {
                 }));
             }
         }
-        let mut touch = |near: usize, far: usize| {
-            let [a, b] = [near, far].map(|pixel| (labels[pixel] as usize).wrapping_sub(1));
-            if a < total && b < total && takes_part(a) && takes_part(b) {
-                let strength = edges.as_ref().map_or(1.0, |edges| 0.5 * (edges[near] + edges[far]));
-                lengthen(&mut borders[a], Border { other: b as u32, length: 1.0, strength, cost: 0.0 });
-                lengthen(&mut borders[b], Border { other: a as u32, length: 1.0, strength, cost: 0.0 });
+        let search = |rows: Range<usize>| Ok(contacts(&labels, edges.as_deref(), width, rows));
+        for (own, border) in
+            runtime.map_rows(labels.len() / width.max(1), width, search)?.into_iter().flatten()
+        {
+            if takes_part(own) && takes_part(border.other as usize) {
+                lengthen(&mut borders[own], border);
+                lengthen(&mut borders[border.other as usize], Border { other: own as u32, ..border });
             }
-        };
-        for start in (0..labels.len()).step_by(width.max(1)) {
-            let rights = (start + 1..start + width).map(|far| (far - 1, far));
-            let downs = (start + width..labels.len().min(start + 2 * width)).map(|far| (far - width, far));
-            rights
-                .chain(downs)
-                .filter(|&(near, far)| labels[near] != labels[far])
-                .for_each(|(near, far)| touch(near, far));
         }
 
         let (columns, descriptions) = (descriptions.ncols(), flat(descriptions).into_owned());
@@ -220,6 +214,35 @@ impl<'a> Merger<'a> {
         (self.changed[a], self.changed[b], self.clock) = (self.clock, u32::MAX, self.clock + 1);
         self.price(a);
     }
+}
+
+/// Pieces of the borders to the right of and below these rows' pixels, each with the region that it is seen from.
+fn contacts(labels: &[i32], edges: Option<&[f32]>, width: usize, rows: Range<usize>) -> Vec<(usize, Border)> {
+    let (mut found, mut latest) = (Vec::<(usize, Border)>::new(), [usize::MAX; 1024]);
+    let mut differing = vec![0; width + 1];
+    for (start, (step, length)) in
+        rows.flat_map(|row| [(row * width, (1, width - 1)), (row * width, (width, width))])
+    {
+        let Some(others) = labels.get(start + step..start + step + length) else { continue };
+        // Without a branch, which would be a guess at every border.
+        let count = (start..).zip(&labels[start..]).zip(others).fold(0, |count, ((pixel, own), other)| {
+            differing[count] = pixel;
+            count + usize::from(own != other)
+        });
+        for &pixel in &differing[..count] {
+            let (a, b) = (labels[pixel] as usize, labels[pixel + step] as usize);
+            let (Some(own), other) = (a.min(b).checked_sub(1), a.max(b) as u32 - 1) else { continue };
+            // Where this pair was last put, unless another has taken its slot.
+            let place = &mut latest[(own * 61 + other as usize) % 1024];
+            if found.get(*place).is_none_or(|known| (known.0, known.1.other) != (own, other)) {
+                *place = found.len();
+                found.push((own, Border { other, length: 0.0, strength: 0.0, cost: 0.0 }));
+            }
+            found[*place].1.length += 1.0;
+            found[*place].1.strength += edges.map_or(1.0, |edges| 0.5 * (edges[pixel] + edges[pixel + step]));
+        }
+    }
+    found
 }
 
 fn lengthen(borders: &mut Vec<Border>, more: Border) {

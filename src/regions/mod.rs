@@ -7,9 +7,9 @@
 //! use labelfield::regions::components;
 //!
 //! let classes = array![[7, 0, 7], [7, 2, 2]].into_dyn();
-//! let (regions, class_of_each) = components(classes.view(), &labelfield::Runtime::new()?)?;
+//! let (regions, found) = components(classes.view(), &labelfield::Runtime::new()?)?;
 //! assert_eq!(regions.view(), array![[1, 0, 2], [1, 3, 3]].into_dyn());
-//! assert_eq!(class_of_each, [7, 7, 2]);
+//! assert_eq!((found[2].label, found[2].size), (2, 2));
 //! # Ok::<(), labelfield::Error>(())
 //! ```
 
@@ -21,15 +21,32 @@ mod distance;
 mod enlarge;
 mod merge;
 
-pub use classify::{Linear, posteriors};
+pub use classify::{Linear, podium, posteriors};
 pub use cluster::{Start, cluster};
-pub use components::components;
+pub use components::{Component, components};
 pub use describe::{histograms, means, scatter};
 pub use distance::{Part, bhattacharyya};
 pub use enlarge::enlarge_labels;
 pub use merge::{Linkage, Regions, merge};
 
 use crate::error::{Result, ensure};
+
+/// Evaluates `$body` with a count that is a constant if it is small, so that loops over it unroll.
+macro_rules! with_few {
+    ($value:expr, $count:ident => $body:expr) => {
+        with_few!($value, $count => $body; 1 2 3 4 5)
+    };
+    ($value:expr, $count:ident => $body:expr; $($few:literal)*) => {
+        match $value {
+            $($few => {
+                let $count = $few;
+                $body
+            })*
+            $count => $body,
+        }
+    };
+}
+use with_few;
 
 /// Fails unless every label is 0 to `count`.
 fn ensure_labels(argument: &'static str, labels: &[i32], count: usize) -> Result<()> {

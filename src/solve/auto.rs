@@ -7,7 +7,6 @@ use super::cut::{self, Moves};
 use super::tracker::{Outcome, Stop, Tracker};
 use super::trws::{Read, Solver};
 use super::{Reason, bp, icm};
-use crate::grid::set_bits;
 use crate::model::Rescaled;
 
 /// Costs on demand are stored, as TRW-S must, up to this many.
@@ -91,11 +90,7 @@ fn expand(tracker: &mut Tracker, solver: &Solver) -> Outcome<()> {
     loop {
         tracker.allow(ITERATIONS)?;
         for (label, set) in sets.iter().enumerate() {
-            let words = set.iter().enumerate();
-            moves.expand(
-                label,
-                words.flat_map(|(index, &word)| set_bits(word).map(move |bit| 64 * index + bit)),
-            )?;
+            moves.expand(label, set.iter().copied())?;
         }
         let before = std::mem::replace(&mut energy, record(tracker, solver, moves.labels.clone())?);
         if before - energy <= SETTLED * (energy - solver.floor()).abs() {

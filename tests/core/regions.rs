@@ -120,15 +120,29 @@ proptest! {
     }
 
     #[test]
+    fn the_podium_is_the_start_of_a_stable_sort(pixels in side(), classes in 1..9_usize, mut random in random()) {
+        let costs = points((pixels, classes), &mut random).mapv(f32::round);
+        for runtime in runtimes() {
+            let found = regions::podium(costs.view(), &runtime).unwrap();
+            for (costs, found) in costs.outer_iter().zip(found.view().outer_iter()) {
+                let mut order: Vec<_> = (1..).zip(costs.iter().copied().chain([f32::INFINITY])).collect();
+                order.sort_by(|a, b| a.1.partial_cmp(&b.1).unwrap());
+                prop_assert_eq!(found.to_vec(), [order[0].0 as f32, order[0].1, order[1].1]);
+            }
+        }
+    }
+
+    #[test]
     fn components_are_what_flooding_finds(depth in 1..4_usize, height in 1..20_usize, width in side(), mut random in random()) {
         let labels = Array3::from_shape_simple_fn((depth, height, width), || random.random_range(0..9).min(2));
         let (mut expected, mut owners) = (Array3::zeros(labels.dim()), Vec::new());
         for ((z, y, x), &label) in labels.indexed_iter().filter(|(_, label)| **label > 0) {
             let mut open = if expected[[z, y, x]] == 0 { vec![[z, y, x]] } else { continue };
-            owners.push(label);
+            owners.push(regions::Component { label, size: 0 });
             while let Some(pixel) = open.pop() {
                 if labels.get(pixel) == Some(&label) && expected[pixel] == 0 {
                     expected[pixel] = owners.len() as i32;
+                    owners.last_mut().unwrap().size += 1;
                     open.extend((0..6).map(|side| std::array::from_fn(|axis| pixel[axis].wrapping_add_signed(isize::from(axis == side / 2) * [-1, 1][side % 2]))));
                 }
             }

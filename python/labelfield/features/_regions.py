@@ -1,7 +1,10 @@
 """Describing regions by their features, and the distances to those descriptions."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -165,22 +168,26 @@ def likelihood_distance(features: Features, classes: Descriptions) -> Floats:
     array([[0, 0, 1, 1]])
     """
     check_alike(features, classes)
-    _core.require_memory(8 * np.prod(features.shape, dtype=float) * len(classes))
-    terms = []
-    for each, shares in zip(features.quantised, classes.histograms, strict=True):
-        costs = -np.log((1 - _UNSEEN) * shares.T + _UNSEEN / shares.shape[1], dtype=np.float32)
-        terms.append(np.take(costs, each.codes - 1, axis=0))
+    _core.require_memory(8 * math.prod(features.shape) * len(classes))
+    tables = [
+        -np.log((1 - _UNSEEN) * shares.T + _UNSEEN / shares.shape[1], dtype=np.float32)
+        for shares in classes.histograms
+    ]
+    linear: list[tuple[Floats, int, Array, Array]] = []
     if features.details is not None and classes.variances is not None:
         offsets = 0.5 * np.log(2 * np.pi * classes.variances).sum(axis=1)
-        terms.append(
-            _arrays.project(_arrays.by_strips(np.square, features.details), 0.5 / classes.variances, offsets)
-        )
+        linear.append((features.details, 2, 0.5 / classes.variances, offsets))
     if features.vectors is not None and classes.means is not None and classes.covariance is not None:
         weights = np.linalg.solve(classes.covariance, classes.means.T).T
-        terms.append(_arrays.project(features.vectors, -weights, 0.5 * (weights * classes.means).sum(axis=1)))
-    for term in terms[1:]:
-        terms[0] += term
-    return terms[0]
+        linear.append((features.vectors, 1, -weights, 0.5 * (weights * classes.means).sum(axis=1)))
+
+    def terms(rows: slice) -> Iterator[Floats]:
+        for each, costs in zip(features.quantised, tables, strict=True):
+            yield np.take(costs, each.codes[rows] - 1, axis=0)
+        for values, power, weights, offsets in linear:
+            yield _arrays.project(values[rows] if power == 1 else values[rows] ** power, weights, offsets)
+
+    return _arrays.from_strips(lambda rows: reduce(iadd, terms(rows)), (*features.shape, len(classes)))
 
 
 def check_alike(features: Features, classes: Descriptions) -> None:

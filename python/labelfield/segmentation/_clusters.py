@@ -40,7 +40,7 @@ def by_texture(picture: Picture, count: int) -> Found:
     def refine(labels: Labels, times: int) -> tuple[Labels, Descriptions]:
         classes = describe(features, labels)
         for _ in range(times):
-            refined = compact(masked(shares(classes).argmax(axis=-1).astype(np.int32) + 1, coarse))
+            refined = compact(masked(_arrays.podium(-shares(classes))[0], coarse))
             if refined.max() < count or np.array_equal(refined, labels):
                 break
             labels, classes = refined, describe(features, refined)

@@ -90,7 +90,7 @@ def from_examples(picture: Picture, classes: Classes) -> tuple[Labels, Stages]:
     for rows in _arrays.strips(costs.shape[1:]):
         costs[:, rows] += np.float32(_COLOUR_WEIGHT) * colours[:, rows]
     del colours
-    likeliest = _arrays.blur(_arrays.posteriors(costs), 2).argmax(axis=-1).astype(np.int32) + 1
+    likeliest = _arrays.podium(-_arrays.blur(_arrays.posteriors(costs), 2))[0]
     labels = _appearance.Cut.on(level, _SMOOTHNESS, _ALONG_EDGES if classes.cell == CELL else 0)(
         costs, likeliest
     )

@@ -74,13 +74,12 @@ class Marks:
 
     def keep_touched(self, labels: Labels, level: Level) -> Labels:
         """Give regions that no scribble touches to their neighbours, other than the background's holes."""
-        regions, owners = _core.components(labels)
+        regions, owners, sizes = _core.components(labels)
         is_kept = np.zeros(len(owners) + 1, bool)
         is_kept[regions.ravel()[self.cells(level)]] = True
-        if (is_hole := ~is_kept[1:] & (owners == _background(labels))).any():
-            is_kept[1:] |= is_hole & (np.bincount(regions.ravel())[1:] >= _HOLE * level.size)
+        is_kept[1:] |= (owners == _background(labels)) & (sizes >= _HOLE * level.size)
         if level.mask is not None:
-            islands, _ = _core.components(level.mask.astype(np.int32))
+            islands = _core.components(level.mask.astype(np.int32))[0]
             is_kept[regions[~np.isin(islands, islands.ravel()[self.cells(level)])]] = False
         if is_kept[1:].all():
             return labels

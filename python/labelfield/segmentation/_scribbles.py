@@ -77,6 +77,6 @@ def from_scribbles(
 
 def _is_captive(labels: Labels, costs: Floats, patches: Labels) -> Mask:
     """The cells that look just like the scribbles of a class that could not reach them, as in a hole."""
-    lowest = np.ascontiguousarray(np.moveaxis(costs, -1, 0)).min(axis=0)
+    lowest = _arrays.podium(costs)[1]
     own = np.take_along_axis(costs, labels[..., None] - 1, axis=-1)[..., 0]
     return np.asarray((lowest < np.quantile(lowest[patches > 0], 0.8)) & (own > lowest + 10))

@@ -73,12 +73,13 @@ def reliable_seeds(
     margins, seeds = _arrays.by_strips(_margins, values), np.zeros(values.shape[:-1], np.int32)
     for reach in range(radius + 1):
         sums, leads = (_arrays.rows(_arrays.window_sums(each, reach)) for each in (values, margins))
-        classes = _arrays.by_strips(lambda part: part.argmin(axis=1) + 1, sums)
+        classes = _arrays.podium(sums)[0]
         classes *= 1 if used is None else used.ravel()
+        is_free = seeds.ravel() == 0
         for label in range(1, values.shape[-1] + 1):
-            members = np.flatnonzero(classes == label)
-            free = members[seeds.ravel()[members] == 0]
-            if count := min(-int(-share * len(members) // (radius + 1)), len(free)):
+            is_member = classes == label
+            free = np.flatnonzero(is_member & is_free)
+            if count := min(-int(-share * np.count_nonzero(is_member) // (radius + 1)), len(free)):
                 seeds.ravel()[free[_highest(leads[free, label - 1], count)]] = label
     return seeds
 
@@ -95,8 +96,12 @@ def _margins(distances: Floats) -> Floats:
     """For each class, the least distance of the others less its own."""
     if distances.shape[-1] == 1:
         return -distances
-    lowest = np.sort(distances, axis=-1)
-    return np.where(distances == lowest[..., :1], lowest[..., 1:2], lowest[..., :1]) - distances
+    best, lowest, following = _arrays.podium(distances)
+    margins = lowest[..., None] - distances
+    margins.ravel()[np.arange(best.size) * margins.shape[-1] + best.ravel() - 1] = (
+        following - lowest
+    ).ravel()
+    return margins
 
 
 def posterior_speeds(distances: ArrayLike, *, priors: ArrayLike | None = None, floor: float = 1e-3) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _checks
+from .. import _arrays, _checks
 from ._result import StereoResult
 
 
@@ -112,17 +112,18 @@ def _reproject(
     y = np.arange(disparity.shape[0], dtype=np.float32)[:, None]
     x = np.arange(disparity.shape[1], dtype=np.float32)
 
-    def coordinate(axis: int) -> NDArray[np.float32]:
+    def coordinate(axis: int, rows: slice) -> NDArray[np.float32]:
         # Rectified cameras leave most factors 0, and skipping those keeps the terms small.
         *factors, constant = matrix[axis].astype(np.float32)
-        terms = (factor * values for factor, values in zip(factors, (x, y, disparity), strict=True) if factor)
-        return np.asarray(sum(terms, constant), np.float32)
+        pairs = zip(factors, (x, y[rows], disparity[rows]), strict=True)
+        return np.asarray(sum((factor * values for factor, values in pairs if factor), constant), np.float32)
 
     result = np.empty((*disparity.shape, len(axes)), np.float32)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        scale = 1 / coordinate(3)
-        distance = coordinate(2) * scale
-        scale = np.where((distance > 0) & (distance < np.inf), scale, np.float32(np.nan))
-        for index, axis in enumerate(axes):
-            np.multiply(coordinate(axis), scale, out=result[..., index])
+        for rows in _arrays.strips((*disparity.shape, 4)):
+            scale = 1 / coordinate(3, rows)
+            distance = coordinate(2, rows) * scale
+            scale = np.where((distance > 0) & (distance < np.inf), scale, np.float32(np.nan))
+            for index, axis in enumerate(axes):
+                np.multiply(coordinate(axis, rows), scale, out=result[rows, :, index])
     return result

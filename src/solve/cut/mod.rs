@@ -24,12 +24,11 @@ pub(super) fn is_exact(model: &Model) -> bool {
 pub(super) fn run(tracker: &mut Tracker) -> Outcome {
     let (model, runtime) = (tracker.model, tracker.runtime);
     Moves::require_memory(model, size_of::<i32>())?;
-    let everywhere = || 0..model.grid().pixels();
     if model.label_count() == 2 {
         ensure_exact(model)?;
         // From here, one expansion of label 1 reaches every labelling that is allowed.
         let mut moves = Moves::new(model, model.first_allowed_labels(runtime)?, runtime)?;
-        moves.expand(1, everywhere())?;
+        moves.expand(1, std::iter::repeat(u64::MAX))?;
         let energy = model.energy_of("labels", &moves.labels, runtime)?;
         tracker.raise_bound(energy);
         tracker.record_known(moves.labels, energy)?;
@@ -37,14 +36,15 @@ pub(super) fn run(tracker: &mut Tracker) -> Outcome {
     }
     let cheapest = model.cheapest_labels(runtime)?;
     let start = tracker.init.clone().filter(|_| tracker.lowest().is_finite()).unwrap_or(cheapest);
-    let mut moves = Moves::new(model, start, runtime)?;
+    let (mut moves, allowed) = (Moves::new(model, start, runtime)?, model.allowed_pixels(runtime)?);
     // A label is not worth trying again until another has changed something.
     let (mut unchanged, mut before) = (0, f64::INFINITY);
     loop {
         tracker.allow(CYCLES)?;
-        for label in 0..model.label_count() {
+        for (label, offered) in allowed.view().columns().into_iter().enumerate() {
             if unchanged < model.label_count() {
-                unchanged = if moves.expand(label, everywhere())? == 0 { unchanged + 1 } else { 1 };
+                unchanged =
+                    if moves.expand(label, offered.iter().copied())? == 0 { unchanged + 1 } else { 1 };
             }
         }
         let energy = tracker.record(moves.labels.clone())?;

@@ -4,6 +4,7 @@
 use super::flow::{Graph, Run};
 use super::search::Node;
 use crate::Result;
+use crate::grid::set_bits;
 use crate::model::{Form, Model};
 use crate::runtime::{Buffer2, Runtime, require_memory};
 
@@ -49,11 +50,16 @@ impl<'a> Moves<'a> {
         Ok(Self { model, runtime, labels, weights, is_member, graph, is_cleared: false })
     }
 
-    /// Gives `label` to the best subset of the `offered` pixels, which are in order. Returns how many changed.
-    pub fn expand(&mut self, label: usize, offered: impl Iterator<Item = usize>) -> Result<usize> {
-        let mut pixels = Vec::with_capacity(offered.size_hint().0);
-        pixels
-            .extend(offered.filter(|&pixel| self.labels[pixel] as usize != label && self.model.uses(pixel)));
+    /// Gives `label` to the best subset of the pixels whose bits are `offered`. Returns how many changed.
+    pub fn expand(&mut self, label: usize, offered: impl Iterator<Item = u64>) -> Result<usize> {
+        let (mut pixels, total) = (Vec::with_capacity(self.labels.len()), self.labels.len());
+        let is_open = |&pixel: &usize| self.labels[pixel] as usize != label && self.model.uses(pixel);
+        for (first, word) in (0..total).step_by(64).zip(offered) {
+            match word {
+                u64::MAX => pixels.extend((first..total.min(first + 64)).filter(is_open)),
+                _ => pixels.extend(set_bits(word).map(|bit| first + bit).filter(is_open)),
+            }
+        }
         let gains = self.gains(label, &mut pixels)?;
         if pixels.is_empty() {
             return Ok(0);
