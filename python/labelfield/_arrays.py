@@ -59,6 +59,25 @@ def spread(shape: tuple[int, ...], mask: Mask | None, count: int) -> Array:
     return np.arange(0, size, step) if places is None else places[::step]
 
 
+def sampling_step(size: int, width: int, count: int) -> int:
+    """A step that visits every column and area, and every phase of a checkerboard or colour mosaic."""
+    step = size // count or 1
+    while math.gcd(step, 6 * width) > 1 or _lines_up(step, width):
+        step += 1
+    return step
+
+
+def _lines_up(step: int, width: int) -> bool:
+    """Whether the samples would crowd into a few lines, as on the diagonal of 4096×4096."""
+    near = math.isqrt(step) // 4
+    starts = (rows * width for rows in range(1, near + 1))
+    return any(start > near and min(start % step, -start % step) <= near for start in starts)
+
+
+def sorted_finite(values: Array) -> Array:
+    return np.sort(values[np.isfinite(values)])
+
+
 def convolve(values: Floats, down: Sequence[float], right: Sequence[float], spread: int = 1) -> Floats:
     """Filter along the rows and columns, mirroring their ends."""
     return _core.convolve(values.reshape(-1, *values.shape[-3:]), down, right, spread).reshape(values.shape)

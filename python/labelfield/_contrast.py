@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _checks, _core, _images
+from . import _checks, _core, _images, _intensity
 from ._checks import Mask, Spacing
 from ._images import Channels, Range
 
@@ -68,7 +68,7 @@ def colours_on_grid(
     """The colours whose changes Δ are, and the pixels that both masks keep."""
     used = _checks.both(image.mask, None if mask is None else mask.reshape(image.shape))
     # With headroom, a spot that is too small to set the scale still stands out from the noise.
-    (colours,) = _images.colour_bytes([image._replace(mask=used)], value_range, headroom=0.5)
+    (colours,) = _intensity.colour_bytes([image._replace(mask=used)], value_range, headroom=0.5)
     return colours.reshape(*shape, -1), None if used is None else used.reshape(shape)
 
 

@@ -22,6 +22,7 @@ _Smoothness: TypeAlias = tuple[Form, tuple[_Bytes, _Bytes]]
 
 BENDS: int
 LUMA: list[float]
+CHROMA: list[float]
 MAX_LABELS: int
 MAX_PIXELS: int
 UNKNOWN: int

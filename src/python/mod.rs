@@ -55,6 +55,8 @@ mod _core {
     #[pymodule_export]
     const LUMA: [f32; 3] = crate::image::LUMA;
     #[pymodule_export]
+    const CHROMA: [f32; 2] = crate::image::background::CHROMA;
+    #[pymodule_export]
     const MAX_LABELS: usize = crate::model::MAX_LABELS;
     #[pymodule_export]
     const MAX_PIXELS: usize = crate::grid::MAX_PIXELS;

@@ -14,7 +14,7 @@ import numpy as np
 from dask.delayed import Delayed
 from numpy.typing import ArrayLike
 
-from .. import _checks, _images
+from .. import _arrays, _checks, _images, _intensity
 from .._checks import Array, Mask
 from .._images import Channels, Image, Range
 from ._passes import read_again
@@ -57,7 +57,7 @@ def scaled(rasters: Sequence[Raster], value_range: Range | None) -> list[Raster]
     """Rasters of one shape with their samples, unless `value_range` is given and no alpha needs a check."""
     first = rasters[0]
     if value_range is not None:
-        _images.scale_of([], value_range)
+        _intensity.scale_of([], value_range)
         if not any(_has_alpha(math.prod(each.pixels.shape[each.rank :]), each.channels) for each in rasters):
             return list(rasters)
     tiling = Tiling(first.pixels, [0] * first.rank)
@@ -144,7 +144,8 @@ def _read(
 def _samples(shape: tuple[int, ...], window: Window, *images: Image) -> list[tuple[Array, Array]]:
     """For each image, the chunk's share of the pixels that set the whole one's scale, and some that vary."""
     size = math.prod(shape)
-    places = np.array(np.unravel_index(np.arange(0, size, _images.sampling_step(size, shape[-1])), shape)).T
+    step = _arrays.sampling_step(size, shape[-1], _intensity.SAMPLES)
+    places = np.array(np.unravel_index(np.arange(0, size, step), shape)).T
     places -= [span.start for span in window.chunk]
     places = places[((places >= 0) & (places < window.shape)).all(axis=1)]
     inside = np.asarray(np.ravel_multi_index(places.T, window.shape))

@@ -10,7 +10,7 @@ import numpy as np
 from dask.delayed import delayed
 from numpy.typing import ArrayLike
 
-from .. import _images
+from .. import _images, _intensity
 from .._checks import Array
 from .._images import Channels, Image, Range
 from ..segmentation import SegmentResult, _examples
@@ -61,7 +61,7 @@ def _learn(
 ) -> tuple[_examples.Classes, list[Image]]:
     """The classes, and all that a chunk needs of the examples: their samples, which share its scale."""
     whole = stand_in._replace(sample=None if samples is None else samples["image"])
-    sampled = [stand_in._replace(sample=_images.sample(example)) for example in examples]
+    sampled = [stand_in._replace(sample=_intensity.sample(example)) for example in examples]
     return _examples.learn(pictures([whole, *examples], value_range)[1:], cell), sampled
 
 

@@ -9,7 +9,7 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _images
+from .. import _checks, _images, _intensity
 from .._checks import Array
 from .._images import Channels, Image, Range
 from ..stereo import StereoResult, _accurate, _diagnosis, _fast
@@ -74,12 +74,12 @@ def _match(
     steps: tuple[float, ...],
     *images: Image,
 ) -> tuple[Array, Array]:
-    left, right = _images.grey_bytes(images, value_range)
+    left, right = _intensity.grey_bytes(images, value_range)
     levels = _fast.build_levels((left, right), disparities, steps)
     disparity, valid = _fast.match(levels, lambda: None)
     if _diagnosis.is_blank(left.pixels) or _diagnosis.is_blank(right.pixels):
         valid[:] = False
     if quality == "accurate" and valid.any():
-        colours = _images.filled_colours(images, value_range)
+        colours = _intensity.filled_colours(images, value_range)
         disparity, valid = _accurate.improve(levels[0], colours, disparity, valid, lambda: None)
     return _images.masked_as_nan(disparity, left.mask), valid

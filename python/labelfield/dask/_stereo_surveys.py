@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 from dask.delayed import Delayed
 
-from .. import _core, _images, pyramid
+from .. import _core, _intensity, pyramid
 from .._checks import Array
-from .._images import Grey, Image, Range
+from .._images import Image, Range
+from .._intensity import Grey
 from ..stereo import _fast
 from ..stereo._levels import Disparities
 from ._raster import Raster
@@ -41,7 +42,7 @@ def median_steps(pair: list[Raster], value_range: Range | None, count: int) -> D
 
 def _shrink(halvings: int, value_range: Range | None, window: Window, *images: Image) -> tuple[Window, Array]:
     """Both images and then both masks, halved."""
-    greys = _images.grey_bytes(images, value_range)
+    greys = _intensity.grey_bytes(images, value_range)
     masks = [np.ones(window.shape, bool) if grey.mask is None else grey.mask for grey in greys]
     planes = [*(grey.pixels for grey in greys), *masks]
     return window.halved(halvings), np.dstack([pyramid.build(plane, halvings + 1)[-1] for plane in planes])
@@ -56,7 +57,7 @@ def _neighbours(
     lattices: list[list[Array]], value_range: Range | None, window: Window, *images: Image
 ) -> list[Array]:
     """On each level, (N, 2): the chunk's pixels on the lattice, and those to their right."""
-    left, found = _images.grey_bytes(images, value_range)[0], []
+    left, found = _intensity.grey_bytes(images, value_range)[0], []
     for level, grey in enumerate(pyramid.build(left.pixels, len(lattices))):
         rows, columns = window.halved(level).find(lattices[level])
         found.append(grey[rows[:, None, None], columns[:, None] + [0, 1]].reshape(-1, 2))

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _images
+from .. import _checks, _images, _intensity
 from .._checks import Floats, Mask
 from .._images import Channels, Image, Range
 from ._pixels import grey_of, lab_of
@@ -123,7 +123,7 @@ def extract_alike(
     if isinstance(use, str) or not isinstance(use, Collection) or not use or not set(use) <= set(KINDS):
         raise ValueError(f"use is {use!r}; expected a list of one or more of {', '.join(map(repr, KINDS))}")
     _checks.choice("source", source, get_args(Source))
-    colours = _images.filled_colours(images, value_range)
+    colours = _intensity.filled_colours(images, value_range)
     is_grey = colours[0].shape[2] == 1
     if is_grey and set(use) == {"colour"}:
         raise ValueError(

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _core, _images
+from .. import _core, _images, _intensity
 from .._checks import Floats
 from .._images import Channels, Range
 
@@ -23,7 +23,8 @@ def intensity(
     >>> intensity([[0.2, 0.3, 0.6]])
     array([[  0,  64, 255]], dtype=uint8)
     """
-    return _images.grey_bytes([_images.check("image", image, "mask", mask, channels)], value_range)[0].pixels
+    checked = _images.check("image", image, "mask", mask, channels)
+    return _intensity.grey_bytes([checked], value_range)[0].pixels
 
 
 def census(
@@ -59,7 +60,7 @@ def lab(
     array([[[53., 80., 67.]]], dtype=float32)
     """
     checked = _images.check("image", image, "mask", mask, channels)
-    return lab_of(_images.filled_colours([checked], value_range)[0], checked.bands)
+    return lab_of(_intensity.filled_colours([checked], value_range)[0], checked.bands)
 
 
 def lab_of(colours: NDArray[np.uint8], bands: bool) -> Floats:
@@ -68,5 +69,5 @@ def lab_of(colours: NDArray[np.uint8], bands: bool) -> Floats:
 
 def grey_of(colours: NDArray[np.uint8], bands: bool, white: float) -> Floats:
     """The intensity of colours on a last axis, from 0 to `white`."""
-    shares = [share * white / 255 for share in _images.grey_shares(colours.shape[-1], bands)]
+    shares = [share * white / 255 for share in _intensity.grey_shares(colours.shape[-1], bands)]
     return _core.mix_channels(colours.reshape(-1, *colours.shape[-2:]), shares).reshape(colours.shape[:-1])

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _checks, _images, pyramid
+from .. import _checks, _images, _intensity, pyramid
 from .._checks import Mask
 from .._drawable import Drawable
 from .._images import Channels, Range
@@ -99,13 +99,13 @@ def intensities(
     images: Sequence[_images.Image], value_range: Range | None
 ) -> tuple[_recipe.Pair, _recipe.Gains]:
     """Floats with NaN where masked, and the factor that gives each a span of 255."""
-    scales = [_images.scale_of([image], value_range) for image in images]
+    scales = [_intensity.scale_of([image], value_range) for image in images]
     spans = [high - low for low, high in scales]
     if images[0].bands:
         spans = [min(max(span, 1 / _checks.LARGEST), _checks.LARGEST) for span in spans]
-        greys, spans = _images.grey_bytes(images, value_range), [255 * span / max(spans) for span in spans]
-    elif all(map(_images.suits_floats, scales)):
-        greys = list(map(_images.grey_as_given, images))
+        greys, spans = _intensity.grey_bytes(images, value_range), [255 * span / max(spans) for span in spans]
+    elif all(map(_intensity.suits_floats, scales)):
+        greys = list(map(_intensity.grey_as_given, images))
     else:
         greys, spans = list(map(_normalised, images, scales)), [1.0, 1.0]
     for image, grey in zip(images, greys, strict=True):
@@ -116,11 +116,11 @@ def intensities(
     return (first, second), (255 / spans[0], 255 / spans[1])
 
 
-def _normalised(image: _images.Image, scale: Range) -> _images.Grey:
+def _normalised(image: _images.Image, scale: Range) -> _intensity.Grey:
     low, high = scale
     with np.errstate(over="ignore", invalid="ignore"):
         colours = (image.colours.astype(np.float64) - low) / min(high - low, sys.float_info.max)
-    return _images.grey_as_given(image._replace(pixels=colours.clip(-_checks.LARGEST, _checks.LARGEST)))
+    return _intensity.grey_as_given(image._replace(pixels=colours.clip(-_checks.LARGEST, _checks.LARGEST)))
 
 
 def start(init: ArrayLike | None, shape: tuple[int, ...], count: int) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _checks, _core, _images
+from .. import _checks, _core, _images, _intensity
 from .._images import Channels
 from .._model import Model
 from .._pairwise import Quadratic
@@ -60,7 +60,7 @@ def model(
     reach = _checks.integer("dmax", dmax, 0, _FURTHEST)
     smoothness = Quadratic(_checks.number("alpha", alpha, 0))
     images = _images.check_pair(("first", "second"), (first, second), (first_mask, second_mask), channels)
-    own, other = _images.greys_for_models(("first", "second"), images)
+    own, other = _intensity.greys_for_models(("first", "second"), images)
     vectors = _core.displacements(reach)
     costs = Displacements(own.pixels, other.pixels, reach, (*own.pixels.shape, len(vectors)))
     return Model(costs, smoothness, connectivity=2, mask=own.mask, vectors=vectors)

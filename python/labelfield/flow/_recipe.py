@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _checks, _contrast, _core, _images, pyramid
+from .. import _arrays, _checks, _contrast, _core, pyramid
 from .._checks import Mask
 from .._pairwise import Linear
 
@@ -167,7 +167,7 @@ def bends(image: Floats, rows: NDArray[np.int64], columns: NDArray[np.int64]) ->
 
 def noise_of(bends: Floats) -> float:
     """The standard deviation of white noise that would bend the flattest fifth of the rows as much."""
-    sizes = _images.sorted_finite(bends)
+    sizes = _arrays.sorted_finite(bends)
     return float(sizes[len(sizes) // 5]) / (0.253 * 6**0.5) if sizes.size else 0
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _images
+from .. import _checks, _images, _intensity
 from .._images import Channels, Range
 from .._minimize import Name, minimize
 from ..solvers import Method
@@ -59,7 +59,7 @@ def detect_motion(
     """
     _checks.room("current", np.shape(current)[:2], _BYTES_PER_PIXEL)
     images = _images.check_frames(_paper.NAMES, (previous, current, following), mask, channels)
-    frames, used = [grey.pixels for grey in _images.grey_bytes(images, value_range)], images[0].mask
+    frames, used = [grey.pixels for grey in _intensity.grey_bytes(images, value_range)], images[0].mask
     model = _paper.model(
         frames[0], frames[1], frames[2], beta2=_SMOOTHNESS, sigma=_SIGMA, threshold=threshold, mask=used
     )

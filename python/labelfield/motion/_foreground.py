@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _checks, _contrast, _core, _images
+from .. import _arrays, _checks, _contrast, _core, _images, _intensity
 from .._checks import Array
 from .._images import Channels, Range
 from .._pairwise import Potts
@@ -70,7 +70,7 @@ class ForegroundDetector:
             raise ValueError(f"learning_rate is {learning_rate}; expected 0 to 1")
         _checks.choice("channels", channels, (None, "bands", "none"))
         self._threshold, self._rate, self._channels = float(threshold), float(learning_rate), channels
-        self._range = None if value_range is None else _images.scale_of([], value_range)
+        self._range = None if value_range is None else _intensity.scale_of([], value_range)
         # (H, the features' means and then their variances, W), in the frames' units.
         self._model: NDArray[np.float32] | None = None
         self._edges: tuple[Array, Array]
@@ -85,7 +85,7 @@ class ForegroundDetector:
         grey = self._model[:, 0]
         if self._model.shape[1] == 6:
             return grey.copy()
-        red, blue = grey + self._model[:, 3] / 0.713, grey + self._model[:, 4] / 0.564
+        red, blue = (grey + self._model[:, 3 + index] / share for index, share in enumerate(_core.CHROMA))
         green = (grey - _core.LUMA[0] * red - _core.LUMA[2] * blue) / _core.LUMA[1]
         return np.dstack([red, green, blue])
 
@@ -140,11 +140,11 @@ class ForegroundDetector:
         """The frame's brightness over the background's, and a grey level in its units."""
         rows, columns = (slice(None, None, side // _SAMPLES | 1) for side in model.shape[::2])
         now, known = features[rows, :2, columns], model[rows, :2, columns]
-        levels = _images.sorted_finite(now[:, 0])
+        levels = _arrays.sorted_finite(now[:, 0])
         # All but the extremes, which may be hot pixels.
         span = float(levels[-2] - levels[1]) if len(levels) > 2 else 0
         is_lit = (known[:, 0] > 16 * (self._unit or span / 255)) & (now[:, 0] > 0)
-        ratios = _images.sorted_finite(now[:, 0][is_lit] / known[:, 0][is_lit])
+        ratios = _arrays.sorted_finite(now[:, 0][is_lit] / known[:, 0][is_lit])
         gain = float(ratios[len(ratios) // 2]) if 16 * len(ratios) > len(levels) else 1.0
         agreeing = np.count_nonzero(abs(ratios - gain) < 0.1 * gain)
         if abs(gain - 1) < 0.03 or agreeing < _CONSENSUS * len(ratios):
@@ -153,20 +153,20 @@ class ForegroundDetector:
             return gain, (self._range[1] - self._range[0]) / 255
         # In a featureless scene the span is just the noise, and no measure of an object. Slopes show the
         # noise, and hardly a change of scene.
-        changes = _images.sorted_finite(np.abs(now[:, 1] - gain * known[:, 1]))
+        changes = _arrays.sorted_finite(np.abs(now[:, 1] - gain * known[:, 1]))
         noise = float(changes[len(changes) // 2]) if len(changes) else 0
         return gain, max(_MEMORY * gain * self._unit, span / 255, min(noise / 3, span / 16))
 
 
 def _check_scale(image: _images.Image) -> None:
-    low, high = _images.robust_range([image])
-    if not _images.suits_floats((low, high)):
+    low, high = _intensity.robust_range([image])
+    if not _intensity.suits_floats((low, high)):
         raise ValueError(f"frame spans {low:.9g} to {high:.9g}, which float32 cannot resolve; rescale it")
 
 
 def _features(image: _images.Image) -> NDArray[np.float32]:
     """Those of the grey or RGB image, with NaN where masked."""
-    colours = _images.grey_as_given(image).pixels[..., None] if image.bands else image.colours
+    colours = _intensity.grey_as_given(image).pixels[..., None] if image.bands else image.colours
     colours = _checks.native(
         _images.masked_as_nan(colours, image.mask), (np.uint8, np.uint16, np.float32, np.float64)
     )

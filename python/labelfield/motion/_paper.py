@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _arrays, _checks, _core, _images
+from .. import _arrays, _checks, _core, _images, _intensity
 from .._checks import Mask
 from .._images import Channels
 from .._model import Model
@@ -42,7 +42,7 @@ def changes(
     """
     _checks.room("first", np.shape(first)[:2], 20)
     images = _images.check_frames(("first", "second"), (first, second), mask, channels)
-    before, after = _images.greys_for_models(("first", "second"), images)
+    before, after = _intensity.greys_for_models(("first", "second"), images)
     difference = after.pixels - before.pixels
     deviation = _noise([difference], before) if noise is None else _checks.positive("noise", noise)
     changed = _changes(difference, deviation, window, threshold)
@@ -89,7 +89,7 @@ def model(
         for option in (("beta1", beta1), ("beta2", beta2), ("mu", mu))
     )
     _checks.room("current", np.shape(current)[:2], 56)
-    frames = _images.greys_for_models(
+    frames = _intensity.greys_for_models(
         NAMES, _images.check_frames(NAMES, (previous, current, following), mask, channels)
     )
     differences, used = [frames[i + 1].pixels - frames[i].pixels for i in (0, 1)], frames[0].mask
@@ -112,7 +112,7 @@ def _changes(difference: NDArray[np.float32], noise: float, window: int, thresho
     return statistic > min(2 * noise**2 * _checks.number("threshold", threshold, 0), _LARGEST_FLOAT)
 
 
-def _noise(differences: list[NDArray[np.float32]], frame: _images.Grey) -> float:
+def _noise(differences: list[NDArray[np.float32]], frame: _intensity.Grey) -> float:
     """A frame's noise, from the smaller of its differences to others."""
     pixels = frame.pixels.ravel()
     places = np.arange(0, pixels.size, pixels.size // 4096 | 1)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _extras, _images
+from .. import _arrays, _checks, _extras, _images, _intensity
 from .._checks import Array
 from .._images import Range
 
@@ -83,13 +83,13 @@ def field(name: str, value: ArrayLike, channels: tuple[int, ...] = ()) -> Array:
 
 
 def disparity_limits(values: Array, limits: Range | None) -> Range:
-    return _images.scale_of([_images.check("disparity", values, "mask", None, None)], limits, "limits")
+    return _intensity.scale_of([_images.check("disparity", values, "mask", None, None)], limits, "limits")
 
 
 def speed_limit(vectors: Array, limit: float | None) -> float:
     if limit is not None:
         return _checks.number("limit", limit, _SLOWEST)
-    speeds = _images.sorted_finite(np.hypot(vectors[..., 0], vectors[..., 1]))
+    speeds = _arrays.sorted_finite(np.hypot(vectors[..., 0], vectors[..., 1]))
     return max(float(speeds[len(speeds) * 99 // 100] or speeds[-1] or 1), _SLOWEST) if len(speeds) else 1.0
 
 
@@ -99,7 +99,7 @@ def backdrop(image: ArrayLike, shape: tuple[int, ...]) -> Array:
     if pixels.ndim == 3:
         pixels = pixels[..., : 3 if pixels.shape[2] > 2 else 1]
     checked = _images.check_on_grid("image", pixels, None, None, shape)
-    return np.broadcast_to(_images.colour_bytes([checked], None)[0], (*shape, 3))
+    return np.broadcast_to(_intensity.colour_bytes([checked], None)[0], (*shape, 3))
 
 
 def _borders(labels: Array) -> Array:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _arrays, _core, _images
+from .. import _arrays, _core, _intensity
 from .._checks import Array, Floats, Labels, Mask
 from .._images import Image, Range
 from ..features._pixels import grey_of, lab_of
@@ -128,7 +128,7 @@ def pictures(
 ) -> list[Picture]:
     """The images on one scale. If the first is a volume, it has this `shape`."""
     found: list[Picture] = []
-    for image, colours in zip(images, _images.filled_colours(images, value_range), strict=True):
+    for image, colours in zip(images, _intensity.filled_colours(images, value_range), strict=True):
         grid = shape if len(shape) == 3 and not found else (1, *image.shape)
         used = None if image.mask is None else image.mask.reshape(grid)
         found.append(Picture(colours.reshape(*grid, -1), used, image.bands, [max(spacing), *spacing][-3:]))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _arrays, _images
+from .. import _arrays, _images, _intensity
 from .._checks import Floats, Labels
 from .._images import Channels, Image
 from . import _appearance
@@ -54,7 +54,7 @@ def check(examples: Sequence[ArrayLike], image: Image, channels: Channels) -> li
         if image.bands and example.pixels.shape[2] != wanted:
             raise ValueError(f"{name} has {example.pixels.shape[2]} bands; expected the image's {wanted}")
         if example.colours.shape[2] != wanted:
-            example = example._replace(pixels=np.dstack([_images.grey_as_given(example).pixels] * wanted))
+            example = example._replace(pixels=np.dstack([_intensity.grey_as_given(example).pixels] * wanted))
         found.append(example)
     return found
 

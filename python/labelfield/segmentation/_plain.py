@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .. import _arrays, _core, _images
+from .. import _arrays, _core
 from .._checks import Array, Floats
 from . import _appearance
 from ._cells import Level, Picture, masked
@@ -50,7 +50,7 @@ def _places(level: Level) -> Array:
     """A sample of the cells that has no gaps for a small object to hide in."""
     if level.mask is not None:
         return _arrays.spread(level.shape, level.mask, _SAMPLES)
-    return np.arange(0, level.size, _images.sampling_step(level.size, level.shape[-1], _SAMPLES))
+    return np.arange(0, level.size, _arrays.sampling_step(level.size, level.shape[-1], _SAMPLES))
 
 
 def _count(points: Floats) -> int | None:

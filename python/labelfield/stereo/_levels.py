@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _checks, pyramid
-from .._images import Grey
+from .._intensity import Grey
 
 # Disparities are 16-bit, with room for a range's length.
 LARGEST_DISPARITY = 16_383

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _images
+from .. import _checks, _images, _intensity
 from .._images import Channels, Range
 from .._runtime import progress_bar
 from . import _accurate, _diagnosis, _fast, _paper
@@ -76,7 +76,7 @@ def match_stereo(
     disparities = None if disparity_range is None else check_range(disparity_range)
     _checks.room("left", np.shape(left)[:2], _BYTES_PER_PIXEL["paper" if method else quality])
     images = _images.check_pair(("left", "right"), (left, right), (left_mask, right_mask), channels)
-    first, second = _images.grey_bytes(images, value_range)
+    first, second = _intensity.grey_bytes(images, value_range)
     disparities = disparities or _fast.estimate_range((first, second))
 
     if method is None:
@@ -85,7 +85,7 @@ def match_stereo(
             disparity, valid = _fast.match(levels, advance)
             _diagnosis.review(levels, disparity, valid)
             if quality == "accurate" and valid.any():
-                colours = _images.filled_colours(images, value_range)
+                colours = _intensity.filled_colours(images, value_range)
                 disparity, valid = _accurate.improve(levels[0], colours, disparity, valid, advance)
     else:
         with progress_bar(progress, "stereo", method.levels) as advance:

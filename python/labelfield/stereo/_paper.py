@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _checks, _core, _images, pyramid
+from .. import _checks, _core, _images, _intensity, pyramid
 from .._checks import Mask
 from .._images import Channels
 from .._minimize import minimize
@@ -82,7 +82,7 @@ def model(
 
 
 def first_level(images: tuple[_images.Image, _images.Image], disparities: Disparities) -> Level:
-    left, right = _images.greys_for_models(("left", "right"), images)
+    left, right = _intensity.greys_for_models(("left", "right"), images)
     return Level((left, right), disparities)
 
 

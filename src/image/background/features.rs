@@ -7,6 +7,9 @@ use crate::grid::Rows;
 use crate::image::LUMA;
 use crate::runtime::{Buffer, Buffer3, Runtime, dispatch};
 
+/// Cr and Cb are these shares of how far red and blue lie above the intensity.
+pub const CHROMA: [f32; 2] = [0.713, 0.564];
+
 /// A grey or RGB image's intensity and its two Sobel slopes over 4, and for RGB its Cr and Cb, in its own units.
 ///
 /// `image` is `(rows, columns, channels)`, and the result `(rows, 3 or 5, columns)`. The border repeats.
@@ -44,7 +47,7 @@ fn split_colour(rgb: &[f32], grey: &mut [f32], differences: &mut [f32]) {
     let (reds, blues) = differences.split_at_mut(differences.len() / 2);
     for (((&[red, green, blue], grey), cr), cb) in rgb.as_chunks().0.iter().zip(grey).zip(reds).zip(blues) {
         *grey = LUMA[0] * red + LUMA[1] * green + LUMA[2] * blue;
-        (*cr, *cb) = (0.713 * (red - *grey), 0.564 * (blue - *grey));
+        (*cr, *cb) = (CHROMA[0] * (red - *grey), CHROMA[1] * (blue - *grey));
     }
 }
 

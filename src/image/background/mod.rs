@@ -9,7 +9,7 @@ mod ghosts;
 use fearless_simd::prelude::*;
 use ndarray::{ArrayView2, ArrayView3, ArrayViewMut3};
 
-pub use features::features;
+pub use features::{CHROMA, features};
 pub use ghosts::{Kind, sort_regions};
 
 use crate::error::{Result, ensure, ensure_not_empty, ensure_shape};
