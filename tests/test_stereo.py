@@ -43,6 +43,21 @@ def test_accurate_makes_fewer_mistakes(motorcycle, monkeypatch, kind):
     assert accurate.valid.mean() > 0.8
 
 
+@pytest.mark.parametrize(("noise", "gain"), [(5, 1), (15, 1), (0, 2), (0, 1 / 8)])
+def test_accurate_keeps_its_lead_in_poor_light(motorcycle, rng, noise, gain):
+    left, right, truth = motorcycle
+    pair = [
+        (view + rng.normal(0, noise, view.shape)).clip(0, 255).round() for view in (left, gain * 1.0 * right)
+    ]
+    fast, accurate = (lf.match_stereo(*pair, (0, 69), quality=quality) for quality in ("fast", "accurate"))
+    assert bad_percent(accurate, truth) < 0.93 * bad_percent(fast, truth)
+
+
+def test_a_range_past_the_width_is_named_as_given(motorcycle):
+    with pytest.warns(lf.StereoWarning, match=r"disparity_range \(800, 900\)"):
+        lf.match_stereo(*motorcycle[:2], (800, 900))
+
+
 def test_accurate_keeps_a_thin_pole(shifted, rng):
     left, right = (np.dstack([image] * 3) for image in shifted(4))
     left[:, 80:83] = right[:, 62:65] = rng.integers(0, 100, (90, 3, 1)) + np.array([150, 0, 0])

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from .. import _arrays, _core
 from .._checks import Array, Floats, Mask
 from .._pairwise import Linear
-from . import _fast
+from . import _fast, _views
 from ._levels import Level, Map
 
 # The smoothness's slope, and its cap between like colours and across an edge: for each view, and at last.
@@ -19,9 +19,6 @@ _EDGE = 3.8
 _BLUR = 0.9
 # Of the 25 pixels around a believable one, this many agree with it.
 _SUPPORT = 12
-# The light on the two views is compared in cells of this many pixels, and smoothed over this many of them.
-_CELL = 16
-_LIGHT = 4
 # The pair is halved until the search has at most this many costs, one byte each.
 _LARGEST_SEARCH = 2**31
 
@@ -36,21 +33,19 @@ def improve(
         views = [_core.shrink(view[None], (1, 2, 2))[0] for view in views]
         disparity, valid = disparity[::2, ::2] * np.float32(0.5), valid[::2, ::2]
     level, (low, high) = levels[-1], levels[-1].disparities
-    left, right = _in_one_light(views[0], views[1], np.rint(disparity).astype(np.int16), valid)
+    pair, (left, right) = _views.alike(level.pair, views, disparity, valid)
     edge = _EDGE * max(level.steps[0] if level.steps else _core.median_step(level.pair[0].pixels), 1) ** 0.5
     guide, right_guide = (
         _arrays.blur(view[..., None].astype(np.float32), _BLUR)[..., 0] for view in (left, right)
     )
 
-    forth = _core.match_pixels(level.pair, (left, right), (low, high), None, _smoothness(guide, edge, *_EACH))
+    forth = _core.match_pixels(pair, (left, right), (low, high), None, _smoothness(guide, edge, *_EACH))
     back = _core.match_pixels(
-        level.pair[::-1], (right, left), (-high, -low), None, _smoothness(right_guide, edge, *_EACH)
+        pair[::-1], (right, left), (-high, -low), None, _smoothness(right_guide, edge, *_EACH)
     )
     advance()
     sight = _confirmed(forth, back), _confirmed(back, forth)
-    whole = _core.match_pixels(
-        level.pair, (left, right), (low, high), sight, _smoothness(guide, edge, *_LAST)
-    )
+    whole = _core.match_pixels(pair, (left, right), (low, high), sight, _smoothness(guide, edge, *_LAST))
     whole = _core.median(_core.guided_median(whole, left))
     checked = _confirmed(whole, back)
     for finer in reversed(levels[:-1]):
@@ -72,30 +67,6 @@ def _three_channels(colours: Array) -> Array:
         .round()
         .astype(np.uint8)
     )
-
-
-def _in_one_light(left: Array, right: Array, disparity: Map, valid: Mask) -> tuple[Array, Array]:
-    """Both as (3, H, W), with the right one's exposure and shading matched to the left's."""
-    height, width = valid.shape
-    rows, columns = (4 * places for places in np.nonzero(valid[::4, ::4]))
-    matches = np.clip(columns - disparity[rows, columns], 0, width - 1)
-    own, other = (
-        np.take(_arrays.rows(view), rows * width + at, axis=0).T.astype(np.float32, order="C")
-        for view, at in ((left, columns), (right, matches))
-    )
-    grid = -(-height // _CELL), -(-width // _CELL)
-    gains, offsets = np.ones(3, np.float32), np.zeros((*grid, 3), np.float32)
-    planes = _core.relight(left, gains.tolist(), offsets, _CELL)
-    if len(rows):
-        gains = np.clip((own.std(axis=1) + 1) / (other.std(axis=1) + 1), 0.25, 4)
-        errors = own - gains[:, None] * other
-        shift = errors.mean(axis=1)
-        cells = rows // _CELL * grid[1] + matches // _CELL
-        parts = *np.clip(errors - shift[:, None], -20, 20), None
-        counted = np.column_stack([np.bincount(cells, part, grid[0] * grid[1]) for part in parts])
-        sums = _arrays.blur(counted.astype(np.float32).reshape(*grid, 4), _LIGHT)
-        offsets = shift + sums[..., :3] / (sums[..., 3:] + np.float32(0.3))
-    return planes, _core.relight(right, gains.tolist(), offsets, _CELL)
 
 
 def _smoothness(

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._checks import Array, Mask
 from . import _fast
-from ._levels import Level
+from ._levels import Disparities, Level
 
 # Shares of valid pixels. Most good pairs skip the costlier tests on these alone.
 _HEALTHY = 0.9
@@ -24,7 +24,7 @@ class StereoWarning(UserWarning):
     """The pair is probably not rectified, is swapped, is on two scales, or lies outside the range."""
 
 
-def review(levels: list[Level], disparity: Array, valid: Mask) -> None:
+def review(levels: list[Level], given: Disparities, disparity: Array, valid: Mask) -> None:
     """Warn if the match has failed, and clear `valid` if no pixel of it can be trusted."""
     left, right = levels[0].pair
     kept = math.prod(1 if mask is None else np.count_nonzero(mask) / mask.size for _, mask in (left, right))
@@ -63,7 +63,7 @@ def review(levels: list[Level], disparity: Array, valid: Mask) -> None:
         lowest, median, highest = np.quantile(found, (0.05, 0.5, 0.95), method="nearest")
         cause = "the images are probably swapped" if median < 0 <= low else "widen it, or leave it out"
         valid &= inside > 0.15
-        where = f"({lowest}, {highest}), outside disparity_range ({low}, {high})"
+        where = f"({lowest}, {highest}), outside disparity_range {given}"
         _warn(f"most disparities seem to lie in {where}: {cause}")
     elif share < _FAILED:
         _warn(

@@ -83,7 +83,7 @@ def match_stereo(
         levels = _fast.build_levels((first, second), disparities)
         with progress_bar(progress, "stereo", len(levels) + (1 if quality == "fast" else 3)) as advance:
             disparity, valid = _fast.match(levels, advance)
-            _diagnosis.review(levels, disparity, valid)
+            _diagnosis.review(levels, disparities, disparity, valid)
             if quality == "accurate" and valid.any():
                 colours = _intensity.filled_colours(images, value_range)
                 disparity, valid = _accurate.improve(levels[0], colours, disparity, valid, advance)
