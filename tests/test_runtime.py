@@ -146,6 +146,17 @@ def test_every_job_gives_the_same_after_ctrl_c(texture, name):
     np.testing.assert_array_equal(JOBS[name](image), expected)
 
 
+@pytest.mark.parametrize("dtype", ["i4", "f8"])
+def test_picking_a_kernel_runs_no_python_in_which_ctrl_c_would_be_lost(dtype):
+    model, called = lf.Model(np.zeros((4, 5, 2), dtype), lf.Potts(1)), []
+    image = np.zeros((4, 5, 1))
+    sys.setprofile(lambda frame, event, _: event == "call" and called.append(frame.f_code.co_name))
+    lf._core.check_model(model)
+    lf._core.intensity(image, (0, 1))
+    sys.setprofile(None)
+    assert not called
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_memory_is_flat_over_ten_thousand_frames(rng):
     frames, detector, pages = rng.integers(90, 100, (50, 24, 32), np.uint8), lf.ForegroundDetector(), []

@@ -238,3 +238,52 @@ def test_a_chessboard_with_soft_edges_has_two_classes(side):
     board = np.indices((200, 200)) // side
     board = board.sum(axis=0) % 2
     assert np.mean(lf.segment(ndimage.gaussian_filter(255.0 * board, 0.5)).labels == board + 1) > 0.99
+
+
+@pytest.mark.parametrize("radius", [1.5, 4])
+@pytest.mark.parametrize("unmarked", [False, True])
+def test_a_scribbled_vessel_is_followed(rng, radius, unmarked):
+    z, y, x = np.ogrid[:100, :128, :128]
+    vessel, other = ((y - 64 - 20 * np.sin(z / 20)) ** 2 + (x - at) ** 2 < radius**2 for at in (40, 90))
+    marks = np.zeros(vessel.shape, int)
+    marks[45:55], marks[50, 10, 10:100] = 7 * vessel[45:55], 3
+    volume = rng.normal(100 + 300 * (vessel | other), 20)
+    labels = lf.segment(volume, scribbles=marks, unmarked=unmarked).labels
+    assert lf.metrics.iou(labels == 7, vessel | (other & unmarked)) > 0.95
+    assert set(np.unique(labels)) == {3, 7}
+
+
+@pytest.mark.parametrize("mode", ["scribbles", "examples", "classes"])
+def test_soft_tissues_are_told_apart_beside_air_and_bone(rng, mode):
+    y, x = np.indices((256, 256))
+    truth = 1 + (np.hypot(y - 128, x - 128) < 110) + (np.hypot(y - 128, x - 165) < 33)
+    truth[175:200, 90:115] = 4
+    scan = rng.normal(np.array([0, -1000, 40, 80, 700])[truth], 8)
+    corners = (0, 0), (100, 60), (118, 155), (177, 92)
+    marks = np.zeros_like(truth)
+    for label, (top, left) in enumerate(corners, 1):
+        marks[top + 10, left : left + 20] = label
+    examples = [scan[top : top + 20, left : left + 20] for top, left in corners]
+    labels = lf.segment(scan, **{mode: {"scribbles": marks, "examples": examples, "classes": 4}[mode]}).labels
+    assert lf.metrics.iou(labels == 3, truth == 3) > 0.9
+
+
+@pytest.mark.parametrize("bands", [3, 6])
+def test_plain_materials_are_counted_under_noise(rng, bands):
+    truth = np.kron([[1, 2, 1], [3, 1, 3], [1, 2, 1]], np.ones((80, 80), int))
+    image = rng.normal(30 + 50 * truth[..., None], 20, (*truth.shape, bands))
+    assert np.mean(lf.segment(image, channels="bands" if bands > 3 else None).labels == truth) > 0.98
+
+
+@pytest.mark.parametrize("blur", [1, 3])
+def test_soft_edges_are_no_classes(blur):
+    y, x = np.indices((300, 300))
+    discs = (np.hypot(y % 150 - 75, x % 150 - 75) < 40) * (1 + y // 150 * 2 + x // 150)
+    labels = lf.segment(ndimage.gaussian_filter(np.array([50.0, 100, 130, 160, 250])[discs], blur)).labels
+    assert labels.max() == 5
+    assert np.mean(labels == discs + 1) > 0.95
+
+
+def test_class_numbers_have_no_gaps():
+    labels = lf.segment(data.shepp_logan_phantom()).labels
+    assert np.bincount(labels.ravel())[1:].all()

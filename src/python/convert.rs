@@ -4,9 +4,9 @@ use std::any::Any;
 use std::sync::OnceLock;
 
 use bytemuck::Pod;
-use ndarray::Dimension;
-use numpy::{Element, PyArray};
-use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyValueError};
+use ndarray::{ArrayView, Dimension, IxDyn};
+use numpy::{Element, PyArray, PyArrayMethods, PyReadonlyArray};
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::runtime::{Buffer, Runtime};
@@ -34,6 +34,27 @@ pub(super) fn run<T: Send>(py: Python, job: impl FnOnce(&Runtime) -> Result<T> +
     let interrupted = || Python::attach(|py| py.check_signals()).map_err(|error| raised.set(error)).is_err();
     let result = py.detach(|| job(&Runtime::new()?.with_interrupt(interrupted)));
     raised.into_inner().map_or_else(|| Ok(result?), Err)
+}
+
+/// An array in a `FromPyObject` enum of dtypes.
+///
+/// NumPy's own refusal names the dtypes by running Python code, which is slow and would swallow a Ctrl-C.
+pub(super) struct Typed<'py, T: Element, D: Dimension = IxDyn>(PyReadonlyArray<'py, T, D>);
+
+impl<'py, T: Element, D: Dimension> FromPyObject<'_, 'py> for Typed<'py, T, D> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let array =
+            object.cast::<PyArray<T, D>>().map_err(|_| PyTypeError::new_err("another dtype or rank"))?;
+        Ok(Self(array.try_readonly()?))
+    }
+}
+
+impl<T: Element, D: Dimension> Typed<'_, T, D> {
+    pub fn as_array(&self) -> ArrayView<'_, T, D> {
+        self.0.as_array()
+    }
 }
 
 /// Evaluates `$body` for whichever array type a `FromPyObject` enum holds.

@@ -1,10 +1,11 @@
 //! The steps of the optical flow recipe.
 
+use ndarray::Ix3;
 use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2, PyReadonlyArray3, PyReadwriteArray3};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
-use super::convert::run;
+use super::convert::{Typed, run};
 use super::image::Pixels;
 use super::smoothness::Smoothness;
 use crate::image::DisplacementCosts;
@@ -130,7 +131,7 @@ pub(super) fn visible(
 pub(super) fn warp(py: Python, image: Pixels, flow: Flow) -> PyResult<Py<PyAny>> {
     fn typed<T: numpy::Element + bytemuck::Pod + Into<f64> + Sync>(
         py: Python,
-        image: PyReadonlyArray3<T>,
+        image: Typed<T, Ix3>,
         flow: Flow,
         convert: impl Fn(f64) -> T + Send + Sync,
     ) -> PyResult<Py<PyAny>> {

@@ -1,26 +1,26 @@
 //! Kernels over one image.
 
-use ndarray::{Ix4, IxDyn};
+use ndarray::{Ix2, Ix3, Ix4, IxDyn};
 use numpy::{PyReadonlyArray2, PyReadonlyArray3, PyReadonlyArray4, PyReadonlyArrayDyn};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
-use super::convert::{for_any, run};
+use super::convert::{Typed, for_any, run};
 use crate::runtime::{Buffer, Buffer2, Buffer3};
 use crate::{Grid, image};
 
 #[derive(FromPyObject)]
 pub(super) enum Pixels<'py> {
-    U8(PyReadonlyArray3<'py, u8>),
-    U16(PyReadonlyArray3<'py, u16>),
-    F32(PyReadonlyArray3<'py, f32>),
-    F64(PyReadonlyArray3<'py, f64>),
+    U8(Typed<'py, u8, Ix3>),
+    U16(Typed<'py, u16, Ix3>),
+    F32(Typed<'py, f32, Ix3>),
+    F64(Typed<'py, f64, Ix3>),
 }
 
 #[derive(FromPyObject)]
 pub(super) enum Plane<'py> {
-    U8(PyReadonlyArray2<'py, u8>),
-    F32(PyReadonlyArray2<'py, f32>),
+    U8(Typed<'py, u8, Ix2>),
+    F32(Typed<'py, f32, Ix2>),
 }
 
 #[pyfunction]
@@ -81,8 +81,8 @@ pub(super) fn contrast_weights(
 
 #[derive(FromPyObject)]
 pub(super) enum Volume<'py> {
-    U8(PyReadonlyArray4<'py, u8>),
-    F32(PyReadonlyArray4<'py, f32>),
+    U8(Typed<'py, u8, Ix4>),
+    F32(Typed<'py, f32, Ix4>),
 }
 
 #[pyfunction]

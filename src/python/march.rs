@@ -4,22 +4,22 @@ use ndarray::IxDyn;
 use numpy::PyReadonlyArrayDyn;
 use pyo3::prelude::*;
 
-use super::convert::{for_any, run};
+use super::convert::{Typed, for_any, run};
 use crate::march::{self, Options, Order};
 use crate::runtime::Buffer;
 
 #[derive(FromPyObject)]
 pub(super) enum Speed<'py> {
-    F32(PyReadonlyArrayDyn<'py, f32>),
-    F64(PyReadonlyArrayDyn<'py, f64>),
+    F32(Typed<'py, f32>),
+    F64(Typed<'py, f64>),
 }
 
 /// Several types, since a copy would add an eighth to the memory.
 #[derive(FromPyObject)]
 pub(super) enum Seeds<'py> {
-    U8(PyReadonlyArrayDyn<'py, u8>),
-    I32(PyReadonlyArrayDyn<'py, i32>),
-    I64(PyReadonlyArrayDyn<'py, i64>),
+    U8(Typed<'py, u8>),
+    I32(Typed<'py, i32>),
+    I64(Typed<'py, i64>),
 }
 
 #[pyfunction]

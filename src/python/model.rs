@@ -4,25 +4,25 @@ use ndarray::ArrayViewD;
 use numpy::{IntoPyArray, PyArray1, PyArrayDyn, PyReadonlyArray2, PyReadonlyArray3, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 
-use super::convert::run;
+use super::convert::{Typed, run};
 use crate::image::DisplacementCosts;
 use crate::model::{Blocks, Candidates, Model, Pairwise, Unary};
 use crate::{Error, Grid, Result};
 
 #[derive(FromPyObject)]
 enum Costs<'py> {
-    F32(PyReadonlyArrayDyn<'py, f32>),
-    I32(PyReadonlyArrayDyn<'py, i32>),
-    F64(PyReadonlyArrayDyn<'py, f64>),
+    F32(Typed<'py, f32>),
+    I32(Typed<'py, i32>),
+    F64(Typed<'py, f64>),
     Displacements { first: PyReadonlyArray2<'py, f32>, second: PyReadonlyArray2<'py, f32>, reach: usize },
     OnDemand(OnDemand),
 }
 
 #[derive(FromPyObject)]
 enum Weights<'py> {
-    F32(Vec<PyReadonlyArrayDyn<'py, f32>>),
-    I32(Vec<PyReadonlyArrayDyn<'py, i32>>),
-    F64(Vec<PyReadonlyArrayDyn<'py, f64>>),
+    F32(Vec<Typed<'py, f32>>),
+    I32(Vec<Typed<'py, i32>>),
+    F64(Vec<Typed<'py, f64>>),
 }
 
 /// Costs from a Python function of pixel numbers, which any worker may call.

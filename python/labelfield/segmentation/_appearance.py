@@ -19,6 +19,11 @@ _CHROMA = 2.3
 _ROUGHNESS = [5, -2]
 _ROUGHNESS_WEIGHT = 18
 _SAMPLES = 1000
+# Colours are faint if they are this near in Lab, and distinct if they are this many deviations apart.
+_FAINT = 8
+_APART = 3
+# About the variance that rounding to bytes leaves.
+_FINEST = 0.02
 # No class is less likely than this, so that neighbours can outvote any cell.
 _LEAST_LIKELY = 8e-3
 # What a border between like cells costs, on a level of this many cells.
@@ -104,6 +109,22 @@ def palette(picture: Picture, level: Level, texture: Floats, source: Level) -> F
 
 def samples_of(values: Floats, labels: Labels, classes: int) -> list[Floats]:
     return [_arrays.sample(values, labels == label, _SAMPLES) for label in range(1, classes + 1)]
+
+
+def faint_classes(samples: list[Floats]) -> Mixtures | None:
+    """A model by colour alone, if that tells all the classes apart and some only just, as in CT.
+
+    The usual floors on variance would blur those, and the roughness beside any edge would outvote them.
+    """
+    if len(samples) < 2 or not all(map(len, samples)):
+        return None
+    means = np.array([points.mean(axis=0) for points in samples])
+    spreads = np.array([points.var(axis=0).sum() for points in samples])
+    squares = np.square(means[:, None] - means).sum(axis=2)
+    np.fill_diagonal(squares, np.inf)
+    if squares.min() > _FAINT**2 or (squares <= _APART**2 * (spreads[:, None] + spreads) / 2).any():
+        return None
+    return Mixtures.fit(samples, 1, max(float(squares.min()) / 25, _FINEST))
 
 
 def smoothness(level: Level) -> float:

@@ -10,7 +10,7 @@ from .. import _arrays, _images, _intensity
 from .._checks import Floats, Labels
 from .._images import Channels, Image
 from . import _appearance
-from ._cells import Picture, Projection, masked, principal_bands
+from ._cells import Level, Picture, Projection, masked, principal_bands
 from ._result import Stages
 
 # Cells are this many pixels a side, so that textures keep their scale. Images of few pixels get smaller ones.
@@ -34,7 +34,8 @@ class Classes(NamedTuple):
     cell: int
     components: Projection | None
     colours: _appearance.Mixtures
-    textures: _appearance.Textures
+    textures: _appearance.Textures | None
+    """None if the classes are faint, and go by colour alone."""
 
 
 def check(examples: Sequence[ArrayLike], image: Image, channels: Channels) -> list[Image]:
@@ -63,18 +64,22 @@ def cell_for(shape: tuple[int, ...]) -> int:
     return next((cell for cell in (1, 2) if np.prod(shape) <= _FEW_CELLS * cell**2), CELL)
 
 
-def _features(picture: Picture, cell: int) -> tuple[Floats, Floats]:
-    level = picture.level(1, cell)
+def _features(picture: Picture, level: Level) -> tuple[Floats, Floats]:
     texture = _appearance.texture_of(picture, level)
     return _appearance.palette(picture, level, texture, level), texture
 
 
 def learn(examples: Sequence[Picture], cell: int) -> Classes:
-    colours, textures, components = [], [], principal_bands(examples)
+    components = principal_bands(examples)
     for example in examples:
         example.components = components
-        palette, texture = _features(example, cell)
-        level = example.level(1, cell)
+    levels = [(example, example.level(1, cell)) for example in examples]
+    labs = [_arrays.sample(example.lab(level), level.mask, _SAMPLES) for example, level in levels]
+    if (faint := _appearance.faint_classes(labs)) is not None:
+        return Classes(cell, components, faint, None)
+    colours, textures = [], []
+    for example, level in levels:
+        palette, texture = _features(example, level)
         colours.append(_arrays.sample(palette, level.mask, _SAMPLES))
         textures.append(_appearance.Textures.fit(texture, masked(np.ones(level.shape, np.int32), level), 1))
     means, covariances = zip(*textures, strict=True)
@@ -82,16 +87,21 @@ def learn(examples: Sequence[Picture], cell: int) -> Classes:
     return Classes(cell, components, _appearance.Mixtures.fit(colours, _GAUSSIANS, _LEAST_VARIANCE), pooled)
 
 
-def from_examples(picture: Picture, classes: Classes) -> tuple[Labels, Stages]:
-    picture.components = classes.components
-    level, (palette, texture) = picture.level(1, classes.cell), _features(picture, classes.cell)
-    costs = classes.textures.costs(texture, 1)
-    colours = classes.colours.costs(palette)
+def _costs(picture: Picture, level: Level, classes: Classes) -> Floats:
+    if classes.textures is None:
+        return classes.colours.costs(picture.lab(level))
+    palette, texture = _features(picture, level)
+    costs, colours = classes.textures.costs(texture, 1), classes.colours.costs(palette)
     for rows in _arrays.strips(costs.shape[1:]):
         costs[:, rows] += np.float32(_COLOUR_WEIGHT) * colours[:, rows]
-    del colours
+    return costs
+
+
+def from_examples(picture: Picture, classes: Classes) -> tuple[Labels, Stages]:
+    picture.components = classes.components
+    level = picture.level(1, classes.cell)
+    costs = _costs(picture, level, classes)
     likeliest = _arrays.podium(-_arrays.blur(_arrays.posteriors(costs), 2))[0]
-    labels = _appearance.Cut.on(level, _SMOOTHNESS, _ALONG_EDGES if classes.cell == CELL else 0)(
-        costs, likeliest
-    )
+    cut = _appearance.Cut.on(level, _SMOOTHNESS, _ALONG_EDGES if classes.cell == CELL else 0)
+    labels = cut(costs, likeliest)
     return picture.enlarge(labels, level), {"likeliest": likeliest, "cut": labels}

@@ -14,6 +14,7 @@ _REACH = 14
 # The background has this share of the outline, and shows through holes of this share of the picture.
 _OUTLINE = 0.6
 _HOLE = 4e-4
+_SAMPLES = 20_000
 
 
 class Marks:
@@ -53,6 +54,12 @@ class Marks:
         labels = np.zeros(level.shape, np.int32) if labels is None else labels
         labels.flat[self.cells(level)] = self._classes
         return labels
+
+    def colours(self, level: Level) -> tuple[Floats, Labels]:
+        """Those of the cells under a sample of the marks, and the marks' classes."""
+        step = len(self._classes) // _SAMPLES + 1
+        colours = np.take(_arrays.rows(level.colours), self.cells(level)[::step], axis=0)
+        return colours.astype(np.float32), self._classes[::step]
 
     def numbered(self, labels: Labels) -> Labels:
         """With the user's own numbers."""

@@ -12,6 +12,10 @@ from ._result import Found
 _CELLS = 100_000
 _SAMPLES = 2000
 _MOST_COLOURS = 16
+_LEAST_BLUR, _MOST_BLUR = 0.7, 2
+_BLUR_PER_NOISE = 0.25
+# Blurring changes white noise by over this many times the gradient that it leaves, and textures by less.
+_WHITE = 1.1
 # The last colour is this many times as far from the others as any further one would be.
 _DISTINCT = 2.2
 # Plain colours leave at most this share of cells in the middle half between two of them,
@@ -23,13 +27,12 @@ _BROKEN = 0.045, 0.075
 def by_plain_colours(picture: Picture, count: int | None) -> Found | None:
     """None unless the picture has `count` distinct colours, or any few, in unbroken regions."""
     level = picture.level(_CELLS)
-    lab = picture.lab(level)
-    smooth = _arrays.blur(lab, 0.7)
     places = _places(level)
+    lab, smooth, changes = _denoised(picture, level, places)
     points, sharp = _arrays.rows(smooth)[places], _arrays.rows(lab)[places]
-    # Cells on an edge have colours in between, and change most when they are blurred.
-    changes = np.abs(points - sharp).sum(axis=1)
-    inner = points[changes <= 1.5 * np.median(changes) + 0.5]
+    # Cells on an edge have colours in between.
+    is_inner = changes <= 1.5 * np.median(changes) + 0.5
+    inner = points[is_inner]
     if (wanted := count or _count(inner)) is None:
         return None
     centres = _core.cluster(inner, wanted, True, 5)
@@ -41,7 +44,8 @@ def by_plain_colours(picture: Picture, count: int | None) -> Found | None:
         return None
     if _broken(colours, level) > _BROKEN[count is None]:
         return None
-    mixtures = _appearance.Mixtures.fit(_appearance.samples_of(lab, colours, colours.max()), 1, 1)
+    samples = [sharp[is_inner & (colours.ravel()[places] == label)] for label in range(1, colours.max() + 1)]
+    mixtures = _appearance.faint_classes(samples) or _appearance.Mixtures.fit(samples, 1, 1)
     labels = _appearance.Cut.on(level, _appearance.smoothness(level))(mixtures.costs(lab), colours)
     return Found(labels, level, {"clusters": colours, "cut": labels})
 
@@ -51,6 +55,24 @@ def _places(level: Level) -> Array:
     if level.mask is not None:
         return _arrays.spread(level.shape, level.mask, _SAMPLES)
     return np.arange(0, level.size, _arrays.sampling_step(level.size, level.shape[-1], _SAMPLES))
+
+
+def _denoised(picture: Picture, level: Level, places: Array) -> tuple[Floats, Floats, Floats]:
+    """The colours, a blurred copy, and its gradient at the `places`. White noise gets more blur."""
+
+    def blurred(lab: Floats, sigma: float) -> tuple[Floats, Floats, Floats]:
+        smooth = _arrays.blur(lab, sigma)
+        return lab, smooth, _core.gradient_length(smooth).ravel()[places]
+
+    lab, smooth, changes = blurred(picture.lab(level), _LEAST_BLUR)
+    noises = np.abs(_arrays.rows(lab)[places] - _arrays.rows(smooth)[places])
+    noise = float(np.median(np.linalg.norm(noises, axis=1)))
+    sigma = min(_BLUR_PER_NOISE * noise, _MOST_BLUR, min(level.shape[1:]) / 40)
+    if sigma <= _LEAST_BLUR or noise <= _WHITE * np.median(changes):
+        return lab, smooth, changes
+    # Noise in red, green and blue is several times as large in a* and b* as in lightness.
+    each = noises.mean(axis=0)
+    return blurred(picture.lab(level, float(np.clip(each[0] / each.max(), 0.25, 1))), sigma)
 
 
 def _count(points: Floats) -> int | None:

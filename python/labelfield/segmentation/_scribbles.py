@@ -11,6 +11,7 @@ from . import _appearance
 from ._cells import Level, Picture, local_changes, masked, repeat
 from ._marks import Marks
 from ._result import Stages
+from ._thin import grow, thin_classes
 
 # The finer level has at most this many cells in an image and in a volume, or this share of the pixels.
 _CELLS = 100_000, 400_000
@@ -36,12 +37,26 @@ def from_scribbles(
     pixels = picture.levels[0]
     fine = picture.level(max(_CELLS[pixels.shape[0] > 1], _SHARE * pixels.size))
     coarse = picture.level(max(fine.size - 1, _FEW_CELLS))
-    marks, texture = Marks(scribbles, pixels), _appearance.texture_of(picture, coarse)
+    marks = Marks(scribbles, pixels)
+    if thin := thin_classes(marks, pixels, coarse):
+        others = scribbles * ~np.isin(scribbles, [each.number for each in thin])
+        labels, stages = from_scribbles(picture, others, unmarked, advance)
+        for each in thin:
+            grow(labels, each, scribbles, pixels, unmarked)
+        return labels, stages
+
+    seeds, patches = marks.on(coarse), marks.patches(coarse, picture.lab(coarse))
+    texture = _appearance.texture_of(picture, coarse)
+    faint = _appearance.faint_classes(
+        _appearance.samples_of(picture.lab(coarse), patches, len(marks.numbers))
+    )
     doubt = _TEXTURE_DOUBT * _arrays.covariance(local_changes(texture, coarse.mask, 4), 1e-3)
     palettes = {level: _appearance.palette(picture, level, texture, coarse) for level in {coarse, fine}}
 
     def costs(level: Level, labels: Labels, fit: tuple[int, int], regions: Labels, weight: float) -> Floats:
         """By the colours of `labels` on `level`, and by the texture of the coarse `regions`."""
+        if faint is not None:
+            return faint.costs(picture.lab(level))
         count, palette = len(marks.numbers), palettes[level]
         total = _appearance.Mixtures.fit(_appearance.samples_of(palette, labels, count), *fit).costs(palette)
         textures = _appearance.Textures.fit(texture, regions, count, doubt)
@@ -52,7 +67,6 @@ def from_scribbles(
         labels = cut(costs(cut.level, labels, _REFIT, regions, weight), labels, marks.on(cut.level))
         return labels if unmarked else marks.keep_touched(labels, cut.level)
 
-    seeds, patches = marks.on(coarse), marks.patches(coarse, picture.lab(coarse))
     first = costs(coarse, patches, _FIRST_FIT, patches, _TEXTURE_WEIGHTS[0])
     speeds = _arrays.posteriors(first) + np.float32(_SLOWEST)
     marched = fast_marching(seeds, speeds, spacing=coarse.spacing, order=1, mask=coarse.mask).labels

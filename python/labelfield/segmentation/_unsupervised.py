@@ -6,9 +6,9 @@ import numpy as np
 
 from .. import _arrays, _core
 from .._checks import Labels
-from ._cells import Picture
+from ._cells import Picture, masked
 from ._clusters import by_texture
-from ._numbering import by_lightness
+from ._numbering import by_lightness, compact
 from ._plain import by_plain_colours
 from ._regions import by_regions
 from ._result import Found, Stages
@@ -25,7 +25,11 @@ def unsupervised(picture: Picture, count: int | None, advance: Callable[[], obje
     if found is None:
         found = by_regions(picture, None) if count is None else _textures_or_regions(picture, count)
     advance()
-    return picture.enlarge(by_lightness(found.labels, found.level), found.level), found.stages
+    coarse = by_lightness(found.labels, found.level)
+    labels = picture.enlarge(coarse, found.level)
+    # A class of a few cells may have lost them all, which a sample nearly always rules out.
+    is_whole = np.bincount(labels[0, ::4, ::4].ravel(), minlength=coarse.max() + 1)[1:].all()
+    return labels if is_whole else compact(masked(labels, picture.levels[0])), found.stages
 
 
 def _textures_or_regions(picture: Picture, count: int) -> Found:
