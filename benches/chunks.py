@@ -7,7 +7,6 @@ Without --data it runs on scikit-image's photographs. docs/performance.md descri
 """
 
 import argparse
-import re
 import shutil
 import tempfile
 import time
@@ -22,7 +21,7 @@ import peers_solvers
 import peers_stereo
 import scenes
 from distributed import Client, LocalCluster
-from harness import print_table
+from harness import peak_bytes, print_table
 from scipy import ndimage
 from skimage.data import stereo_motorcycle
 
@@ -84,11 +83,6 @@ def repeated(image: np.ndarray, side: int) -> da.Array:
 
     places = da.arange(side, chunks=2048)
     return da.blockwise(chunk, "yx", places, "y", places, "x", align_arrays=False, meta=image[:0, :0])
-
-
-def peak_bytes() -> int:
-    """Linux only."""
-    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def memory(side: int) -> tuple[str, ...]:

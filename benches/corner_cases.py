@@ -91,9 +91,12 @@ def minimize(inputs: Inputs, method: str, labels: int, rank: int = 2, connectivi
     )
 
 
-def sample(inputs: Inputs, job, labels: int, rank: int = 2):
-    costs = inputs.costs(labels, rank)
-    return lambda: job(lf.Model(costs, lf.Potts(20)), sweeps=10, temperature=10)
+def on_model(costs: np.ndarray, job, *arguments, **options):
+    return job(lf.Model(costs, lf.Potts(20)), *arguments, **options)
+
+
+def sample(inputs: Inputs, job, labels: int):
+    return partial(on_model, inputs.costs(labels), job, sweeps=10, temperature=10)
 
 
 def detector(inputs: Inputs):
@@ -177,8 +180,8 @@ CASES = {
     "minimize, bp, 8 neighbours": partial(minimize, method="bp", labels=16, connectivity=2),
     **{f"sample, {labels} labels": partial(sample, job=lf.sample, labels=labels) for labels in (2, 16, 256)},
     "marginals": partial(sample, job=lf.marginals, labels=16),
-    "energy": lambda i: partial(lf.Model(i.costs(16), lf.Potts(20)).energy, i.plain // 16),
-    "coarsen": lambda i: lf.Model(i.costs(16), lf.Potts(20)).coarsen,
+    "energy": lambda i: partial(on_model, i.costs(16), lf.Model.energy, i.plain // 16),
+    "coarsen": lambda i: partial(on_model, i.costs(16), lf.Model.coarsen),
     "contrast_weights": single(lf.contrast_weights),
     "pyramid.build": single(lf.pyramid.build, levels=4),
     **{

@@ -57,7 +57,7 @@ def row(name: str) -> list[str]:
         inputs = Inputs(USUAL, form)
         total = milliseconds(name, inputs)
         copying = timed(lambda given=inputs.given: [np.array(array, order="C") for array in given])[1]
-        forms.append((total - copying) / usual if inputs.given else 1)
+        forms.append(max(total - copying, 0) / usual if inputs.given else 1)
     (first, memory, _), (_, large_memory, large) = elsewhere(name, USUAL), elsewhere(name, LARGE)
     # Less than this is lost in what the allocator keeps.
     scaling = large / usual / TIMES_LARGER, large_memory / max(memory, 2e6) / TIMES_LARGER

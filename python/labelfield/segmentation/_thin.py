@@ -10,10 +10,10 @@ from ._cells import Level
 from ._marks import Marks
 
 # A class is thin if its marked pixels stand out from their cells by this many deviations, and levels.
-_DEVIATIONS = 2
-_LEVELS = 12
+_DEVIATIONS = 2.5
+_LEVELS = 24
 # Fewer marked pixels may be a texture's speck, and fewer unmarked ones are noise.
-_FEWEST = 12
+_FEWEST = 24
 
 
 class Thin(NamedTuple):
