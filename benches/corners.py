@@ -36,7 +36,7 @@ def fresh(name: str, height: str, width: str) -> None:
     lf.set_num_threads(2)
     call = CASES[name](Inputs((int(height), int(width))))
     (_, first), memory = added_bytes(lambda: timed(call, runs=1))
-    print(json.dumps([first, memory, timed(call, runs=30, budget=0.25)[1]]))
+    print(json.dumps([first, memory, timed(call, runs=30, budget=1)[1]]))
 
 
 def elsewhere(name: str, shape: tuple[int, int], **environment: str) -> list[float]:

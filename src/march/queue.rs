@@ -15,7 +15,7 @@ const RUN_LENGTHS: (usize, usize) = (32, 1024);
 /// The keys of a time and of its double differ by this much.
 const DOUBLING: u32 = 1 << 20;
 /// An emptied bucket keeps memory for this many entries at most.
-const KEPT: usize = 1 << 12;
+const KEPT: usize = 1 << 9;
 
 /// A cell that waits in a bucket.
 #[derive(Clone, Copy)]
