@@ -148,11 +148,11 @@ pub(super) fn merge<'py>(
     Ok(run(py, |runtime| regions::merge(found, linkage, count, limit, runtime))?.into_pyarray(py))
 }
 
+/// Each pixel's region, and each region's label and size.
+type Components<'py> = (Buffer<i32, IxDyn>, Vector<'py, i32>, Vector<'py, u32>);
+
 #[pyfunction]
-pub(super) fn components<'py>(
-    py: Python<'py>,
-    labels: PyReadonlyArrayDyn<i32>,
-) -> PyResult<(Buffer<i32, IxDyn>, Vector<'py, i32>, Vector<'py, u32>)> {
+pub(super) fn components<'py>(py: Python<'py>, labels: PyReadonlyArrayDyn<i32>) -> PyResult<Components<'py>> {
     let labels = labels.as_array();
     let (numbers, found) = run(py, |runtime| regions::components(labels, runtime))?;
     let (owners, sizes): (Vec<_>, Vec<_>) = found.iter().map(|each| (each.label, each.size)).unzip();
