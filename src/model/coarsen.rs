@@ -165,9 +165,9 @@ impl<'m> Blocks<'m> {
     }
 
     /// Each pixel's label, given its block's.
-    pub fn expand(fine: &Grid, level: u32, labels: &[i32]) -> Vec<i32> {
+    pub fn expand(fine: &Grid, level: u32, labels: Vec<i32>) -> Vec<i32> {
         if level == 0 {
-            return labels.to_vec();
+            return labels;
         }
         let (coarse, mut out) = (fine.coarsened(level), Vec::with_capacity(fine.pixels()));
         for row in 0..fine.rows() {

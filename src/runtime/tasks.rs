@@ -15,7 +15,9 @@ use crate::Result;
 
 /// Elements in a task of a row-by-row kernel: 10 to 50 µs of work, and small enough for the L2 cache.
 const GRAIN: usize = 1 << 14;
-/// Rows in such a task at least, so that the margin that a stencil reads around it stays cheap.
+/// Elements in a task that only clears them.
+const ZEROS_GRAIN: usize = 1 << 17;
+/// Rows in a row-by-row task at least, so that the margin that a stencil reads around it stays cheap.
 const MIN_ROWS: usize = 16;
 /// How long the caller spins for its helpers before it sleeps. Waking takes as long as a small kernel.
 const SPIN: Duration = Duration::from_micros(500);
@@ -78,6 +80,19 @@ impl Runtime<'_> {
                 |(index, chunk)| fill(index * rows..index * rows + chunk.len() / row_length, chunk),
             )?;
         }
+        Ok(array)
+    }
+
+    /// As [`Buffer::zeroed`], for a large one, whose fresh pages are worth sharing out.
+    pub(crate) fn zeros<T: Pod + Send, D: Dimension>(
+        &self,
+        shape: impl IntoDimension<Dim = D>,
+    ) -> Result<Buffer<T, D>> {
+        let mut array = Buffer::new(shape)?;
+        self.for_each(array.as_mut_slice().chunks_mut(ZEROS_GRAIN), |chunk| {
+            chunk.fill(T::zeroed());
+            Ok(())
+        })?;
         Ok(array)
     }
 

@@ -46,7 +46,7 @@ impl Default for Sampling<'_> {
 /// # Ok::<(), labelfield::Error>(())
 /// ```
 pub fn sample(model: &Model, sampling: Sampling, runtime: &Runtime) -> Result<ArrayD<i32>> {
-    run(model, sampling, None, runtime, |field| model.shaped(field.labels()))
+    run(model, sampling, None, runtime, |field| Ok(model.shaped(field.labels()?)))
 }
 
 /// Each label's probability at each pixel, on a last axis, and NaN where masked.
@@ -69,14 +69,12 @@ pub fn marginals(model: &Model, sampling: Sampling, burn_in: u32, runtime: &Runt
     // The costs, the tallies and the result.
     require_memory(model.grid().pixels().saturating_mul(32 + 16 * count))?;
     run(model, sampling, Some(burn_in), runtime, |field| {
-        let mut probabilities = ArrayD::zeros([model.grid().shape(), &[count]].concat());
-        let flat = probabilities.as_slice_mut().expect("in C order");
-        field.read_tallies(share, flat);
+        let mut flat = field.tallies(share)?;
         flat.chunks_exact_mut(count)
             .enumerate()
             .filter(|&(pixel, _)| !model.uses(pixel))
             .for_each(|(_, out)| out.fill(f32::NAN));
-        probabilities
+        Ok(ArrayD::from_shape_vec([model.grid().shape(), &[count]].concat(), flat).expect("the sizes agree"))
     })
 }
 
@@ -85,7 +83,7 @@ fn run<T>(
     mut sampling: Sampling,
     tally_after: Option<u32>,
     runtime: &Runtime,
-    read: impl FnOnce(&Field) -> T,
+    read: impl FnOnce(&Field) -> Result<T>,
 ) -> Result<T> {
     let Sampling { temperature, seed, .. } = sampling;
     ensure_range(model)?;
@@ -102,7 +100,7 @@ fn run<T>(
         field.sweep(draw(&rescaled, temperature, seed, sweep + 1))?;
         sampling.progress.as_mut().map_or(Ok(()), |progress| progress())?;
     }
-    Ok(read(&field))
+    read(&field)
 }
 
 fn check_temperature(temperature: f64) -> Result<()> {
@@ -136,7 +134,7 @@ pub(super) fn anneal(
         let (is_frozen, sweep) = (temperature < FROZEN * first, tracker.history.len() as u32 + 1);
         field.sweep(if is_frozen { Rule::Cheapest } else { draw(&rescaled, temperature, seed, sweep) })?;
         tracker.equivalent_sweeps = Some(sweep.into());
-        let energy = tracker.record(field.labels())?;
+        let energy = tracker.record(field.labels()?)?;
         if energy >= std::mem::replace(&mut before, energy) && is_frozen {
             break;
         }

@@ -27,7 +27,7 @@ pub(super) fn run(tracker: &mut Tracker, levels: u32, changes: usize) -> Outcome
             labels = Some(Blocks::new(fine, level, runtime)?.majority(init));
         }
         let found = descend(tracker, (&coarse, level), labels.as_deref(), changes >> (2 * level))?;
-        labels = Some(Blocks::expand(&fine.grid().coarsened(level - 1), 1, &found));
+        labels = Some(Blocks::expand(&fine.grid().coarsened(level - 1), 1, found));
     }
     let labels = labels.or(tracker.init.clone());
     descend(tracker, (fine, 0), labels.as_deref(), changes)?;
@@ -54,12 +54,12 @@ fn descend(
         tracker.allow(SWEEPS)?;
         let changed = field.sweep(Rule::Cheapest)?;
         *tracker.equivalent_sweeps.get_or_insert(0.0) += work;
-        let labels = field.labels();
+        let labels = field.labels()?;
         let energy = model.energy_of("labels", &labels, tracker.runtime)?;
-        tracker.record_known(Blocks::expand(grid, level, &labels), energy)?;
+        tracker.record_known(Blocks::expand(grid, level, labels), energy)?;
         // Rounding can swap tied labels back and forth for ever.
         if changed <= changes || energy >= std::mem::replace(&mut before, energy) {
-            return Ok(labels);
+            return Ok(field.labels()?);
         }
     }
 }

@@ -44,7 +44,7 @@ impl<'a> Solver<'a> {
         require_memory(grid.pixels().saturating_mul(count * (8 + 4 * directions.len())))?;
 
         let padding = directions.iter().map(|direction| direction.stride).max().unwrap_or(0);
-        let mut beliefs = Buffer2::zeroed((grid.pixels() + padding, count))?;
+        let mut beliefs = runtime.zeros((grid.pixels() + padding, count))?;
         let batch = 64 * lanes;
         runtime.for_each(
             beliefs.as_mut_slice().chunks_mut(batch * count).enumerate(),
@@ -173,7 +173,7 @@ impl Family {
             out[(line / lanes * (length + 1) + step + 1) * lanes + line % lanes] = weight;
         }
         let messages =
-            Buffer2::zeroed((bundles, length.next_multiple_of(lanes) * model.model.label_count() * lanes))?;
+            runtime.zeros((bundles, length.next_multiple_of(lanes) * model.model.label_count() * lanes))?;
         Ok(Self { lines, length, are_rows, edges, messages })
     }
 }

@@ -1,6 +1,7 @@
 //! A grid's pixels as one flat array of sites for each parity of their coordinates.
 
 use std::ops::Range;
+use std::slice::ChunksMut;
 
 use crate::Result;
 use crate::grid::{Direction, Grid, flatten};
@@ -92,7 +93,7 @@ impl<'a> Classes<'a> {
     }
 
     /// Visits each run of sites with its class, its first site, and a range whose every second pixel it holds.
-    pub fn for_each_run(&self, mut visit: impl FnMut(usize, usize, Range<usize>)) {
+    fn for_each_run(&self, mut visit: impl FnMut(usize, usize, Range<usize>)) {
         (0..self.grid.rows())
             .flat_map(|row| self.runs(row))
             .for_each(|(class, first, pixels)| visit(class, first, pixels));
@@ -136,13 +137,27 @@ impl<'a> Classes<'a> {
         Ok(classes)
     }
 
-    pub fn merge(&self, classes: &[Buffer<f32>]) -> Vec<i32> {
-        let mut labels = vec![0; self.grid.pixels()];
-        self.for_each_run(|class, first, pixels| {
-            let own = &classes[class].as_slice()[self.margin + first..];
-            labels[pixels].chunks_mut(2).zip(own).for_each(|(pair, &label)| pair[0] = whole(label));
-        });
-        labels
+    /// An array of `size` values a pixel.
+    ///
+    /// `fill` gets a run's class, its first site, and chunks that each start with its next pixel.
+    pub fn merge<T: Clone + Default + Send>(
+        &self,
+        size: usize,
+        runtime: &Runtime,
+        fill: impl Fn(usize, usize, ChunksMut<T>) + Sync,
+    ) -> Result<Vec<T>> {
+        let length = self.grid.width() * size;
+        let (mut values, step) =
+            (vec![T::default(); self.grid.rows() * length], Runtime::rows_per_task(length));
+        runtime.for_each(values.chunks_mut(step * length).enumerate(), |(index, rows)| {
+            for (row, out) in (index * step..).zip(rows.chunks_exact_mut(length)) {
+                for (x, (class, first, _)) in self.runs(row).enumerate() {
+                    fill(class, first, out[x * size..].chunks_mut(2 * size));
+                }
+            }
+            Ok(())
+        })?;
+        Ok(values)
     }
 }
 

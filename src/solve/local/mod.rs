@@ -96,30 +96,33 @@ impl<'a> Field<'a> {
         self.update(rule, true)
     }
 
-    pub fn labels(&self) -> Vec<i32> {
-        self.shared.classes.merge(&self.labels)
+    pub fn labels(&self) -> Result<Vec<i32>> {
+        let Shared { classes, runtime, .. } = &self.shared;
+        classes.merge(1, runtime, |class, first, pixels| {
+            let own = &self.labels[class].as_slice()[classes.margin + first..];
+            pixels.zip(own).for_each(|(out, &label)| out[0] = whole(label));
+        })
     }
 
     /// Makes later sweeps of the sampler add up the probabilities that they draw from.
     pub fn start_tallies(&mut self) -> Result<()> {
-        let size = self.shared.classes.sites * self.shared.count;
-        self.tallies = self.labels.iter().map(|_| Buffer::zeroed(size)).collect::<Result<_>>()?;
+        let Shared { classes, runtime, count, .. } = &self.shared;
+        self.tallies =
+            self.labels.iter().map(|_| runtime.zeros(classes.sites * count)).collect::<Result<_>>()?;
         Ok(())
     }
 
-    /// Writes the tallies times `factor`, as `[pixel][label]`.
-    pub fn read_tallies(&self, factor: f64, out: &mut [f32]) {
-        let (lanes, count) = (f32::lanes(self.shared.runtime.simd()), self.shared.count);
-        self.shared.classes.for_each_run(|class, first, pixels| {
-            for (site, pixel) in (first..).zip(pixels.step_by(2)) {
-                let tallies =
-                    self.tallies[class].as_slice()[site / lanes * lanes * count + site % lanes..].iter();
-                out[pixel * count..][..count]
-                    .iter_mut()
-                    .zip(tallies.step_by(lanes))
-                    .for_each(|(out, sum)| *out = (sum * factor) as f32);
+    /// The tallies times `factor`, as `[pixel][label]`.
+    pub fn tallies(&self, factor: f64) -> Result<Vec<f32>> {
+        let &Shared { ref classes, runtime, count, .. } = &self.shared;
+        let lanes = f32::lanes(runtime.simd());
+        classes.merge(count, runtime, |class, first, pixels| {
+            for (site, out) in (first..).zip(pixels) {
+                let sums = &self.tallies[class].as_slice()[site / lanes * lanes * count + site % lanes..];
+                let pairs = out[..count].iter_mut().zip(sums.iter().step_by(lanes));
+                pairs.for_each(|(out, sum)| *out = (sum * factor) as f32);
             }
-        });
+        })
     }
 
     fn update(&mut self, rule: Rule, with_neighbours: bool) -> Result<usize> {
