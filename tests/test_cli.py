@@ -332,3 +332,5 @@ def test_a_translucent_picture_is_used_where_it_shows(records):
     lf.io.write_image("faded.png", np.dstack([lf.io.read_image("left.png"), alpha]))
     records("segment faded.png -o labels.png")
     assert np.array_equal(np.ma.filled(lf.io.read_labels("labels.png"), 0) > 0, alpha > 0)
+    lf.io.write_frames("faded", [lf.io.read_image("faded.png")] * 4)
+    assert records("motion faded -o masks.tif --preview marked")[0]["frames"] == 4

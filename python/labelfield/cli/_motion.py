@@ -1,7 +1,7 @@
 """``labelfield motion``."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,8 @@ from tqdm import tqdm
 
 from .. import ForegroundDetector, detect_motion, io, plot
 from .._checks import Array, Mask
-from ..io import _frames, _labels, _video
-from ..io._files import naming
+from ..io import _frames, _image, _labels, _video
+from ..io._files import files_in, naming
 from . import _options
 from ._run import USER_ERRORS, Facts, run
 from ._tasks import SEQUENCES, Destination, Formats, Task, named
@@ -92,9 +92,11 @@ def _write(task: Task, path: Path, frames: Iterable[Array]) -> None:
 
 
 def _frames_of(task: Task, bands: bool) -> Iterator[Array]:
-    if len(task.inputs) == 1:
-        return io.read_frames(task.inputs[0])
-    return (_options.read_input(path, bands) for path in task.inputs)
+    source, *others = task.inputs
+    if others:
+        return (_options.read_input(path, bands) for path in task.inputs)
+    files = files_in(source, _image.SUFFIXES) if source.is_dir() else repeat(source)
+    return map(_options.as_input, io.read_frames(source), files, repeat(bands))
 
 
 def _is_still(path: Path) -> bool:

@@ -53,8 +53,11 @@ _MANY = "For many results, a folder or a pattern such as out/{name}.tif."
 
 
 def read_input(path: Path, bands: bool) -> Array:
+    return as_input(io.read_image(path), path, bands)
+
+
+def as_input(image: Array, path: Path, bands: bool) -> Array:
     """An image for a job, which need not doubt a channel that the file's format says is alpha."""
-    image = io.read_image(path)
     if not bands and path.suffix.lower() in _pictures.SUFFIXES and image.shape[2:] in ((2,), (4,)):
         return np.dstack([image[..., :-1], (image[..., -1] > 0) * image[..., -1].max()])
     return image
