@@ -40,6 +40,20 @@ def huge(name):
     return under_cap(name, np.broadcast_to(np.uint8(1), (20_000, 20_000)), 2048 * MIB)
 
 
+def mapped(path):
+    """With a NaN in its last cost, which a model that read them all would name."""
+    import resource
+
+    costs = np.memmap(path, np.float32, "w+", shape=(1000, 1000, 256))
+    costs[-1, -1, -1] = np.nan
+    limits = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (status("VmSize") + 512 * MIB, limits[1]))
+    try:
+        lf.minimize(lf.Model(costs, lf.Potts(1)))
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, limits)
+
+
 def tight(name):
     image = (np.indices((700, 1000)).sum(axis=0) // 200 * 20 + 1).astype(np.uint8)
     for spare in range(16, 400, 12):
@@ -62,6 +76,11 @@ def test_a_job_past_the_cap_is_refused_before_its_input_is_copied(worker, name):
     is_refused, touched = worker.submit(huge, name).result()
     assert is_refused
     assert touched < 32 * MIB
+
+
+def test_a_mapped_file_of_costs_past_the_cap_is_refused_unread(worker, tmp_path):
+    with pytest.raises(MemoryError):
+        worker.submit(mapped, tmp_path / "costs").result()
 
 
 @pytest.mark.parametrize("name", JOBS)

@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use super::convert::{Typed, run};
 use crate::image::DisplacementCosts;
 use crate::model::{Blocks, Candidates, Model, Pairwise, Unary};
+use crate::runtime::require_memory;
 use crate::{Error, Grid, Result};
 
 #[derive(FromPyObject)]
@@ -157,11 +158,15 @@ pub(super) fn offsets(shape: Vec<usize>, connectivity: usize) -> PyResult<Vec<Ve
     Ok(Grid::new(&shape, connectivity)?.offsets().map(<[isize]>::to_vec).collect())
 }
 
-/// Checks everything but costs on demand, which are checked as they are computed.
+/// Checks everything but costs that are on demand, or mapped from a file that outgrows the memory.
+///
+/// Those are checked as they are read, so that a solver that has no room for them says so at once.
 #[pyfunction]
 pub(super) fn check_model(py: Python, model: ModelArrays) -> PyResult<()> {
     let model = model.view()?;
-    run(py, |runtime| if model.unary.is_stored() { model.check_costs(runtime) } else { Ok(()) })
+    let bytes = model.grid().pixels().saturating_mul(size_of::<f32>() * model.label_count());
+    let is_at_hand = model.unary.is_stored() && require_memory(bytes).is_ok();
+    run(py, |runtime| if is_at_hand { model.check_costs(runtime) } else { Ok(()) })
 }
 
 #[pyfunction]
