@@ -75,6 +75,35 @@ def test_a_small_object_is_a_class_wherever_it_lies(rng, column):
     assert lf.metrics.iou(labels == 2, disc) > 0.9
 
 
+@pytest.mark.parametrize("diameter", [5, 9])
+@pytest.mark.parametrize("noise", [0, 10])
+@pytest.mark.parametrize("classes", [2, None])
+def test_small_dots_are_a_class(rng, diameter, noise, classes):
+    y, x = np.ogrid[:480, :640]
+    dots = np.hypot(y % 40 - 20, x % 40 - 20) < diameter / 2
+    labels = lf.segment(210 - 170 * dots + rng.normal(0, noise, dots.shape), classes=classes).labels
+    assert lf.metrics.iou(labels == 1, dots) > 0.9
+
+
+@pytest.mark.parametrize("texture", [data.grass, data.gravel])
+@pytest.mark.parametrize("classes", [2, None])
+def test_a_textured_object_on_a_plain_ground_is_one_class(texture, classes):
+    y, x = np.ogrid[:512, :512]
+    disc = np.hypot(y - 256, x - 230) < 102
+    labels = lf.segment(np.where(disc, texture(), texture().mean()), classes=classes).labels
+    assert lf.metrics.matched_accuracy(labels, disc + 1) > 0.98
+
+
+@pytest.mark.parametrize("side", [4, 9, 10])
+def test_drawn_patterns_have_no_classes_of_rims(side):
+    y, x = np.indices((300, 400))
+    board = (y // side + x // side) % 2
+    assert lf.segment(255.0 * board).labels.max() == 1
+    labels = lf.segment(255.0 * np.where(x < 200, x // 4 % 2, board)).labels
+    assert labels.max() == 2
+    assert lf.metrics.matched_accuracy(labels, (x < 200) + 1) > 0.95
+
+
 def test_a_photographs_objects_are_not_taken_for_a_texture():
     labels = lf.segment(data.coins(), classes=2).labels
     assert np.count_nonzero(np.bincount(ndimage.label(labels == 2)[0].ravel())[1:] > 500) == 24

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import _arrays, _core
+from .. import _arrays, _checks, _core
 from .._checks import Array, Floats, Labels
 from .._marching import fast_marching
 from .._runtime import meanwhile
@@ -23,6 +23,14 @@ _COLOURS = 32
 # In units of Lab.
 _COLOUR_SMOOTHING = 5
 _TEXTURE_WEIGHT = 0.7
+# Cells are busy from this share of the mean energy.
+_BUSY = 0.02
+# Texture's typical change and its least variance, in a drawn pattern and in anything natural. A pattern
+# hardly varies, so its rims would pass for other textures.
+_CHANGES = 0.04, 0.08
+_LEAST_SPREADS = 0.15, 3e-3
+# Edges are measured as if they covered at least this share of the picture.
+_COVERED = 0.5
 # An edge counts for less by this share of the edges around it, which in a texture are many.
 _INHIBITION = 0.38
 _NEIGHBOURS = Linkage(size=0.9, edge=2.4, contact=0.4, apart=0)
@@ -71,13 +79,24 @@ def _texture(picture: Picture, level: Level) -> tuple[int, Floats, Array]:
     texture, smooth = (
         picture.texture(coarse, sigma, 0.3, 0.05)[..., -3 * _core.BENDS :] for sigma in (0.6, 2)
     )
-    spread = _arrays.covariance(local_changes(smooth, coarse.mask, 4), 3e-3)
-    return max(coarse.cell[1:]) // max(level.cell[1:]), texture, spread / _TEXTURE_WEIGHT**2
+    step = max(coarse.cell[1:]) // max(level.cell[1:])
+    return step, texture, _spread(smooth, coarse) / _TEXTURE_WEIGHT**2
+
+
+def _spread(texture: Floats, level: Level) -> Array:
+    """How texture varies within a region. A plain ground, which has none, would make that seem too little."""
+    energies = np.exp(_arrays.sample(texture, level.mask, 500)[:, -1])
+    is_busy = texture[..., -1] >= np.log(_BUSY * energies.mean())
+    changes = local_changes(texture, _checks.both(is_busy, level.mask), 4)
+    typical = np.median(np.square(changes).mean(axis=1)) ** 0.5
+    return _arrays.covariance(changes, float(np.interp(typical, _CHANGES, _LEAST_SPREADS)))
 
 
 def _relative(values: Floats, level: Level) -> Floats:
-    """As a multiple of the mean."""
-    return values / np.float32((values if level.mask is None else values[level.mask]).mean() + 1e-6)
+    """As a multiple of the mean, or where most are near 0, of the mean of the others."""
+    used = values if level.mask is None else values[level.mask]
+    mean = used.mean() + 1e-6
+    return values / np.float32(max(mean, _COVERED * np.square(used).mean() / mean))
 
 
 def _seeds(gradient: Floats) -> Labels:
