@@ -45,21 +45,17 @@ def contrast_weights(
     shape = shape[: 3 if len(shape) == 4 or channels == "none" else 2]
     checked = _images.check_on_grid("image", image, mask, channels, shape)
     connectivity = _checks.integer("connectivity", connectivity, 1, len(shape))
-    weights = similarities(checked, None, shape, connectivity, value_range)
+    weights = similarities(checked, shape, connectivity, value_range)
     for weight, distance in zip(weights, distances(shape, connectivity, spacing), strict=True):
         weight *= np.float32(1 / distance)
     return tuple(weights)
 
 
 def similarities(
-    image: _images.Image,
-    mask: Mask | None,
-    shape: tuple[int, ...],
-    connectivity: int,
-    value_range: Range | None,
+    image: _images.Image, shape: tuple[int, ...], connectivity: int, value_range: Range | None
 ) -> list[NDArray[np.float32]]:
-    """``exp(-Δ² / (2 * mean Δ²))`` on each edge, from the pixels that both masks keep."""
-    return _core.contrast_weights(*colours_on_grid(image, mask, shape, value_range), connectivity)
+    """``exp(-Δ² / (2 * mean Δ²))`` on each edge."""
+    return _core.contrast_weights(*colours_on_grid(image, None, shape, value_range), connectivity)
 
 
 def colours_on_grid(

@@ -43,7 +43,7 @@ class Image(NamedTuple):
 
 def check(name: str, image: ArrayLike, mask_name: str, mask: ArrayLike | None, channels: Channels) -> Image:
     """Check one image, and gather every reason to mask a pixel into one mask."""
-    _checks.choice("channels", channels, (None, "bands", "none"))
+    check_channels(channels)
     pixels = _checks.real_array(name, image)
     check_shape(name, pixels.shape, channels)
     _checks.room(name, pixels.shape[:2], 2 * math.prod(pixels.shape[2:]))
@@ -55,7 +55,7 @@ def check(name: str, image: ArrayLike, mask_name: str, mask: ArrayLike | None, c
         used = _checks.both(used, _in_every_channel(~hidden.reshape(pixels.shape)))
     if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
         used = _checks.both(used, _in_every_channel(finite))
-    if channels != "bands" and pixels.shape[2] % 2 == 0:
+    if has_alpha(pixels.shape[2], channels):
         used = _checks.both(used, _opaque(name, pixels[..., -1], used))
     used = None if used is None or used.all() else np.ascontiguousarray(used)
     return Image(pixels, used, channels == "bands", name=name)
@@ -116,6 +116,20 @@ def _in_every_channel(flags: Mask) -> Mask:
     for index in range(1, flags.shape[2]):
         result &= flags[..., index]
     return result
+
+
+def check_channels(channels: Channels) -> None:
+    _checks.choice("channels", channels, (None, "bands", "none"))
+
+
+def has_alpha(count: int, channels: Channels) -> bool:
+    """Whether the last of so many channels is read as alpha."""
+    return channels != "bands" and count % 2 == 0
+
+
+def implied_channels(image: ArrayLike, rank: int, channels: Channels) -> Channels:
+    """`channels`, or by default bands if there are more than four after the `rank` spatial axes."""
+    return channels or ("bands" if np.ndim(image) > rank and np.shape(image)[-1] > 4 else None)
 
 
 def check_shape(name: str, shape: tuple[int, ...], channels: Channels) -> None:

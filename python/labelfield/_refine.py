@@ -90,16 +90,12 @@ def refine(
     alike = None
     if image is not None:
         guide = _images.check_on_grid(
-            "image", image, used, guide_channels(image, len(shape), channels), shape
+            "image", image, used, _images.implied_channels(image, len(shape), channels), shape
         )
-        alike = _contrast.similarities(guide, None, shape, 1, value_range)
+        alike = _contrast.similarities(guide, shape, 1, value_range)
         used = None if guide.mask is None else guide.mask.reshape(shape)
     solution = minimize(build_model(costs, used, alike, strength, distances), progress=progress)
     return RefineResult(values[solution.labels], solution.valid)
-
-
-def guide_channels(image: ArrayLike, rank: int, channels: Channels) -> Channels:
-    return channels or ("bands" if np.ndim(image) > rank and np.shape(image)[-1] > 4 else None)
 
 
 def build_model(

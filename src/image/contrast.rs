@@ -76,20 +76,50 @@ pub fn contrast_weights(
     grid: &Grid,
     runtime: &Runtime,
 ) -> Result<Vec<Buffer<f32, IxDyn>>> {
+    contrasts(image, mask, grid, runtime)?.into_iter().map(|contrast| contrast.weights(runtime)).collect()
+}
+
+/// The edges of one direction, halfway to their [`contrast_weights`].
+#[derive(Debug)]
+pub struct Contrast {
+    /// Δ² on each edge, and 0 where either end is masked.
+    pub squares: Buffer<f32, IxDyn>,
+    /// `1 / (2 × mean Δ²)`. A part of an image should get that of the whole.
+    pub rate: f32,
+}
+
+impl Contrast {
+    /// `exp(-rate × Δ²)` on each edge.
+    pub fn weights(mut self, runtime: &Runtime) -> Result<Buffer<f32, IxDyn>> {
+        runtime.for_each(self.squares.as_mut_slice().chunks_mut(Runtime::rows_per_task(1)), |squares| {
+            dispatch!(runtime.simd(), simd => decay(simd, squares, self.rate));
+            Ok(())
+        })?;
+        Ok(self.squares)
+    }
+}
+
+/// The [`Contrast`] of each of the grid's directions.
+pub fn contrasts(
+    image: ArrayViewD<u8>,
+    mask: Option<ArrayViewD<bool>>,
+    grid: &Grid,
+    runtime: &Runtime,
+) -> Result<Vec<Contrast>> {
     let channels = image.shape().last().copied().unwrap_or(0);
     ensure_not_empty("image", image.shape())?;
     ensure_shape("image", image.shape(), &[grid.shape(), &[channels]].concat())?;
     mask.as_ref().map_or(Ok(()), |mask| ensure_shape("mask", mask.shape(), grid.shape()))?;
     let (image, mask, directions) = (flat(image), mask.map(flat), grid.directions());
-    let weights_along = |index: usize| {
-        let mut weights = Buffer::<f32, IxDyn>::new(grid.edge_shape(index))?;
+    let along = |index: usize| {
+        let mut squares = Buffer::<f32, IxDyn>::new(grid.edge_shape(index))?;
         let Some(direction) = directions.iter().find(|direction| direction.index == index) else {
-            return Ok(weights);
+            return Ok(Contrast { squares, rate: 0.0 });
         };
         let [_, height, width] = grid.edge_sides(direction.offset);
         let step = Runtime::rows_per_task(width);
-        let mut totals = vec![[0; 2]; weights.as_slice().len().div_ceil(step * width)];
-        runtime.for_each(weights.as_mut_slice().chunks_mut(step * width).zip(&mut totals).enumerate(), |(task, (out, totals))| {
+        let mut totals = vec![[0; 2]; squares.as_slice().len().div_ceil(step * width)];
+        runtime.for_each(squares.as_mut_slice().chunks_mut(step * width).zip(&mut totals).enumerate(), |(task, (out, totals))| {
             dispatch!(runtime.simd(), _ => for (row, out) in (task * step..).zip(out.chunks_exact_mut(width)) {
                 let corner = [row / height, row % height, 0];
                 let near = grid.pixel([0, 1, 2].map(|axis| corner[axis] + usize::from(direction.offset[axis] < 0))).expect("inside");
@@ -105,14 +135,9 @@ pub fn contrast_weights(
             Ok(())
         })?;
         let [sum, edges] = [0, 1].map(|part| totals.iter().map(|totals| totals[part]).sum::<u64>() as f64);
-        let rate = (edges / (2.0 * sum.max(1.0))) as f32;
-        runtime.for_each(weights.as_mut_slice().chunks_mut(step * width), |squares| {
-            dispatch!(runtime.simd(), simd => decay(simd, squares, rate));
-            Ok(())
-        })?;
-        Ok(weights)
+        Ok(Contrast { squares, rate: (edges / (2.0 * sum.max(1.0))) as f32 })
     };
-    (0..grid.offsets().len()).map(weights_along).collect()
+    (0..grid.offsets().len()).map(along).collect()
 }
 
 /// Writes each edge's squared difference, 0 if it is masked, and adds up those and the edges that are not.

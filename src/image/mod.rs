@@ -23,7 +23,7 @@ pub use block_cost::{BlockCost, block_costs};
 pub use census::census;
 pub use change::change_statistic;
 pub use colour::{lab, relight};
-pub use contrast::{contrast_caps, contrast_weights, graded_caps, median_step};
+pub use contrast::{Contrast, contrast_caps, contrast_weights, contrasts, graded_caps, median_step};
 pub use displacement::{DisplacementCosts, MAX_REACH};
 pub use evidence::EvidenceCosts;
 pub use filter::{convolve, gradient_length, join_channels, shrink};

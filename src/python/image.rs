@@ -67,16 +67,39 @@ pub(super) fn contrast_caps(
     Ok((caps.down, caps.right))
 }
 
+fn contrasts(
+    py: Python,
+    image: PyReadonlyArrayDyn<u8>,
+    mask: Option<PyReadonlyArrayDyn<bool>>,
+    connectivity: usize,
+) -> PyResult<Vec<image::Contrast>> {
+    let (image, mask) = (image.as_array(), mask.as_ref().map(|mask| mask.as_array()));
+    let grid = Grid::new(&image.shape()[..image.ndim() - 1], connectivity)?;
+    run(py, |runtime| image::contrasts(image, mask, &grid, runtime))
+}
+
+/// A chunk has the whole image's `rates`.
 #[pyfunction]
+#[pyo3(signature = (image, mask, connectivity, rates=None))]
 pub(super) fn contrast_weights(
     py: Python,
     image: PyReadonlyArrayDyn<u8>,
     mask: Option<PyReadonlyArrayDyn<bool>>,
     connectivity: usize,
+    rates: Option<Vec<f32>>,
 ) -> PyResult<Vec<Buffer<f32, IxDyn>>> {
-    let (image, mask) = (image.as_array(), mask.as_ref().map(|mask| mask.as_array()));
-    let grid = Grid::new(&image.shape()[..image.ndim() - 1], connectivity)?;
-    run(py, |runtime| image::contrast_weights(image, mask, &grid, runtime))
+    let mut found = contrasts(py, image, mask, connectivity)?;
+    found.iter_mut().zip(rates.unwrap_or_default()).for_each(|(contrast, rate)| contrast.rate = rate);
+    run(py, |runtime| found.into_iter().map(|contrast| contrast.weights(runtime)).collect())
+}
+
+#[pyfunction]
+pub(super) fn contrast_squares(
+    py: Python,
+    image: PyReadonlyArrayDyn<u8>,
+    mask: Option<PyReadonlyArrayDyn<bool>>,
+) -> PyResult<Vec<Buffer<f32, IxDyn>>> {
+    Ok(contrasts(py, image, mask, 1)?.into_iter().map(|contrast| contrast.squares).collect())
 }
 
 #[derive(FromPyObject)]

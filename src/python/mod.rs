@@ -25,8 +25,9 @@ mod _core {
     };
     #[pymodule_export]
     use super::image::{
-        census, contrast_caps, contrast_weights, convolve, fill_masked, graded_caps, gradient_length, halve,
-        intensity, join_channels, lab, median_step, mix_channels, relight, shrink, texture,
+        census, contrast_caps, contrast_squares, contrast_weights, convolve, fill_masked, graded_caps,
+        gradient_length, halve, intensity, join_channels, lab, median_step, mix_channels, relight, shrink,
+        texture,
     };
     #[pymodule_export]
     use super::march::fast_marching;

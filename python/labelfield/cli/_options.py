@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import io, set_num_threads
 from .._checks import Array, Mask
-from .._images import Channels
+from .._images import Channels, implied_channels
 from ..io import _pictures
 from ._tasks import Destination, Task
 
@@ -64,7 +64,7 @@ def as_input(image: Array, path: Path, bands: bool) -> Array:
 
 
 def channels(image: Array, bands: bool) -> Channels:
-    return "bands" if bands or (image.ndim == 3 and image.shape[2] > 4) else None
+    return implied_channels(image, 2, "bands" if bands else None)
 
 
 def mask_of(task: Task, option: str = "mask") -> Mask | None:

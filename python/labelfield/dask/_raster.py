@@ -58,7 +58,9 @@ def scaled(rasters: Sequence[Raster], value_range: Range | None) -> list[Raster]
     first = rasters[0]
     if value_range is not None:
         _intensity.scale_of([], value_range)
-        if not any(_has_alpha(math.prod(each.pixels.shape[each.rank :]), each.channels) for each in rasters):
+        if not any(
+            _images.has_alpha(math.prod(each.pixels.shape[each.rank :]), each.channels) for each in rasters
+        ):
             return list(rasters)
     tiling = Tiling(first.pixels, [0] * first.rank)
     # One survey for all, so that the next pass starts on all at once.
@@ -106,7 +108,7 @@ def check_mask(name: str, mask: ArrayLike | None, shape: tuple[int, ...]) -> da.
 
 
 def check(name: str, image: ArrayLike, mask_name: str, mask: ArrayLike | None, channels: Channels) -> Raster:
-    _checks.choice("channels", channels, (None, "bands", "none"))
+    _images.check_channels(channels)
     pixels = as_dask(name, image, 2)
     _images.check_shape(name, pixels.shape, channels)
     return Raster(name, pixels, check_mask(mask_name, mask, pixels.shape[:2]), channels, 2)
@@ -127,16 +129,12 @@ def check_pair(
     return scaled((first, second), value_range)
 
 
-def _has_alpha(count: int, channels: Channels) -> bool:
-    return channels != "bands" and count % 2 == 0
-
-
 def _read(
     name: str, channels: Channels, window: Window, pixels: Array, mask: Mask | None, samples: Samples | None
 ) -> Image:
     # Read as bands, because only the whole image shows whether its last channel looks like alpha.
     image = _images.check_on_grid(name, pixels, mask, "bands", window.shape)
-    if _has_alpha(image.pixels.shape[2], channels) and not (opaque := image.pixels[..., -1] > 0).all():
+    if _images.has_alpha(image.pixels.shape[2], channels) and not (opaque := image.pixels[..., -1] > 0).all():
         image = image._replace(mask=_checks.both(image.mask, opaque))
     return image._replace(bands=channels == "bands", sample=None if samples is None else samples[name])
 

@@ -6,7 +6,7 @@ import dask.array as da
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _contrast, _images, _refine
+from .. import _checks, _contrast, _core, _images, _refine
 from .._checks import Array, Mask, Spacing
 from .._images import Channels, Image, Range
 from .._minimize import minimize
@@ -49,26 +49,26 @@ def refine(
     strength, distances = _checks.number("strength", strength, 0), _contrast.distances(shape, 1, spacing)
     tiling = Tiling(given, [_CONTEXT * max(strength, strength**0.5) / distance for distance in distances])
 
-    images = means = None
+    images = rates = None
     if image is not None:
         known = ~da.ma.filled(da.isnan(given), True).any(axis=-1)
         guide = _check_guide(image, known if used is None else known & used, channels)
         (guide,) = _raster.scaled([guide], value_range)
         edges = Tiling(given, [1] * len(shape))
-        means = edges.survey(partial(_sum_squares, value_range), _means, guide.images(edges))
-        images = guide.images(tiling, after=means)
-    inputs = (None if array is None else tiling.cut(read_again(array, means)) for array in (given, used))
+        rates = edges.survey(partial(_sum_squares, value_range), _rates, guide.images(edges))
+        images = guide.images(tiling, after=rates)
+    inputs = (None if array is None else tiling.cut(read_again(array, rates)) for array in (given, used))
     job, fields = (
         partial(_label, strength, distances, values, value_range),
         {"labels": values.dtype, "valid": bool},
     )
-    return LazyResult(RefineResult, tiling.map(job, fields, *inputs, images, means))
+    return LazyResult(RefineResult, tiling.map(job, fields, *inputs, images, rates))
 
 
 def _check_guide(image: ArrayLike, used: da.Array, channels: Channels) -> Raster:
-    _checks.choice("channels", channels, (None, "bands", "none"))
+    _images.check_channels(channels)
     pixels = _raster.as_dask("image", image, used.ndim)
-    channels = _refine.guide_channels(pixels, used.ndim, channels)
+    channels = _images.implied_channels(pixels, used.ndim, channels)
     _images.check_grid("image", pixels.shape, channels, used.shape)
     return Raster("image", pixels, used, channels, used.ndim)
 
@@ -82,34 +82,28 @@ def _label(
     probabilities: Array,
     mask: Mask | None,
     image: Image | None,
-    means: Array,
+    rates: list[float] | None,
 ) -> tuple[Array, Mask]:
     costs, used = _refine.costs_of(probabilities, mask)
     alike = None
     if image is not None:
         colours, used = _contrast.colours_on_grid(image, used, window.shape, value_range)
-        alike = [np.exp(_squares(colours, used, axis)[0] / (-2 * mean)) for axis, mean in enumerate(means)]
+        alike = _core.contrast_weights(colours, used, 1, rates)
     solution = minimize(_refine.build_model(costs, used, alike, strength, distances))
     return values[solution.labels], solution.valid
 
 
-def _squares(colours: Array, used: Mask | None, axis: int) -> tuple[Array, Mask]:
-    """Δ² on each edge along an axis, 0 where either end is masked, and the edges where neither is."""
-    changes = np.diff(colours.astype(np.float32), axis=axis)
-    squares = np.einsum("...c,...c->...", changes, changes)
-    if used is None:
-        return squares, np.ones(squares.shape, bool)
-    is_edge = np.delete(used, 0, axis) & np.delete(used, -1, axis)
-    return squares * is_edge, is_edge
-
-
 def _sum_squares(value_range: Range | None, window: Window, image: Image) -> list[tuple[float, float]]:
-    """For each axis, the sum of Δ² over the edges that start in the chunk, and their number."""
+    """For each axis, the sum of Δ² over the unmasked edges that start in the chunk, and their number."""
     colours, used = _contrast.colours_on_grid(image, None, window.shape, value_range)
-    axes = (_squares(colours, used, axis) for axis in range(len(window.shape)))
-    return [(squares[window.core].sum(dtype=float), is_edge[window.core].sum()) for squares, is_edge in axes]
+    totals = []
+    for axis, squares in enumerate(_core.contrast_squares(colours, used)):
+        own = squares[window.core]
+        is_edge = None if used is None else np.delete(used, 0, axis) & np.delete(used, -1, axis)
+        totals.append((own.sum(dtype=float), own.size if is_edge is None else is_edge[window.core].sum()))
+    return totals
 
 
-def _means(totals: list[list[tuple[float, float]]]) -> Array:
-    sums, counts = np.maximum(np.sum(totals, axis=0), 1).T
-    return np.asarray(sums / counts, np.float32)
+def _rates(totals: list[list[tuple[float, float]]]) -> list[float]:
+    """``1 / (2 * mean Δ²)`` along each axis."""
+    return [float(count / (2 * max(total, 1))) for total, count in np.sum(totals, axis=0)]

@@ -192,8 +192,7 @@ def likelihood_distance(features: Features, classes: Descriptions) -> Floats:
 
 def check_alike(features: Features, classes: Descriptions) -> None:
     check_features(features)
-    if not isinstance(classes, Descriptions):
-        raise TypeError(f"classes is a {type(classes).__name__}; expected what lf.features.describe returns")
+    check_descriptions("classes", classes)
     ours = (
         [len(each.centres) for each in features.quantised],
         *map(_width, (features.details, features.vectors)),
@@ -207,6 +206,11 @@ def check_alike(features: Features, classes: Descriptions) -> None:
 
 def _width(values: Floats | None) -> int:
     return 0 if values is None else int(values.shape[-1])
+
+
+def check_descriptions(name: str, value: object) -> None:
+    if not isinstance(value, Descriptions):
+        raise TypeError(f"{name} is a {type(value).__name__}; expected what lf.features.describe returns")
 
 
 def check_features(features: object) -> None:

@@ -68,7 +68,7 @@ class ForegroundDetector:
             raise ValueError(f"threshold is {threshold}; expected more than 0, and at most 12")
         if not 0 <= _checks.number("learning_rate", learning_rate) <= 1:
             raise ValueError(f"learning_rate is {learning_rate}; expected 0 to 1")
-        _checks.choice("channels", channels, (None, "bands", "none"))
+        _images.check_channels(channels)
         self._threshold, self._rate, self._channels = float(threshold), float(learning_rate), channels
         self._range = None if value_range is None else _intensity.scale_of([], value_range)
         # (H, the features' means and then their variances, W), in the frames' units.

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from .. import _checks
 from .._checks import Array, Labels, Mask
 from ..features import Descriptions, Features, bhattacharyya, describe
-from ..features._regions import check_features
+from ..features._regions import check_descriptions, check_features
 from ._merging import merge
 
 _BLOCKS = 100
@@ -51,8 +51,7 @@ def neighbour_distances(numbers: Labels, regions: Descriptions) -> Array:
 
 def _check_blocks(numbers: ArrayLike, regions: Descriptions) -> Labels:
     checked = _checks.label_map("numbers", numbers)
-    if not isinstance(regions, Descriptions):
-        raise TypeError(f"regions is a {type(regions).__name__}; expected what lf.features.describe returns")
+    check_descriptions("regions", regions)
     if checked.ndim != 2 or not checked[0, -1] or not checked[-1, -1] == len(regions) <= _MOST_BLOCKS:
         raise ValueError(f"numbers has other blocks; expected the {len(regions)} of regions, from blocks()")
     return checked
