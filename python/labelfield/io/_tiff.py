@@ -130,11 +130,14 @@ def georeferencing(like: PathLike | None, shape: tuple[int, ...]) -> list[Any]:
 
 
 def write(file: BinaryIO, frames: Iterable[Array], like: PathLike | None, size: float) -> None:
-    """`size` is the frames' bytes, or infinity if that is not known."""
+    """The frames have one shape. `size` is their bytes, or infinity if that is not known."""
+    tags = None
     with tifffile.TiffWriter(file, bigtiff=size > _CLASSIC_SIZE, byteorder="<") as tiff:
         for frame in frames:
             pixels, nodata = _filled(frame)
-            _write_page(tiff, pixels, nodata, georeferencing(like, pixels.shape))
+            if tags is None:
+                tags = georeferencing(like, pixels.shape)
+            _write_page(tiff, pixels, nodata, tags)
 
 
 def write_tiled(file: BinaryIO, pixels: Array, nodata: float, tags: list[Any]) -> None:
