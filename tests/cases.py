@@ -165,11 +165,8 @@ def contrast_weights(draw, function):
     weights = function(image, spacing=draw.spacing(shape), **options)
     return [
         has(each, tuple(shape - step), np.float32, 0, 1)
-        for each, step in zip(weights, STEPS[len(shape)], strict=True)
+        for each, step in zip(weights, np.eye(len(shape), dtype=int), strict=True)
     ]
-
-
-STEPS = {rank: np.eye(rank, dtype=int) for rank in (2, 3)}
 
 
 @case(lf.refine)

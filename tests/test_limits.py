@@ -3,6 +3,7 @@
 import multiprocessing
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -19,20 +20,29 @@ def status(field):
     return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(field))
 
 
-def under_cap(name, image, spare):
-    """Whether the job is refused with so many bytes left, and how many it touched."""
+@contextmanager
+def capped(spare):
+    """Leaves the process so many bytes of address space."""
     import resource
 
-    lf.release_memory()
-    Path("/proc/self/clear_refs").write_text("5")
-    limits, before = resource.getrlimit(resource.RLIMIT_AS), status("VmRSS")
+    limits = resource.getrlimit(resource.RLIMIT_AS)
     resource.setrlimit(resource.RLIMIT_AS, (status("VmSize") + spare, limits[1]))
     try:
-        JOBS[name](image)
-    except MemoryError:
-        return True, status("VmHWM") - before
+        yield
     finally:
         resource.setrlimit(resource.RLIMIT_AS, limits)
+
+
+def under_cap(name, image, spare):
+    """Whether the job is refused with so many bytes left, and how many it touched."""
+    lf.release_memory()
+    Path("/proc/self/clear_refs").write_text("5")
+    before = status("VmRSS")
+    try:
+        with capped(spare):
+            JOBS[name](image)
+    except MemoryError:
+        return True, status("VmHWM") - before
     return False, status("VmHWM") - before
 
 
@@ -42,16 +52,10 @@ def huge(name):
 
 def mapped(path):
     """With a NaN in its last cost, which a model that read them all would name."""
-    import resource
-
     costs = np.memmap(path, np.float32, "w+", shape=(1000, 1000, 256))
     costs[-1, -1, -1] = np.nan
-    limits = resource.getrlimit(resource.RLIMIT_AS)
-    resource.setrlimit(resource.RLIMIT_AS, (status("VmSize") + 512 * MIB, limits[1]))
-    try:
+    with capped(512 * MIB):
         lf.minimize(lf.Model(costs, lf.Potts(1)))
-    finally:
-        resource.setrlimit(resource.RLIMIT_AS, limits)
 
 
 def tight(name):
