@@ -1,9 +1,15 @@
-"""Whatever a worker process may be sent, or may send back."""
+"""Whatever a worker process may be sent or may send back, and what users have stored."""
 
 import pickle
+import pickletools
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+import stored
+from stored import distances
 
 import labelfield as lf
 
@@ -12,10 +18,12 @@ def copied(value):
     return pickle.loads(pickle.dumps(value))
 
 
-def distances(_, x):
-    return abs(x[:, None] % 3 - np.arange(3))
-
-
+# One file for each version of the format, written by `stored.py` under the release that had it.
+RELEASED = {
+    f"{name}, version {path.stem}": entry
+    for path in sorted(Path(__file__).with_name("pickles").glob("*.pickle"))
+    for name, entry in pickle.loads(path.read_bytes()).items()
+}
 MODELS = {
     "stored": lambda a, b: lf.Model(
         np.dstack([a, b]), [[0, 9], [7, 0]], lf.contrast_weights(a, 2), connectivity=2, mask=a > 70
@@ -60,3 +68,55 @@ def test_a_detector_carries_on(texture, frames):
     for frame in scene, np.where(np.arange(60) < 15, 255, scene):
         np.testing.assert_array_equal(copy.update(frame).mask, detector.update(frame).mask)
     np.testing.assert_array_equal(copy.background, detector.background)
+
+
+def assert_keeps(found, expected):
+    """Later releases may add fields."""
+    if isinstance(expected, dict):
+        for name, value in expected.items():
+            assert_keeps(found[name], value)
+    elif isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_keeps(*pair)
+    else:
+        np.testing.assert_array_equal(found, expected)
+        assert np.asarray(found).dtype == np.asarray(expected).dtype
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_what_a_release_stored_opens_whole(name):
+    data, expected = RELEASED[name]
+    value = pickle.loads(data)
+    assert_keeps(stored.contents(value), expected)
+    assert_keeps(stored.contents(copied(value)), expected)
+
+
+def test_each_released_pickle_opens_first_thing_in_a_process():
+    data, _ = RELEASED["solution, version 1"]
+    script = "import pickle, sys; print(pickle.load(sys.stdin.buffer))"
+    assert subprocess.check_output([sys.executable, "-c", script], input=data).startswith(b"Solution(")
+
+
+@pytest.mark.parametrize("name", [name for name in RELEASED if name.startswith("grey detector")])
+def test_a_released_detector_carries_on(name):
+    detector, frame = pickle.loads(RELEASED[name][0]), stored.scene()
+    assert not detector.update(frame).mask.any()
+    frame[3:9, 4:12] = 255
+    assert detector.update(frame).mask[3:9, 4:12].all()
+
+
+def test_pickles_name_only_public_paths():
+    texts = [
+        text for _, text, _ in pickletools.genops(pickle.dumps(stored.objects())) if isinstance(text, str)
+    ]
+    modules = {text for text in texts if text.startswith("labelfield")}
+    assert "labelfield" in modules
+    assert not [module for module in modules if "._" in module]
+
+
+def test_a_pickle_from_a_later_release_is_refused(monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr("labelfield._results._pickling.VERSION", 99)
+        data = pickle.dumps(lf.Potts(1))
+    with pytest.raises(ValueError, match=r"Potts was pickled in format 99.* upgrade labelfield"):
+        pickle.loads(data)

@@ -43,7 +43,7 @@ def test_single_blocks_stand_in_for_missing_pairs():
 
 
 def test_local_distances_are_those_of_each_window(rng, monkeypatch):
-    monkeypatch.setattr("labelfield.segmentation._seeds._STRIP", 100)
+    monkeypatch.setattr("labelfield.segmentation.paper._windows._STRIP", 100)
     mask = rng.random((17, 19)) > 0.2
     features = lf.features.extract(rng.random((17, 19, 3)), levels=1, mask=mask, smoothing=5)
     classes = describe(features, rng.integers(1, 4, mask.shape))

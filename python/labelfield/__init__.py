@@ -4,19 +4,31 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 from . import features, flow, motion, pyramid, segmentation, solvers, stereo
-from ._contrast import contrast_weights
 from ._core import VERSION as __version__
-from ._marching import MarchingResult, fast_marching
-from ._minimize import Solution, Step, minimize
-from ._model import Model
-from ._multiresolution import multiresolution
-from ._pairwise import Binary, Linear, Potts, Quadratic
 from ._refine import RefineResult, refine
+from ._results import Drawable as _Drawable
+from ._results import _pickling
 from ._runtime import get_num_threads, release_memory, set_num_threads, simd_level
-from ._sampling import Marginals, Sample, marginals, sample
-from ._unary import OnDemand
 from .flow import FlowResult, optical_flow, warp
+from .marching import MarchingResult, fast_marching
 from .motion import ForegroundDetector, MotionResult, detect_motion
+from .mrf import (
+    Binary,
+    Linear,
+    Marginals,
+    Model,
+    OnDemand,
+    Potts,
+    Quadratic,
+    Sample,
+    Solution,
+    Step,
+    contrast_weights,
+    marginals,
+    minimize,
+    multiresolution,
+    sample,
+)
 from .segmentation import SegmentResult, segment
 from .stereo import StereoResult, StereoWarning, match_stereo
 
@@ -64,6 +76,9 @@ __all__ = [
     "stereo",
     "warp",
 ]
+
+_pickling.alias_version_1_modules()
+_Drawable._to_png = lambda result: _import_module(".plot._axes", __name__).png(result)
 
 # Imported on first use, since their libraries are slow to load. A star import leaves them out.
 _LAZY = ("dask", "io", "metrics", "plot")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from . import _core
-from ._checks import Array, Floats, Labels, Mask
+from ._input._checks import Array, Floats, Labels, Mask
 
 _ROUNDING = 1e-5
 # Values that stay in cache from one step in NumPy to the next.

@@ -4,10 +4,9 @@ from typing import Any, Self, TypeAlias, final
 import numpy as np
 from numpy.typing import NDArray
 
-from ._model import Model
-from ._pairwise import Form
-from .solvers import Method
-
+# Classes of the package, which the core reads by their attributes' names.
+_Model: TypeAlias = object
+_Method: TypeAlias = object
 _Bytes: TypeAlias = NDArray[np.uint8]
 _Doubles: TypeAlias = NDArray[np.float64]
 _Floats: TypeAlias = NDArray[np.float32]
@@ -18,7 +17,7 @@ _Pair: TypeAlias = tuple[tuple[_Bytes, _Mask | None], tuple[_Bytes, _Mask | None
 _Columns: TypeAlias = tuple[Sequence[int], int, int]
 _Range: TypeAlias = tuple[int, int]
 _Chain: TypeAlias = tuple[int, float, _Labels | None, int, Callable[[], object] | None]
-_Smoothness: TypeAlias = tuple[Form, tuple[_Bytes, _Bytes]]
+_Smoothness: TypeAlias = tuple[object, tuple[_Bytes, _Bytes]]
 
 BENDS: int
 LUMA: list[float]
@@ -141,19 +140,19 @@ def merge(
 ) -> _Labels: ...
 def components(labels: _Labels) -> tuple[_Labels, _Labels, NDArray[np.uint32]]: ...
 def enlarge_labels(labels: _Labels, coarse: _Bytes, fine: _Bytes, tolerance: float) -> _Labels: ...
-def check_model(model: Model) -> None: ...
-def energy(model: Model, labels: _Labels) -> float: ...
+def check_model(model: _Model) -> None: ...
+def energy(model: _Model, labels: _Labels) -> float: ...
 def offsets(shape: Sequence[int], connectivity: int) -> list[list[int]]: ...
 def coarsen(
-    model: Model, level: int
+    model: _Model, level: int
 ) -> tuple[NDArray[np.float64], list[NDArray[np.float64]], _Mask | None]: ...
 def minimize(
-    model: Model,
-    method: Method,
+    model: _Model,
+    method: _Method,
     limits: tuple[int | None, float | None],
     init: _Labels | None,
     seed: int,
     callback: Callable[[int, _Labels, float, float | None], bool] | None,
 ) -> dict[str, Any]: ...
-def sample(model: Model, chain: _Chain) -> _Labels: ...
-def marginals(model: Model, chain: _Chain, burn_in: int) -> _Floats: ...
+def sample(model: _Model, chain: _Chain) -> _Labels: ...
+def marginals(model: _Model, chain: _Chain, burn_in: int) -> _Floats: ...

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _checks, _contrast, _images
-from ._checks import Array, Mask, Spacing
-from ._drawable import Drawable
-from ._images import Channels, Range
-from ._minimize import minimize
-from ._model import Model
-from ._pairwise import Potts
+from ._input import _checks, _images
+from ._input._checks import Array, Mask, Spacing
+from ._input._images import Channels, Range
+from ._results import Drawable, Stored
+from .mrf import _contrast
+from .mrf._minimize import minimize
+from .mrf._model import Model
+from .mrf._pairwise import Potts
 
 # Lower probabilities count as this one, so that four neighbours outvote any pixel. Less past 12 classes.
 _FLOOR = 0.02
@@ -26,7 +27,7 @@ BYTES_PER_PIXEL, BYTES_PER_COST = 108, 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RefineResult(Drawable):
+class RefineResult(Drawable, Stored, module="labelfield"):
     """What `refine` found."""
 
     labels: Array

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from . import _checks, _core
+from . import _core
+from ._input import _checks
 
 T = TypeVar("T")
 

@@ -7,8 +7,8 @@ NaN, infinite or ``numpy.ma``-masked.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _checks
-from ._checks import Array, Mask
+from ._input import _checks
+from ._input._checks import Array, Mask
 
 __all__ = ["bad_pixel_rate", "covering", "end_point_error", "f_measure", "iou", "matched_accuracy"]
 

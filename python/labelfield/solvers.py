@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from . import _checks
+from ._input import _checks
+from ._results import Stored
 
 __all__ = ["BP", "ICM", "TRWS", "Anneal", "Auto", "Cut", "Method", "Multiscale"]
 
 
 @dataclass(frozen=True)
-class Auto:
+class Auto(Stored):
     """An exact method where there is one; otherwise `TRWS`, with expansion moves among its plausible labels.
 
     It stops when the energy is within 0.1% of the bound, or no longer falls.
@@ -19,14 +20,14 @@ class Auto:
 
 
 @dataclass(frozen=True)
-class BP:
+class BP(Stored):
     """Min-sum belief propagation along each direction's lines. Returns its last iteration, of 10."""
 
     name: ClassVar[str] = "bp"
 
 
 @dataclass(frozen=True, kw_only=True)
-class TRWS:
+class TRWS(Stored):
     """Sequential tree-reweighted message passing (doi:10.1109/TPAMI.2006.200), which proves a lower bound."""
 
     name: ClassVar[str] = "trws"
@@ -38,7 +39,7 @@ class TRWS:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ICM:
+class ICM(Stored):
     """Iterated conditional modes: each pixel takes its best label given its neighbours'."""
 
     name: ClassVar[str] = "icm"
@@ -50,7 +51,7 @@ class ICM:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Multiscale:
+class Multiscale(Stored):
     """`ICM` on the renormalised models, coarsest first: RME of Pérez and Heitz."""
 
     name: ClassVar[str] = "multiscale"
@@ -65,7 +66,7 @@ class Multiscale:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Anneal:
+class Anneal(Stored):
     """The Gibbs sampler at ``temperature * cooling**sweep``, until 1000 times colder, and then `ICM`."""
 
     name: ClassVar[str] = "anneal"
@@ -81,7 +82,7 @@ class Anneal:
 
 
 @dataclass(frozen=True)
-class Cut:
+class Cut(Stored):
     """Graph cuts: the exact minimum for two labels, and expansion moves for more."""
 
     name: ClassVar[str] = "cut"

@@ -11,7 +11,8 @@ from typing import Any
 import click
 import numpy as np
 
-from .. import _core, _extras, get_num_threads, io
+from .. import _core, get_num_threads, io
+from .._input import _checks
 from ..io import _image, _labels, _tiff
 from . import _options
 from ._run import Facts
@@ -89,7 +90,7 @@ def run(task: Task, side: int, job: Callable[[Chunks], Facts], progress: bool) -
     if task.output.suffix.lower() not in _WRITABLE:
         raise ValueError(f"it is worked on in chunks, which need a .tif or .npy output, not {task.output}")
     for module in "dask", "zarr":
-        _extras.require(module, "dask")
+        _checks.installed(module, "dask")
     import dask
     from tqdm.dask import TqdmCallback
 

@@ -13,8 +13,9 @@ import numpy as np
 
 import labelfield as lf
 
-from .. import _extras, metrics, plot
-from .._checks import Array
+from .. import metrics, plot
+from .._input import _checks
+from .._input._checks import Array
 from ..io._files import naming, replacing, suffix_of
 from . import _options
 from ._run import Facts, describe, say
@@ -36,7 +37,7 @@ def demo(output: Path, as_json: bool) -> int:
       labelfield demo -o demo.png
     """
     for module in "skimage", "matplotlib":
-        _extras.require(module, "demo")
+        _checks.installed(module, "demo")
     from matplotlib.figure import Figure
 
     with naming("write", output):

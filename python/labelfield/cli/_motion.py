@@ -9,7 +9,7 @@ import click
 from tqdm import tqdm
 
 from .. import ForegroundDetector, detect_motion, io, plot
-from .._checks import Array, Mask
+from .._input._checks import Array, Mask
 from ..io import _frames, _image, _labels, _video
 from ..io._files import files_in, naming
 from . import _options

@@ -10,8 +10,8 @@ import click
 import numpy as np
 
 from .. import io, set_num_threads
-from .._checks import Array, Mask
-from .._images import Channels, implied_channels
+from .._input._checks import Array, Mask
+from .._input._images import Channels, implied_channels
 from ..io import _pictures
 from ._tasks import Destination, Task
 

@@ -10,7 +10,7 @@ import numpy as np
 import labelfield as lf
 
 from .. import _refine, io, plot
-from .._checks import Array
+from .._input._checks import Array
 from ..io import _image, _labels
 from ..io._files import naming
 from . import _chunks, _options

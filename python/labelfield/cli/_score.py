@@ -8,7 +8,7 @@ import click
 import numpy as np
 
 from .. import io, metrics
-from .._checks import Mask
+from .._input._checks import Mask
 from ..io import _image
 from . import _options
 from ._run import Facts, describe, run, say

@@ -8,7 +8,7 @@ import numpy as np
 import labelfield as lf
 
 from .. import io, plot
-from .._checks import Array
+from .._input._checks import Array
 from ..io import _image, _labels
 from . import _chunks, _options
 from ._run import Facts, run

@@ -8,7 +8,8 @@ import numpy as np
 
 import labelfield as lf
 
-from .. import StereoResult, _extras, io, match_stereo, plot
+from .. import StereoResult, io, match_stereo, plot
+from .._input import _checks
 from ..io import _disparity
 from ..stereo._match import Quality
 from . import _chunks, _options
@@ -91,7 +92,7 @@ def stereo(
         return {"shape": disparity.shape, "range": result.disparity_range, "valid": result.valid.mean()}
 
     if to.preview:
-        _extras.require("matplotlib", "plot")
+        _checks.installed("matplotlib", "plot")
     formats = Formats(_disparity.WRITABLE, ".pfm")
     tasks = to.tasks(named(pairs(paths)), formats, left_mask=left_mask, right_mask=right_mask)
     return run(tasks, work, to.as_json)

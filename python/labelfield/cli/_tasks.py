@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import click
 
-from .. import _extras
+from .._input import _checks
 from ..io import _frames, _image, _pictures, _tiff, _video
 from ..io._files import files_in, suffix_of
 
@@ -156,7 +156,7 @@ def _place(pattern: str, name: str, formats: Formats, many: bool) -> _Output:
             folder = ", or a folder" if "" in formats.known else ""
             raise click.UsageError(f"cannot write {path}: {error}{folder}") from None
         if suffix in _video.SUFFIXES:
-            _extras.require("av", "video")
+            _checks.installed("av", "video")
     return _Output(path, is_folder)
 
 

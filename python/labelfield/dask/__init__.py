@@ -1,9 +1,9 @@
 """The jobs on Dask arrays, in overlapping chunks, for images that do not fit in memory."""
 
 # ruff: noqa: E402
-from .. import _extras
+from .._input import _checks
 
-_extras.require("dask", "dask")
+_checks.installed("dask", "dask")
 
 from ._flow import optical_flow
 from ._refine import refine

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._checks import Array
-from .._images import Channels, Image, Range
+from .._input import _checks
+from .._input._checks import Array
+from .._input._images import Channels, Image, Range
 from ..flow import FlowResult, _optical_flow, _recipe
 from ..flow._recipe import State
 from . import _raster

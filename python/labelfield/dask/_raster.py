@@ -14,9 +14,10 @@ import numpy as np
 from dask.delayed import Delayed
 from numpy.typing import ArrayLike
 
-from .. import _arrays, _checks, _images, _intensity
-from .._checks import Array, Mask
-from .._images import Channels, Image, Range
+from .. import _arrays
+from .._input import _checks, _images, _intensity
+from .._input._checks import Array, Mask
+from .._input._images import Channels, Image, Range
 from ._passes import read_again
 from ._tiling import Tiling, Window
 

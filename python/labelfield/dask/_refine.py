@@ -6,11 +6,13 @@ import dask.array as da
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _contrast, _core, _images, _refine
-from .._checks import Array, Mask, Spacing
-from .._images import Channels, Image, Range
-from .._minimize import minimize
+from .. import _core, _refine
+from .._input import _checks, _images
+from .._input._checks import Array, Mask, Spacing
+from .._input._images import Channels, Image, Range
 from .._refine import RefineResult
+from ..mrf import _contrast
+from ..mrf._minimize import minimize
 from . import _raster
 from ._passes import read_again
 from ._raster import Raster

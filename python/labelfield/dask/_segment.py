@@ -10,9 +10,9 @@ import numpy as np
 from dask.delayed import delayed
 from numpy.typing import ArrayLike
 
-from .. import _images, _intensity
-from .._checks import Array
-from .._images import Channels, Image, Range
+from .._input import _images, _intensity
+from .._input._checks import Array
+from .._input._images import Channels, Image, Range
 from ..segmentation import SegmentResult, _examples
 from ..segmentation._cells import pictures
 from . import _raster

@@ -9,9 +9,9 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _images, _intensity
-from .._checks import Array
-from .._images import Channels, Image, Range
+from .._input import _checks, _images, _intensity
+from .._input._checks import Array
+from .._input._images import Channels, Image, Range
 from ..stereo import StereoResult, _accurate, _diagnosis, _fast
 from ..stereo._levels import Disparities, check_range
 from ..stereo._match import Quality

@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 from dask.delayed import Delayed
 
-from .. import _core, _intensity, pyramid
-from .._checks import Array
-from .._images import Image, Range
-from .._intensity import Grey
+from .. import _core, pyramid
+from .._input import _intensity
+from .._input._checks import Array
+from .._input._images import Image, Range
+from .._input._intensity import Grey
 from ..stereo import _fast
 from ..stereo._levels import Disparities
 from ._raster import Raster

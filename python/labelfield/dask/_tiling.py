@@ -12,7 +12,7 @@ import dask.array as da
 import numpy as np
 from dask.delayed import Delayed, delayed
 
-from .._checks import Array
+from .._input._checks import Array
 from ._threads import one_thread
 
 # Smaller chunks would cost more to schedule than to compute.

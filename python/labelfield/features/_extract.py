@@ -7,9 +7,10 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _images, _intensity
-from .._checks import Floats, Mask
-from .._images import Channels, Image, Range
+from .._input import _checks, _images, _intensity
+from .._input._checks import Floats, Mask
+from .._input._images import Channels, Image, Range
+from .._results import Stored
 from ._pixels import grey_of, lab_of
 from ._quantise import Quantised, assign, place_centres
 from ._wavelets import wavelet_frames
@@ -24,7 +25,7 @@ _BYTES_PER_PIXEL = 32
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Features:
+class Features(Stored, module="labelfield.features"):
     """Each pixel's features, sorted by how a region of them is modelled. Any kind may be left out."""
 
     quantised: tuple[Quantised, ...] = ()

@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _core, _images, _intensity
-from .._checks import Floats
-from .._images import Channels, Range
+from .. import _core
+from .._input import _images, _intensity
+from .._input._checks import Floats
+from .._input._images import Channels, Range
 
 
 def intensity(

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _arrays, _checks, _core
-from .._checks import Array, Floats, Labels, Mask
+from .. import _arrays, _core
+from .._input import _checks
+from .._input._checks import Array, Floats, Labels, Mask
+from .._results import Stored
 
 _SAMPLES = 20_000
 _ITERATIONS = 30
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Quantised:
+class Quantised(Stored, module="labelfield.features"):
     """What `quantise` found."""
 
     codes: Labels

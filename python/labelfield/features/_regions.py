@@ -9,8 +9,10 @@ from operator import iadd
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _arrays, _checks, _core
-from .._checks import Array, Floats, Labels
+from .. import _arrays, _core
+from .._input import _checks
+from .._input._checks import Array, Floats, Labels
+from .._results import Stored
 from ._extract import Features
 
 # Added to every variance, so that flat regions are at a finite distance.
@@ -25,7 +27,7 @@ Columns = tuple[list[int], int, int]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Descriptions:
+class Descriptions(Stored, module="labelfield.features"):
     """The models of some regions or classes, one a row, for each kind of `Features`."""
 
     sizes: Floats

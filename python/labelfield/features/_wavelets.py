@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _arrays, _checks, _core
-from .._checks import Floats
+from .. import _arrays, _core
+from .._input import _checks
+from .._input._checks import Floats
+from .._results import Stored
 
 _LOW = [1 / 16, 4 / 16, 6 / 16, 4 / 16, 1 / 16]
 _HIGH = [1 / 16, -4 / 16, 6 / 16, -4 / 16, 1 / 16]
@@ -14,7 +16,7 @@ MAX_LEVELS = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class WaveletFrames:
+class WaveletFrames(Stored, module="labelfield.features"):
     """What `wavelet_frames` found."""
 
     details: Floats

@@ -8,10 +8,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _checks, _images, _intensity, pyramid
-from .._checks import Mask
-from .._drawable import Drawable
-from .._images import Channels, Range
+from .. import pyramid
+from .._input import _checks, _images, _intensity
+from .._input._checks import Mask
+from .._input._images import Channels, Range
+from .._results import Drawable, Stored
 from .._runtime import progress_bar
 from . import _recipe
 from ._recipe import Floats
@@ -19,7 +20,7 @@ from ._warp import check_flow, warp
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FlowResult(Drawable):
+class FlowResult(Drawable, Stored, module="labelfield"):
     """Where each pixel of the first image goes."""
 
     flow: NDArray[np.float32]

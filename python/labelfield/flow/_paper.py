@@ -5,19 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _checks, _core, _images, _intensity
-from .._images import Channels
-from .._model import Model
-from .._pairwise import Quadratic
-from .._unary import Computed
+from .. import _core
+from .._input import _checks, _images, _intensity
+from .._input._images import Channels
+from .._results import Stored
+from ..mrf._model import Model
+from ..mrf._pairwise import Quadratic
+from ..mrf._unary import Computed
 
 # Its square of labels is just under their limit.
 _FURTHEST = 90
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Displacements(Computed):
-    """The squared differences of two images, which the core computes on demand."""
+class Displacements(Computed, Stored, module="labelfield.flow"):
+    """The `unary` of `model`: the squared differences of two images, which are computed on demand."""
 
     first: NDArray[np.float32]
     second: NDArray[np.float32]

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _arrays, _checks, _contrast, _core, pyramid
-from .._checks import Mask
-from .._pairwise import Linear
+from .. import _arrays, _core, pyramid
+from .._input import _checks
+from .._input._checks import Mask
+from ..mrf import _contrast
+from ..mrf._pairwise import Linear
 
 Floats = NDArray[np.float32]
 Vectors = NDArray[np.int16]

@@ -5,8 +5,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _checks, _core
-from .._checks import Array
+from .. import _core
+from .._input import _checks
+from .._input._checks import Array
 
 
 def warp(

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _checks
+from .._input import _checks
 from . import _image, _tiff, _values
 from ._files import PathLike, naming, suffix_of
 

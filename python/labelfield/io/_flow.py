@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._checks import Array
+from .._input._checks import Array
 from . import _image, _tiff, _values
 from ._files import PathLike, naming, replacing, suffix_of
 

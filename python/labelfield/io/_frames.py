@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._checks import Array
+from .._input import _checks
+from .._input._checks import Array
 from . import _image, _tiff, _values, _video
 from ._files import PathLike, files_in, naming, replacing, suffix_of
 

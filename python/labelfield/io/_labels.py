@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._checks import Array
+from .._input import _checks
+from .._input._checks import Array
 from . import _image, _paint, _tiff, _values
 from ._files import PathLike, naming, suffix_of
 

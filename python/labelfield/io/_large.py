@@ -19,8 +19,8 @@ import numpy as np
 import tifffile
 import zarr
 
-from .. import _checks
-from .._checks import Array
+from .._input import _checks
+from .._input._checks import Array
 from . import _image, _tiff
 from ._files import naming, replacing
 

@@ -7,7 +7,7 @@ from typing import BinaryIO
 import netpbmfile
 import numpy as np
 
-from .._checks import Array
+from .._input._checks import Array
 from . import _values
 
 _CHANNELS: dict[str, list[tuple[int, ...]]] = {".pgm": [()], ".ppm": [(3,)], ".pfm": [(), (3,)]}

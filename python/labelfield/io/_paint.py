@@ -4,7 +4,7 @@ import colorsys
 
 import numpy as np
 
-from .._checks import Array, Mask
+from .._input._checks import Array, Mask
 
 # Where strokes are soft or compressed, colours nearer than this are one ink.
 _SAME_INK = 64

@@ -8,7 +8,7 @@ import imagecodecs
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence
 
-from .._checks import Array
+from .._input._checks import Array
 from . import _values
 
 # Pillow's name for each suffix, the channel counts that the format holds, and how to save it.

@@ -8,8 +8,8 @@ import numpy as np
 import tifffile
 from tifffile import PHOTOMETRIC
 
-from .. import _checks
-from .._checks import Array
+from .._input import _checks
+from .._input._checks import Array
 from ._files import PathLike, naming
 
 SUFFIXES = (".tif", ".tiff")

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._checks import Array
+from .._input import _checks
+from .._input._checks import Array
 
 
 def checked(name: str, value: ArrayLike) -> Array:

@@ -8,8 +8,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from .. import _extras
-from .._checks import Array
+from .._input import _checks
+from .._input._checks import Array
 from . import _values
 
 SUFFIXES = (".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".wmv")
@@ -26,7 +26,7 @@ _LAYOUTS = {
 
 
 def frames(path: Path) -> Iterator[Array]:
-    _extras.require("av", "video")
+    _checks.installed("av", "video")
     import av
 
     if not path.stat().st_size:
@@ -51,7 +51,7 @@ def rate_of(path: Path) -> float:
     """The mean frames a second, if it is a video that says so, or else the usual."""
     if path.suffix.lower() not in SUFFIXES or not path.is_file():
         return RATE
-    _extras.require("av", "video")
+    _checks.installed("av", "video")
     import av
 
     with path.open("rb") as file, av.open(file, "r", metadata_errors="replace") as container:
@@ -65,7 +65,7 @@ def _as_shown(frame: Any) -> Array:
 
 
 def write(file: BinaryIO, frames: Iterator[Array], suffix: str, rate: float) -> None:
-    _extras.require("av", "video")
+    _checks.installed("av", "video")
     import av
 
     is_lossy = suffix in LOSSY

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _images, _intensity
-from .._images import Channels, Range
-from .._minimize import Name, minimize
+from .._input import _checks, _images, _intensity
+from .._input._images import Channels, Range
+from ..mrf._minimize import Name, minimize
 from ..solvers import Method
 from . import _paper
 from ._result import MotionResult

@@ -3,10 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _arrays, _checks, _contrast, _core, _images, _intensity
-from .._checks import Array
-from .._images import Channels, Range
-from .._pairwise import Potts
+from .. import _arrays, _core
+from .._input import _checks, _images, _intensity
+from .._input._checks import Array
+from .._input._images import Channels, Range
+from .._results import Stored
+from ..mrf import _contrast
+from ..mrf._pairwise import Potts
 from ._result import MotionResult
 
 # In sixteenths of a standard deviation: the most that a pixel's own evidence counts, and what a border costs.
@@ -27,7 +30,7 @@ _MEMORY = 0.98
 _BYTES_PER_PIXEL = 52, 76
 
 
-class ForegroundDetector:
+class ForegroundDetector(Stored, module="labelfield"):
     """Finds what differs from the background in a still camera's video, in constant memory.
 
     It needs no empty first frame: what was there and leaves is soon forgotten. It follows changes of light,
@@ -48,6 +51,7 @@ class ForegroundDetector:
     Examples
     --------
     >>> import labelfield as lf
+    >>> import numpy as np
     >>> scene, detector = np.random.default_rng(0).integers(0, 100, (40, 60)), lf.ForegroundDetector()
     >>> for _ in range(30):
     ...     empty = detector.update(scene).mask

@@ -5,10 +5,11 @@ import itertools
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _arrays, _checks, _core, _images, _intensity
-from .._checks import Mask
-from .._images import Channels
-from .._model import Model
+from .. import _arrays, _core
+from .._input import _checks, _images, _intensity
+from .._input._checks import Mask
+from .._input._images import Channels
+from ..mrf._model import Model
 
 NAMES = "previous", "current", "following"
 # In grey levels: rounding to 8 bits alone leaves 0.3.

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._checks import Mask
-from .._drawable import Drawable
+from .._input._checks import Mask
+from .._results import Drawable, Stored
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MotionResult(Drawable):
+class MotionResult(Drawable, Stored, module="labelfield"):
     """The pixels of a frame that move, or that differ from the background."""
 
     mask: Mask

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from importlib.util import find_spec
+from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _extras
-from .._checks import Array
-from .._images import Range
-from .._minimize import Solution
-from .._sampling import Marginals, Sample
+from .._input import _checks
+from .._input._checks import Array
+from .._input._images import Range
 from ..flow import FlowResult
 from ..motion import MotionResult
+from ..mrf._minimize import Solution
+from ..mrf._sampling import Marginals, Sample
 from ..segmentation import SegmentResult
 from ..stereo import StereoResult
 from . import _colours
@@ -48,6 +50,19 @@ def result(result: Any, image: ArrayLike | None = None, *, ax: Axes | None = Non
             under = None if image is None else np.asanyarray(image)[plane]
             return segments(labels[plane], under, valid=valid[plane], ax=ax)
     raise TypeError(f"result is a {type(result).__name__}; expected what one of labelfield's jobs returns")
+
+
+def png(shown: object) -> bytes | None:
+    """A `result` under its title, for a notebook, or None without matplotlib."""
+    if find_spec("matplotlib") is None:
+        return None
+    from matplotlib.figure import Figure
+
+    # Not through pyplot, which would keep the figure and show it a second time.
+    figure, picture = Figure(layout="constrained"), BytesIO()
+    result(shown, ax=figure.add_subplot()).set_title(repr(shown), fontsize="small")
+    figure.savefig(picture, format="png", bbox_inches="tight")
+    return picture.getvalue()
 
 
 def disparity(disparity: ArrayLike, *, limits: Range | None = None, ax: Axes | None = None) -> Axes:
@@ -97,7 +112,7 @@ def stages(result: SegmentResult, image: ArrayLike | None = None, *, figure: Fig
     """Draw a segmentation's `stages` and then its labels, side by side, on `figure` or a new one."""
     if not isinstance(result, SegmentResult):
         raise TypeError(f"result is a {type(result).__name__}; expected what segment returns")
-    _extras.require("matplotlib", "plot")
+    _checks.installed("matplotlib", "plot")
     from matplotlib import pyplot
 
     maps, shape = {**result.stages, "labels": result.labels}, result.labels.shape
@@ -135,7 +150,7 @@ def _plane(grid: Array) -> int | slice:
 
 
 def _or_new(ax: Axes | None) -> Axes:
-    _extras.require("matplotlib", "plot")
+    _checks.installed("matplotlib", "plot")
     if ax is not None:
         return ax
     from matplotlib import pyplot

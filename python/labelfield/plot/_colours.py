@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _arrays, _checks, _extras, _images, _intensity
-from .._checks import Array
-from .._images import Range
+from .. import _arrays
+from .._input import _checks, _images, _intensity
+from .._input._checks import Array
+from .._input._images import Range
 
 DISPARITY_MAP = "turbo"
 # The wheel of Baker et al. (2011): red, yellow, green, cyan, blue, magenta and red, and the steps to each.
@@ -25,7 +26,7 @@ CLASSES = np.frombuffer(
 
 def disparity_colours(disparity: ArrayLike, *, limits: Range | None = None) -> Array:
     """Blue for far and red for near. `limits` are their disparities, by default from all but the extremes."""
-    _extras.require("matplotlib", "plot")
+    _checks.installed("matplotlib", "plot")
     from matplotlib import colormaps
 
     values = field("disparity", disparity)

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _arrays, _core
-from .._checks import Array, Floats, Labels, Mask
-from .._minimize import minimize
-from .._model import Model
-from .._pairwise import Potts
+from .._input._checks import Array, Floats, Labels, Mask
 from ..features._regions import covariance_within
+from ..mrf._minimize import minimize
+from ..mrf._model import Model
+from ..mrf._pairwise import Potts
 from ._cells import Level, Picture, masked, repeat
 
 _CHROMA = 2.3

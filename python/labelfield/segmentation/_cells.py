@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _arrays, _core, _intensity
-from .._checks import Array, Floats, Labels, Mask
-from .._images import Image, Range
+from .. import _arrays, _core
+from .._input import _intensity
+from .._input._checks import Array, Floats, Labels, Mask
+from .._input._images import Image, Range
 from ..features._pixels import grey_of, lab_of
 
 # Texture needs cells of at least this many pixels a side.

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from .. import _arrays, _core
-from .._checks import Floats, Labels
-from .._marching import fast_marching
+from .._input._checks import Floats, Labels
 from ..features import Descriptions, Features, describe, likelihood_distance
+from ..marching import fast_marching
 from ._cells import Level, Picture, local_changes, masked, repeat
 from ._merging import Linkage, merge
 from ._numbering import compact

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _arrays, _images, _intensity
-from .._checks import Floats, Labels
-from .._images import Channels, Image
+from .. import _arrays
+from .._input import _images, _intensity
+from .._input._checks import Floats, Labels
+from .._input._images import Channels, Image
 from . import _appearance
 from ._cells import Level, Picture, Projection, masked, principal_bands
 from ._result import Stages

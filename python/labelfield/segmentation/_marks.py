@@ -3,8 +3,8 @@
 import numpy as np
 
 from .. import _arrays, _core
-from .._checks import Array, Floats, Labels
-from .._marching import fast_marching
+from .._input._checks import Array, Floats, Labels
+from ..marching import fast_marching
 from ._cells import Level
 from ._numbering import relabel
 

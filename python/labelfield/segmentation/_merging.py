@@ -6,14 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _core
-from .._checks import Labels
+from .. import _core
+from .._input import _checks
+from .._input._checks import Labels
+from .._results import Stored
 from ..features import Descriptions
 from ..features._regions import as_table
 
 
 @dataclass(frozen=True, kw_only=True)
-class Linkage:
+class Linkage(Stored, module="labelfield.segmentation"):
     """Merging two regions costs ``distance * size**a * edge**b / (contact + apart)**c``.
 
     The distance is Bhattacharyya's. By default that is all, and any two regions may merge.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .. import _arrays, _core
-from .._checks import Array, Labels
+from .._input._checks import Array, Labels
 from ._cells import Level
 
 

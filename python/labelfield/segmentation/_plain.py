@@ -3,7 +3,7 @@
 import numpy as np
 
 from .. import _arrays, _core
-from .._checks import Array, Floats, Labels, Mask
+from .._input._checks import Array, Floats, Labels, Mask
 from . import _appearance
 from ._cells import Level, Picture, masked
 from ._numbering import compact

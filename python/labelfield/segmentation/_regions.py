@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import _arrays, _checks, _core
-from .._checks import Array, Floats, Labels
-from .._marching import fast_marching
+from .. import _arrays, _core
+from .._input import _checks
+from .._input._checks import Array, Floats, Labels
 from .._runtime import meanwhile
 from ..features import Features, describe
 from ..features._quantise import assign
+from ..marching import fast_marching
 from ._cells import Level, Picture, local_changes, masked
 from ._merging import Linkage, merge
 from ._result import Found

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from .. import _arrays
-from .._checks import Floats, Labels, Mask
-from .._marching import fast_marching
+from .._input._checks import Floats, Labels, Mask
+from ..marching import fast_marching
 from . import _appearance
 from ._cells import Level, Picture, local_changes, masked, repeat
 from ._marks import Marks

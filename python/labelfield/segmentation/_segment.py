@@ -7,16 +7,17 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _arrays, _checks, _images, _intensity
-from .._checks import Spacing
-from .._images import Channels, Range
+from .. import _arrays
+from .._input import _checks, _images, _intensity
+from .._input._checks import Spacing
+from .._input._images import Channels, Range
 from .._runtime import progress_bar
 from . import _examples
 from ._cells import pictures
-from ._paper import Paper, paper
 from ._result import SegmentResult
 from ._scribbles import from_scribbles
 from ._unsupervised import unsupervised
+from .paper._method import Paper, paper
 
 _BYTES_PER_PIXEL = 40
 # For each pixel, and for each of its classes.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _arrays, _core
-from .._checks import Array, Labels
+from .._input._checks import Array, Labels
 from ._cells import Level
 from ._marks import Marks
 

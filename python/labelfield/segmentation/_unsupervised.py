@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .. import _arrays, _core
-from .._checks import Labels
+from .._input._checks import Labels
 from ._cells import Picture, masked
 from ._clusters import by_texture
 from ._numbering import by_lightness, compact

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _arrays, _core
-from .._checks import Array, Floats, Mask
-from .._pairwise import Linear
+from .._input._checks import Array, Floats, Mask
+from ..mrf._pairwise import Linear
 from . import _fast, _views
 from ._levels import Level, Map
 

@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 
-from .._checks import Array, Mask
+from .._input._checks import Array, Mask
 from . import _fast
 from ._levels import Disparities, Level
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core, pyramid
-from .._checks import Array, Mask
-from .._pairwise import Linear
+from .._input._checks import Array, Mask
+from ..mrf._pairwise import Linear
 from ._levels import LARGEST_DISPARITY, Disparities, Level, Map, Pair
 
 # Smoothness in the matching cost's units, and the lower cap that lets disparity jump at an image edge.

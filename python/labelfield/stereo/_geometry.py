@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _arrays, _checks
+from .. import _arrays
+from .._input import _checks
 from ._result import StereoResult
 
 

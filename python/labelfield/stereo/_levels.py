@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _checks, pyramid
-from .._intensity import Grey
+from .. import pyramid
+from .._input import _checks
+from .._input._intensity import Grey
 
 # Disparities are 16-bit, with room for a range's length.
 LARGEST_DISPARITY = 16_383

@@ -5,8 +5,8 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _images, _intensity
-from .._images import Channels, Range
+from .._input import _checks, _images, _intensity
+from .._input._images import Channels, Range
 from .._runtime import progress_bar
 from . import _accurate, _diagnosis, _fast, _paper
 from ._levels import Disparities, check_range

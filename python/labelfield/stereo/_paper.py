@@ -6,17 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _checks, _core, _images, _intensity, pyramid
-from .._checks import Mask
-from .._images import Channels
-from .._minimize import minimize
-from .._model import Model, over_candidates
-from .._pairwise import Form, Linear
+from .. import _core, pyramid
+from .._input import _checks, _images, _intensity
+from .._input._checks import Mask
+from .._input._images import Channels
+from .._results import Stored
+from ..mrf._minimize import minimize
+from ..mrf._model import Model, over_candidates
+from ..mrf._pairwise import Form, Linear
 from ._levels import Disparities, Level, check_range
 
 
 @dataclass(frozen=True, kw_only=True)
-class Paper:
+class Paper(Stored, module="labelfield.stereo"):
     """The paper's method and its options, for ``match_stereo(..., method=Paper(...))``.
 
     It uses intensities as given, and its defaults are for 0 to 255. Disparities are whole numbers.

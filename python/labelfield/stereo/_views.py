@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _arrays, _core
-from .._checks import Array, Floats, Mask
+from .._input._checks import Array, Floats, Mask
 from ._levels import Pair
 
 # Exposures differ if equal ranks of intensity are this far apart on average.

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _checks, _core
-from ._checks import Mask, Spacing
-from ._drawable import Drawable
+from . import _core
+from ._input import _checks
+from ._input._checks import Mask, Spacing
+from ._results import Drawable, Stored
 
 _BYTES_PER_PIXEL = 28
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MarchingResult(Drawable):
+class MarchingResult(Drawable, Stored, module="labelfield"):
     """What `fast_marching` found."""
 
     labels: NDArray[np.int32]

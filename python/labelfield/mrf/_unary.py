@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _checks
+from .._input import _checks
+from .._results import Stored
 
 
 class Computed:
@@ -16,13 +17,14 @@ class Computed:
 
 
 @dataclass(frozen=True)
-class OnDemand(Computed):
+class OnDemand(Computed, Stored, module="labelfield"):
     """In place of a volume of unary costs, a function that computes them for some pixels.
 
     `function` gets one array of n indices for each axis, and returns (n, L) costs. It is called many times,
     from any thread, and must give the same costs each time. `shape` is the volume's, (..., L).
 
     >>> import labelfield as lf
+    >>> import numpy as np
     >>> unary = lf.OnDemand(lambda y, x: abs(x[:, None] - np.arange(3)), (2, 3, 3))
     >>> lf.minimize(lf.Model(unary, lf.Potts(0.1)), method="icm").labels
     array([[0, 1, 2],

@@ -5,9 +5,10 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _checks, _core, _images, _intensity
-from ._checks import Mask, Spacing
-from ._images import Channels, Range
+from .. import _core
+from .._input import _checks, _images, _intensity
+from .._input._checks import Mask, Spacing
+from .._input._images import Channels, Range
 
 
 def contrast_weights(

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _checks, _core
-from ._checks import Mask
-from ._drawable import Drawable
+from .. import _core
+from .._input import _checks
+from .._input._checks import Mask
+from .._results import Drawable, Stored
+from .._runtime import progress_bar
 from ._model import Model, check_labels, check_model
-from ._runtime import progress_bar
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sample(Drawable):
+class Sample(Drawable, Stored, module="labelfield"):
     """What `sample` drew."""
 
     labels: NDArray[np.int32]
@@ -29,7 +30,7 @@ class Sample(Drawable):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Marginals(Drawable):
+class Marginals(Drawable, Stored, module="labelfield"):
     """What `marginals` estimated."""
 
     probabilities: NDArray[np.float32]

@@ -7,12 +7,13 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _checks, _core
-from ._checks import Mask
-from ._drawable import Drawable
+from .. import _core
+from .._input import _checks
+from .._input._checks import Mask
+from .._results import Drawable, Stored
+from .._runtime import progress_bar
+from ..solvers import Method
 from ._model import Model, check_labels, check_model
-from ._runtime import progress_bar
-from .solvers import Method
 
 Name = Literal["auto", "bp", "trws", "icm", "multiscale", "anneal", "cut"]
 Reason = Literal["optimal", "gap", "converged", "iterations", "target_energy", "callback"]
@@ -21,7 +22,7 @@ _BY_NAME: dict[str, Method] = {method.name: method() for method in get_args(Meth
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Solution(Drawable):
+class Solution(Drawable, Stored, module="labelfield"):
     """What `minimize` found."""
 
     labels: NDArray[np.int32]
@@ -51,7 +52,7 @@ class Solution(Drawable):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Step:
+class Step(Stored, module="labelfield"):
     """What the callback of `minimize` gets after each iteration."""
 
     iteration: int

@@ -5,12 +5,13 @@ import math
 import numbers
 import sys
 from collections.abc import Collection, Sequence
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _core
+from .. import _core
 
 Array = NDArray[Any]
 Mask = NDArray[np.bool_]
@@ -69,6 +70,12 @@ def two(name: str, value: Any, expected: str) -> tuple[Any, Any]:
 def choice(name: str, value: object, choices: Collection[str | None]) -> None:
     if not (isinstance(value, str | None) and value in choices):
         raise ValueError(f"{name} is {_brief(value)}; expected one of {', '.join(map(repr, choices))}")
+
+
+def installed(module: str, extra: str) -> None:
+    """Say how to install `module`, if it is missing."""
+    if find_spec(module) is None:
+        raise ModuleNotFoundError(f"this needs {module}: pip install 'labelfield[{extra}]'", name=module)
 
 
 def room(name: str, shape: tuple[int, ...], bytes_per_pixel: float) -> None:

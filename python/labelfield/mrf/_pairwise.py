@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass
 
-from . import _checks
+from .._input import _checks
+from .._results import Stored
 
 
 @dataclass(frozen=True)
-class Potts:
+class Potts(Stored, module="labelfield"):
     """`cost` wherever the labels differ."""
 
     cost: float
@@ -17,7 +18,7 @@ class Potts:
 
 
 @dataclass(frozen=True)
-class Binary:
+class Binary(Stored, module="labelfield"):
     """`cost` wherever ``|a - b|`` exceeds `threshold`. A threshold of 0 is `Potts`."""
 
     cost: float
@@ -29,7 +30,7 @@ class Binary:
 
 
 @dataclass(frozen=True)
-class Linear:
+class Linear(Stored, module="labelfield"):
     """``min(slope * |a - b|, cap)``. A steeper slope smooths more; a cap keeps edges sharp."""
 
     slope: float
@@ -41,7 +42,7 @@ class Linear:
 
 
 @dataclass(frozen=True)
-class Quadratic:
+class Quadratic(Stored, module="labelfield"):
     """``min(scale * (a - b)**2, cap)``. A larger scale smooths more; a cap keeps edges sharp."""
 
     scale: float

@@ -7,16 +7,19 @@ from typing import Literal
 
 import numpy as np
 
-from .. import _arrays, _checks
-from .._checks import Floats, Labels
-from .._images import Image, Range
-from .._marching import fast_marching
-from ..features import Features, describe, likelihood_distance
-from ..features._extract import KINDS, Kind, Source, extract_alike
-from ..features._regions import stack
+from ... import _arrays
+from ..._input import _checks
+from ..._input._checks import Floats, Labels
+from ..._input._images import Image, Range
+from ..._results import Stored
+from ...features import Features, describe, likelihood_distance
+from ...features._extract import KINDS, Kind, Source, extract_alike
+from ...features._regions import stack
+from ...marching import fast_marching
+from .._result import Stages
+from .._seeds import posterior_speeds, reliable_seeds
 from . import _blocks
-from ._result import Stages
-from ._seeds import local_distances, posterior_speeds, reliable_seeds
+from ._windows import local_distances
 
 # A band is useful if blocks at large differ in it this many times as much as neighbours do.
 _USEFUL = 1.3
@@ -28,7 +31,7 @@ _CONFIDENCE = 4
 
 
 @dataclass(frozen=True, kw_only=True)
-class Paper:
+class Paper(Stored, module="labelfield.segmentation"):
     """The `method` of `segment` that follows the paper. What is None is chosen from the image."""
 
     use: Collection[Kind] = KINDS

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import _checks, _core
-from ._arrays import sampling_step
+from .. import _core
+from .._arrays import sampling_step
+from . import _checks
 from ._checks import Array, Mask
 from ._images import Image, Range
 

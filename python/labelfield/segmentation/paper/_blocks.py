@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks
-from .._checks import Array, Labels, Mask
-from ..features import Descriptions, Features, bhattacharyya, describe
-from ..features._regions import check_descriptions, check_features
-from ._merging import merge
+from ..._input import _checks
+from ..._input._checks import Array, Labels, Mask
+from ...features import Descriptions, Features, bhattacharyya, describe
+from ...features._regions import check_descriptions, check_features
+from .._merging import merge
 
 _BLOCKS = 100
 _MOST_BLOCKS = 4096

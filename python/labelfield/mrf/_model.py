@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _checks, _core
-from ._checks import Array, Mask
+from .. import _core
+from .._input import _checks
+from .._input._checks import Array, Mask
+from .._results import Stored
 from ._pairwise import Form
 from ._unary import Computed
 
@@ -17,7 +19,7 @@ _BYTES_PER_PIXEL = 8
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
-class Model:
+class Model(Stored, module="labelfield"):
     """An energy over a grid's labels: each pixel's unary cost, plus each edge's weighted pairwise cost.
 
     Parameters

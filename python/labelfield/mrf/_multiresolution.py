@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _checks, _images, pyramid
-from ._checks import Array
+from .. import pyramid
+from .._input import _checks, _images
+from .._input._checks import Array
+from ..solvers import ICM
 from ._minimize import Solution, minimize
 from ._model import Model
-from .solvers import ICM
 
 
 def multiresolution(
