@@ -32,6 +32,7 @@
 //! ```
 
 mod error;
+pub mod flow;
 mod grid;
 pub mod image;
 pub mod march;
@@ -41,6 +42,7 @@ mod python;
 pub mod regions;
 pub mod runtime;
 pub mod solve;
+pub mod stereo;
 
 pub use error::{Error, Result};
 pub use grid::{Cost, Grid, MAX_PIXELS};

@@ -11,7 +11,6 @@ from skimage.data import astronaut
 
 import labelfield as lf
 from labelfield.dask._tiling import Tiling
-from labelfield.stereo import _fast
 
 
 def chunked(array, sides=(128, 128)):
@@ -64,11 +63,11 @@ def test_accurate_stereo_agrees_with_the_whole_image(motorcycle):
     )
 
 
-def test_stereo_halves_chunks_as_often_as_the_whole_image(motorcycle, monkeypatch):
-    monkeypatch.setattr(_fast, "_LARGEST_SEARCH", 2**22)
-    left, right = (image[..., 0] for image in motorcycle[1::-1])
-    lazy = lf.dask.match_stereo(chunked(left, (251, 251)), right, (-69, 0))
-    assert_agree(lazy.disparity.compute(), lf.match_stereo(left, right, (-69, 0)).disparity, tolerance=0.01)
+def test_stereo_halves_chunks_as_often_as_the_whole_image(motorcycle):
+    # Too wide a range for the whole pair to be searched at full size, but not for a chunk.
+    left, right, wide = motorcycle[1][..., 0], motorcycle[0][..., 0], (-700, 100)
+    lazy = lf.dask.match_stereo(chunked(left, (101, 251)), right, wide)
+    assert_agree(lazy.disparity.compute(), lf.match_stereo(left, right, wide).disparity, tolerance=0.01)
 
 
 def test_a_range_left_out_is_the_whole_pairs(motorcycle, monkeypatch):

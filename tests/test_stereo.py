@@ -30,14 +30,11 @@ def test_a_photograph_with_and_without_its_range(motorcycle):
     assert low <= truth.min() < truth[np.isfinite(truth)].max() <= high < 100
 
 
-@pytest.mark.parametrize("kind", ["colour", "grey", "bands", "halved"])
-def test_accurate_makes_fewer_mistakes(motorcycle, monkeypatch, kind):
+@pytest.mark.parametrize("kind", ["colour", "grey", "bands"])
+def test_accurate_makes_fewer_mistakes(motorcycle, kind):
     *pair, truth = motorcycle
     pair = [image[..., {"grey": 1, "bands": [0, 0, 1, 1, 2]}.get(kind, slice(None))] for image in pair]
     options = {"disparity_range": (0, 69), "channels": "bands" if kind == "bands" else None}
-    if kind == "halved":
-        monkeypatch.setattr("labelfield.stereo._fast._LARGEST_SEARCH", 2**21)
-        monkeypatch.setattr("labelfield.stereo._accurate._LARGEST_SEARCH", 2**23)
     fast, accurate = (lf.match_stereo(*pair, quality=quality, **options) for quality in ("fast", "accurate"))
     assert bad_percent(accurate, truth) < 0.93 * bad_percent(fast, truth)
     assert accurate.valid.mean() > 0.8

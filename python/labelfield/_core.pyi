@@ -51,6 +51,19 @@ def match_pixels(
     sight: tuple[_Map, _Map] | None,
     smoothness: _Smoothness,
 ) -> _Map: ...
+def match_stereo(
+    pair: _Pair,
+    colours: Sequence[_Bytes] | None,
+    disparity_range: _Range | None,
+    progress: Callable[[int, int], object] | None,
+) -> tuple[_Floats, _Mask, _Range, str | None]: ...
+def optical_flow(
+    pair: tuple[_Floats, _Floats],
+    start: _Floats,
+    calibration: tuple[Sequence[float], float],
+    options: tuple[bool, bool],
+    progress: Callable[[int, int], object] | None,
+) -> tuple[_Floats, _Bytes]: ...
 def guided_median(disparity: _Map, colours: _Bytes) -> _Map: ...
 def confirm(left: _Map, right: _Map) -> _Map: ...
 def graded_caps(colours: _Floats, caps: bytes) -> tuple[_Bytes, _Bytes]: ...

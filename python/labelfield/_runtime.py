@@ -46,6 +46,22 @@ def progress_bar(show: bool, name: str, total: int | None) -> Iterator[Callable[
 
 
 @contextmanager
+def core_progress(show: bool, name: str) -> Iterator[Callable[[int, int], None] | None]:
+    """For a job of the core, which says how many of its steps are done, and how many it has."""
+    if not show:
+        yield None
+        return
+    from tqdm.auto import tqdm
+
+    def report(done: int, total: int) -> None:
+        bar.total = total
+        bar.update(done - bar.n)
+
+    with tqdm(desc=name, unit="step") as bar:
+        yield report
+
+
+@contextmanager
 def meanwhile(job: Callable[[], T], is_worth_it: bool) -> Iterator[Callable[[], T]]:
     """Start a short job on another thread, if there may be one. Gives the function that waits for it."""
     if not is_worth_it or get_num_threads() == 1:

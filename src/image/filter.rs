@@ -54,6 +54,17 @@ pub fn convolve(
     Ok(filtered.into_shape(image.dim()))
 }
 
+/// [Convolves](convolve) with a Gaussian of this positive σ, cut off at 2.5 σ.
+pub fn gaussian_blur(image: ArrayView4<f32>, sigma: f64, runtime: &Runtime) -> Result<Buffer<f32, Ix4>> {
+    ensure!(sigma > 0.0 && sigma <= 4096.0, "sigma", "is {sigma}; expected more than 0, and at most 4096");
+    let radius = (2.5 * sigma).round_ties_even().max(1.0) as i32;
+    let weights: Vec<f64> =
+        (-radius..=radius).map(|step| (-0.5 * (f64::from(step) / sigma).powi(2)).exp()).collect();
+    let total: f64 = weights.iter().sum();
+    let taps: Vec<f32> = weights.iter().map(|weight| (weight / total) as f32).collect();
+    convolve(image, [&taps, &taps], 1, runtime)
+}
+
 /// Writes the sum of each tap times the values from its start on.
 #[inline(always)]
 fn weigh<S: Simd>(simd: S, values: &[f32], starts: &[usize], taps: &[f32], out: &mut [f32]) {

@@ -92,3 +92,10 @@ fn mix<const CHANNELS: usize>(bytes: &[u8], out: &mut [u8]) {
         *out = ((sum + 128) >> 8) as u8;
     }
 }
+
+/// The value at `x` of the polyline through `knots`, which rise in their first number. It is level past its ends.
+pub(crate) fn interpolate(knots: &[(f64, f64)], x: f64) -> f64 {
+    let next = knots.partition_point(|knot| knot.0 <= x);
+    let ((x0, y0), (x1, y1)) = (knots[next.saturating_sub(1)], knots[next.min(knots.len() - 1)]);
+    if x1 > x0 { y0 + (y1 - y0) / (x1 - x0) * (x - x0) } else { y0 }
+}

@@ -1,12 +1,18 @@
 //! Halving an image.
 
 use bytemuck::Pod;
-use ndarray::ArrayView2;
+use ndarray::{Array2, ArrayView2};
 
+use super::fill_masked;
 use super::intensity::nearest_byte;
 use crate::error::{Result, ensure, ensure_not_empty};
 use crate::grid::Rows;
 use crate::runtime::{Buffer2, Runtime, dispatch};
+
+/// The taps of 2×2 means,
+pub(crate) const MEAN: [f32; 2] = [0.5, 0.5];
+/// and of the same after a 3×3 binomial blur.
+pub(crate) const GAUSSIAN: [f32; 4] = [0.125, 0.375, 0.375, 0.125];
 
 /// A pixel type that can be filtered.
 pub trait Sample: Pod + Send + Sync + Into<f32> {
@@ -56,6 +62,24 @@ pub fn halve<T: Sample>(image: ArrayView2<T>, taps: &[f32], runtime: &Runtime) -
         });
         Ok(())
     })
+}
+
+/// As [`halve`], but values that are not finite do not spread: the result is NaN only where all four were such.
+pub fn halve_around_gaps(image: ArrayView2<f32>, taps: &[f32], runtime: &Runtime) -> Result<Buffer2<f32>> {
+    if image.fold(true, |all, value| all & value.is_finite()) {
+        return halve(image, taps, runtime);
+    }
+    let known = image.mapv(f32::is_finite);
+    let mut half = halve(fill_masked(image, known.view(), runtime)?.view(), taps, runtime)?;
+    let known = halve_mask(known.view(), runtime)?;
+    half.view_mut().zip_mut_with(&known, |value, &known| *value = if known { *value } else { f32::NAN });
+    Ok(half)
+}
+
+/// True where any of the 2×2 pixels is.
+pub(crate) fn halve_mask(mask: ArrayView2<bool>, runtime: &Runtime) -> Result<Array2<bool>> {
+    let counts = halve(runtime.map(mask, u8::from)?.view(), &[1.0, 1.0], runtime)?;
+    Ok(counts.view().mapv(|count| count > 0))
 }
 
 #[inline(always)]

@@ -30,9 +30,27 @@ impl From<Error> for PyErr {
 
 /// Runs `job` without the GIL. If a signal handler raises, as Ctrl-C does, so does the call.
 pub(super) fn run<T: Send>(py: Python, job: impl FnOnce(&Runtime) -> Result<T> + Send) -> PyResult<T> {
+    run_observed(py, None, job)
+}
+
+/// As [`run`], and calls `progress(done, total)` after each step. If that raises, so does the call.
+pub(super) fn run_observed<T: Send>(
+    py: Python,
+    progress: Option<Py<PyAny>>,
+    job: impl FnOnce(&Runtime) -> Result<T> + Send,
+) -> PyResult<T> {
     let raised = OnceLock::new();
-    let interrupted = || Python::attach(|py| py.check_signals()).map_err(|error| raised.set(error)).is_err();
-    let result = py.detach(|| job(&Runtime::new()?.with_interrupt(interrupted)));
+    let keep = |outcome: PyResult<()>| drop(outcome.map_err(|error| raised.set(error)));
+    let interrupted = || {
+        keep(Python::attach(|py| py.check_signals()));
+        raised.get().is_some()
+    };
+    let observe = |done: usize, total: usize| {
+        if let Some(progress) = &progress {
+            keep(Python::attach(|py| progress.call1(py, (done, total)).map(drop)));
+        }
+    };
+    let result = py.detach(|| job(&Runtime::new()?.with_interrupt(interrupted).with_progress(observe)));
     raised.into_inner().map_or_else(|| Ok(result?), Err)
 }
 

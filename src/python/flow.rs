@@ -145,3 +145,19 @@ pub(super) fn warp(py: Python, image: Pixels, flow: Flow) -> PyResult<Py<PyAny>>
         Pixels::F64(image) => typed(py, image, flow, |value| value),
     }
 }
+
+#[pyfunction]
+pub(super) fn optical_flow(
+    py: Python,
+    pair: (Image, Image),
+    start: Flow,
+    calibration: ([f64; 2], f64),
+    options: (bool, bool),
+    progress: Option<Py<PyAny>>,
+) -> PyResult<(Buffer3<f32>, Buffer2<u8>)> {
+    let (first, second, start) = (pair.0.as_array(), pair.1.as_array(), start.as_array());
+    super::convert::run_observed(py, progress, |runtime| {
+        let frames = [runtime.map(first, |value| value)?, runtime.map(second, |value| value)?];
+        crate::flow::compute(frames, runtime.map(start, |value| value)?, calibration, options, runtime)
+    })
+}

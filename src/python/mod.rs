@@ -21,7 +21,8 @@ mod _core {
 
     #[pymodule_export]
     use super::flow::{
-        Blocks, adopt, consistent, displacements, enlarge, refine_flow, spread, visible, warp, whole_vectors,
+        Blocks, adopt, consistent, displacements, enlarge, optical_flow, refine_flow, spread, visible, warp,
+        whole_vectors,
     };
     #[pymodule_export]
     use super::image::{
@@ -47,7 +48,7 @@ mod _core {
     #[pymodule_export]
     use super::stereo::{
         block_costs, candidates, confirm, despeckle, drop_collisions, extend_margins, fill, guided_median,
-        match_candidates, match_cells, match_pixels, median, subpixel, validate,
+        match_candidates, match_cells, match_pixels, match_stereo, median, subpixel, validate,
     };
     use crate::runtime;
 

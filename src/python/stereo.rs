@@ -167,3 +167,33 @@ pub(super) fn block_costs(
     let options = BlockCost { block, outside, right_mask: right_mask.as_ref().map(|mask| mask.as_array()) };
     run(py, |runtime| image::block_costs(images, (first, count), options, runtime))
 }
+
+type Matched<'py> = (Buffer2<f32>, Bound<'py, PyArray2<bool>>, (i16, i16), Option<String>);
+
+#[pyfunction]
+pub(super) fn match_stereo<'py>(
+    py: Python<'py>,
+    pair: PairArrays,
+    colours: Option<[PyReadonlyArray3<u8>; 2]>,
+    disparity_range: Option<(i16, i16)>,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<Matched<'py>> {
+    let pair =
+        [&pair.0, &pair.1].map(|(image, mask)| (image.as_array(), mask.as_ref().map(|mask| mask.as_array())));
+    let colours = colours.as_ref().map(|views| views.each_ref().map(|view| view.as_array()));
+    let (disparity, valid, range, warning) = super::convert::run_observed(py, progress, |runtime| {
+        let [left, right] = pair.map(|(image, mask)| {
+            runtime
+                .map(image, |pixel| pixel)
+                .map(|pixels| image::Grey::new(pixels, mask.map(|mask| mask.to_shared())))
+        });
+        let colours = match colours {
+            Some([left, right]) => {
+                Some([runtime.map(left, |value| value)?, runtime.map(right, |value| value)?])
+            }
+            None => None,
+        };
+        crate::stereo::compute(&[left?, right?], colours, disparity_range, runtime)
+    })?;
+    Ok((disparity, valid.into_pyarray(py), range, warning.map(|warning| warning.to_string())))
+}

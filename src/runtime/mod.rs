@@ -38,6 +38,24 @@ pub struct Runtime<'a> {
     simd: SimdLevel,
     threads: usize,
     interrupt: Option<Interrupt<'a>>,
+    observer: Option<Box<dyn Fn(usize, usize) + Sync + 'a>>,
+}
+
+/// Counts a job's steps for the runtime's observer.
+pub(crate) struct Progress<'a> {
+    runtime: &'a Runtime<'a>,
+    done: usize,
+    total: usize,
+}
+
+impl Progress<'_> {
+    pub fn advance(&mut self) -> Result<()> {
+        self.done += 1;
+        if let Some(observer) = &self.runtime.observer {
+            observer(self.done, self.total);
+        }
+        self.runtime.checkpoint()
+    }
 }
 
 struct Interrupt<'a> {
@@ -54,7 +72,7 @@ impl<'a> Runtime<'a> {
     pub fn new() -> Result<Self> {
         let in_pool = rayon::current_thread_index().is_some();
         let threads = if in_pool { rayon::current_num_threads() } else { num_threads()? };
-        Ok(Self { simd: simd_level()?, threads, interrupt: None })
+        Ok(Self { simd: simd_level()?, threads, interrupt: None, observer: None })
     }
 
     /// Uses this instruction set.
@@ -80,9 +98,18 @@ impl<'a> Runtime<'a> {
         Self { interrupt: Some(interrupt), ..self }
     }
 
+    /// Calls `observer(done, total)` on the calling thread, after each step of stereo matching or optical flow.
+    pub fn with_progress(self, observer: impl Fn(usize, usize) + Sync + 'a) -> Self {
+        Self { observer: Some(Box::new(observer)), ..self }
+    }
+
+    pub(crate) fn progress(&self, total: usize) -> Progress<'_> {
+        Progress { runtime: self, done: 0, total }
+    }
+
     /// For a step that must not be left half done.
     pub(crate) fn without_interrupt(&self) -> Runtime<'static> {
-        Runtime { simd: self.simd, threads: self.threads, interrupt: None }
+        Runtime { simd: self.simd, threads: self.threads, interrupt: None, observer: None }
     }
 
     /// The instruction set in use.

@@ -7,16 +7,17 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
-use ndarray::{Dimension, IntoDimension, IxDyn};
+use ndarray::{ArrayView, Dimension, IntoDimension, IxDyn};
 
 use super::process::{Process, lock};
-use super::{Buffer, POLL_INTERVAL, Runtime};
+use super::{Buffer, POLL_INTERVAL, Runtime, dispatch};
 use crate::Result;
+use crate::grid::flat;
 
 /// Elements in a task of a row-by-row kernel: 10 to 50 µs of work, and small enough for the L2 cache.
 const GRAIN: usize = 1 << 14;
-/// Elements in a task that only clears them.
-const ZEROS_GRAIN: usize = 1 << 17;
+/// Elements in a task that only clears or converts them.
+const COPY_GRAIN: usize = 1 << 17;
 /// Rows in a row-by-row task at least, so that the margin that a stencil reads around it stays cheap.
 const MIN_ROWS: usize = 16;
 /// How long the caller spins for its helpers before it sleeps. Waking takes as long as a small kernel.
@@ -83,13 +84,28 @@ impl Runtime<'_> {
         Ok(array)
     }
 
+    /// `convert` of each element.
+    pub(crate) fn map<S: Copy + Sync, T: Pod + Send, D: Dimension>(
+        &self,
+        array: ArrayView<S, D>,
+        convert: impl Fn(S) -> T + Sync,
+    ) -> Result<Buffer<T, D>> {
+        let mut mapped = Buffer::new(array.raw_dim())?;
+        let values = flat(array);
+        self.for_each(mapped.as_mut_slice().chunks_mut(COPY_GRAIN).zip(values.chunks(COPY_GRAIN)), |(out, values)| {
+            dispatch!(self.simd, _ => out.iter_mut().zip(values).for_each(|(out, &value)| *out = convert(value)));
+            Ok(())
+        })?;
+        Ok(mapped)
+    }
+
     /// As [`Buffer::zeroed`], for a large one, whose fresh pages are worth sharing out.
     pub(crate) fn zeros<T: Pod + Send, D: Dimension>(
         &self,
         shape: impl IntoDimension<Dim = D>,
     ) -> Result<Buffer<T, D>> {
         let mut array = Buffer::new(shape)?;
-        self.for_each(array.as_mut_slice().chunks_mut(ZEROS_GRAIN), |chunk| {
+        self.for_each(array.as_mut_slice().chunks_mut(COPY_GRAIN), |chunk| {
             chunk.fill(T::zeroed());
             Ok(())
         })?;

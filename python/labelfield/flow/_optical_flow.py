@@ -8,12 +8,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import pyramid
+from .. import _core, pyramid
 from .._input import _checks, _images, _intensity
 from .._input._checks import Mask
 from .._input._images import Channels, Range
 from .._results import Drawable, Stored
-from .._runtime import progress_bar
+from .._runtime import core_progress
 from . import _recipe
 from ._recipe import Floats
 from ._warp import check_flow, warp
@@ -78,11 +78,10 @@ def optical_flow(
     flow = start(init.flow if isinstance(init, FlowResult) else init, shape, count)
     pair, gains = intensities(images, value_range)
     noise = gains[0] * _recipe.noise_of(_recipe.bends(pair[0], *_recipe.noise_lattice(shape)))
-    levels = _recipe.build_levels(pair, count, is_masked=any(image.mask is not None for image in images))
-    with progress_bar(progress, "flow", count) as advance:
-        state = _recipe.State(flow, None, gains, noise)
-        flow, valid = _recipe.estimate(levels, state, _recipe.QUALITIES[quality], advance)
-    return FlowResult(*masked(flow, valid, images))
+    options = quality == "accurate", any(image.mask is not None for image in images)
+    with core_progress(progress, "flow") as report:
+        flow, valid = _core.optical_flow(pair, flow, (gains, noise), options, report)
+    return FlowResult(*masked(flow, valid.view(bool), images))
 
 
 def masked(flow: Floats, valid: Mask, images: Sequence[_images.Image]) -> tuple[Floats, Mask]:

@@ -1,14 +1,16 @@
 """The stereo job's entry point."""
 
+import warnings
 from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import _core
 from .._input import _checks, _images, _intensity
 from .._input._images import Channels, Range
-from .._runtime import progress_bar
-from . import _accurate, _diagnosis, _fast, _paper
+from .._runtime import core_progress, progress_bar
+from . import _diagnosis, _fast, _paper
 from ._levels import Disparities, check_range
 from ._paper import Paper
 from ._result import StereoResult
@@ -77,17 +79,17 @@ def match_stereo(
     _checks.room("left", np.shape(left)[:2], _BYTES_PER_PIXEL["paper" if method else quality])
     images = _images.check_pair(("left", "right"), (left, right), (left_mask, right_mask), channels)
     first, second = _intensity.grey_bytes(images, value_range)
-    disparities = disparities or _fast.estimate_range((first, second))
 
     if method is None:
-        levels = _fast.build_levels((first, second), disparities)
-        with progress_bar(progress, "stereo", len(levels) + (1 if quality == "fast" else 3)) as advance:
-            disparity, valid = _fast.match(levels, advance)
-            _diagnosis.review(levels, disparities, disparity, valid)
-            if quality == "accurate" and valid.any():
-                colours = _intensity.filled_colours(images, value_range)
-                disparity, valid = _accurate.improve(levels[0], colours, disparity, valid, advance)
+        colours = _intensity.filled_colours(images, value_range) if quality == "accurate" else None
+        with core_progress(progress, "stereo") as report:
+            disparity, valid, disparities, warning = _core.match_stereo(
+                (first, second), colours, disparities, report
+            )
+        if warning:
+            warnings.warn(warning, _diagnosis.StereoWarning, stacklevel=2)
     else:
+        disparities = disparities or _fast.estimate_range((first, second))
         with progress_bar(progress, "stereo", method.levels) as advance:
             disparity, valid = _paper.match(_paper.first_level(images, disparities), method, advance)
     if first.mask is not None:

@@ -99,6 +99,17 @@ pub struct Beliefs<T: Cost> {
     pub lowest: Buffer2<T>,
 }
 
+/// One iteration in bytes, with a cap for each edge, which is how the jobs use it.
+pub(crate) fn sweep_once(
+    costs: &dyn BandCosts<u8>,
+    labels: &LabelSet,
+    pairwise: &Pairwise,
+    caps: PerEdge<View2<u8>>,
+    runtime: &Runtime,
+) -> Result<Beliefs<u8>> {
+    propagate(&Problem { costs, labels, pairwise, edges: Edges::Caps(caps) }, 1, runtime)
+}
+
 /// Runs this many iterations of belief propagation, from uniform messages.
 pub fn propagate<T: Cost>(problem: &Problem<T>, iterations: usize, runtime: &Runtime) -> Result<Beliefs<T>> {
     ensure!(iterations > 0, "iterations", "is 0; expected 1 or more");

@@ -1,0 +1,111 @@
+//! Every constant that was tuned on benchmark scenes, other than the kernels' costs.
+
+/// A truncated linear smoothness term, in the matching cost's units.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Smoothness {
+    pub slope: u8,
+    /// Between like pixels.
+    pub cap: u8,
+    /// Across an edge of the image, where disparity may jump.
+    pub cap_across_edges: u8,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Fast {
+    pub cells: Smoothness,
+    pub pixels: Smoothness,
+    /// A step in intensity is an edge from this size,
+    pub least_edge: f32,
+    /// or from this many deviations of the noise.
+    pub edge_over_noise: f32,
+    /// Good matches have beliefs near 15, and chance matches of textures near 60.
+    pub worst_belief: usize,
+    /// Of the 25 cells around a believable one, this many agree with it.
+    pub support: u8,
+    /// The pair is halved until the search over every disparity has at most this many costs, of a byte each.
+    pub largest_search: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Accurate {
+    /// For each view on its own,
+    pub each_view: Smoothness,
+    /// and for the left one once it knows what is occluded.
+    pub last: Smoothness,
+    /// The cap falls by a factor e over this many levels of colour, times the root of the noise.
+    pub edge: f32,
+    /// The σ of the blur on those colours.
+    pub guide_blur: f64,
+    pub support: u8,
+    pub largest_search: usize,
+    /// Exposures differ if equal ranks of intensity are this far apart on average.
+    pub other_exposure: f64,
+    /// Noise shows in how many of a census's 16 bits differ between matches. Each count has a σ to blur by.
+    pub blur_for_bits: [(f64, f64); 5],
+    /// The light on the two views is compared in cells of this many pixels,
+    pub light_cell: usize,
+    /// and smoothed over this many cells.
+    pub light_blur: f64,
+}
+
+/// When to look for a fault in the input. The first four are shares of valid pixels.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Doubt {
+    /// Most good pairs skip the costlier tests on this alone.
+    pub healthy: f64,
+    pub aligned: f64,
+    pub doubtful: f64,
+    pub failed: f64,
+    /// Disparities outside the range leave at least this share of the pixels at its ends.
+    pub piled_up: f64,
+    /// Smaller images have too few pixels to judge by.
+    pub smallest_side: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Tuning {
+    pub fast: Fast,
+    pub accurate: Accurate,
+    pub doubt: Doubt,
+    /// Ranges are estimated at this width or less.
+    pub thumbnail_width: usize,
+}
+
+pub(super) const TUNING: Tuning = Tuning {
+    fast: Fast {
+        cells: Smoothness { slope: 4, cap: 56, cap_across_edges: 8 },
+        pixels: Smoothness { slope: 20, cap: 110, cap_across_edges: 4 },
+        least_edge: 7.0,
+        edge_over_noise: 3.5,
+        worst_belief: 56,
+        support: 15,
+        largest_search: 1 << 26,
+    },
+    accurate: Accurate {
+        each_view: Smoothness { slope: 4, cap: 50, cap_across_edges: 5 },
+        last: Smoothness { slope: 8, cap: 90, cap_across_edges: 4 },
+        edge: 3.8,
+        guide_blur: 0.9,
+        support: 12,
+        largest_search: 1 << 31,
+        other_exposure: 8.0,
+        blur_for_bits: [(3.6, 0.4), (3.8, 0.5), (4.6, 0.65), (5.5, 1.25), (6.4, 2.2)],
+        light_cell: 16,
+        light_blur: 4.0,
+    },
+    doubt: Doubt {
+        healthy: 0.9,
+        aligned: 0.8,
+        doubtful: 0.65,
+        failed: 0.3,
+        piled_up: 0.15,
+        smallest_side: 24,
+    },
+    thumbnail_width: 256,
+};
+
+impl Smoothness {
+    pub fn pairwise(self) -> crate::Pairwise {
+        crate::Pairwise::Linear { slope: self.slope.into(), cap: Some(self.cap.into()) }
+    }
+}
