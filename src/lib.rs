@@ -1,35 +1,29 @@
-//! A label for every pixel: Markov random fields on grids, fast marching, and the kernels of stereo, optical
-//! flow, motion masks and segmentation.
+//! A label for every pixel: stereo, optical flow, Markov random fields on grids, and fast marching.
 //!
+//! A real stereo pair, with nothing to tune:
+//!
+//! ```
+//! use labelfield::ndarray::ArrayView2;
+//! use labelfield::{Runtime, stereo};
+//!
+//! let left = image::open("examples/motorcycle/left.png")?.into_luma8();
+//! let right = image::open("examples/motorcycle/right.png")?.into_luma8();
+//! let shape = (left.height() as usize, left.width() as usize);
+//! let (left, right) = (ArrayView2::from_shape(shape, &left)?, ArrayView2::from_shape(shape, &right)?);
+//!
+//! let found = stereo::Matcher::new(stereo::Options::default()).compute(left, right, &Runtime::new()?)?;
+//! assert!((found.disparity.view()[[125, 185]] - 24.5).abs() < 0.5);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! - [`stereo`] and [`flow`] are finished jobs. They give the same bits as the Python package of the same name.
 //! - [`model`] describes an energy, and [`solve`] minimises or samples it.
 //! - [`march`] grows labels from seeds.
-//! - [`image`] turns pictures into costs, and labels into disparities, flow and masks.
+//! - [`image`](mod@image) has what the jobs share, from an image's scale to its texture.
 //! - [`regions`] describes, clusters and merges regions.
 //! - A [`Runtime`] says how a call runs. Results are the same bits for any threads and instruction set.
 //!
-//! Inputs are [`ndarray`] views of any layout. The finished jobs, such as `match_stereo`, are short recipes
-//! over these parts in the Python package of the same name.
-//!
-//! A stereo pair, matched by belief propagation:
-//!
-//! ```
-//! use labelfield::image::{BlockCost, block_costs};
-//! use labelfield::ndarray::{Array2, s};
-//! use labelfield::solve::{Method, Options, minimize};
-//! use labelfield::{Model, Pairwise, Runtime};
-//!
-//! let scene = Array2::from_shape_fn((20, 43), |(y, x)| ((x * x + 7 * y) % 31) as f32);
-//! let pair = (scene.slice(s![.., ..40]), scene.slice(s![.., 3..]));
-//!
-//! let runtime = Runtime::new()?;
-//! let lowest = Array2::zeros((20, 40));
-//! let cost = BlockCost { block: 3, outside: 5.0, right_mask: None };
-//! let costs = block_costs(pair, (lowest.view(), 8), cost, &runtime)?;
-//! let model = Model::new(costs.view(), Pairwise::Linear { slope: 4.0, cap: Some(12.0) }, 1)?;
-//! let solution = minimize(&model, Method::Bp, Options::default(), &runtime)?;
-//! assert_eq!(solution.labels[[10, 20]], 3);
-//! # Ok::<(), labelfield::Error>(())
-//! ```
+//! Inputs are [`ndarray`] views of any layout.
 
 mod error;
 pub mod flow;
@@ -43,6 +37,14 @@ pub mod regions;
 pub mod runtime;
 pub mod solve;
 pub mod stereo;
+
+// The tests of private kernels share the helpers of the public ones, which name the crate from outside.
+#[cfg(test)]
+extern crate self as labelfield;
+#[cfg(test)]
+#[path = "../tests/core/support/mod.rs"]
+#[allow(dead_code)]
+mod support;
 
 pub use error::{Error, Result};
 pub use grid::{Cost, Grid, MAX_PIXELS};

@@ -1,6 +1,7 @@
 import pickle
 import threading
 import tracemalloc
+import weakref
 
 import dask
 import dask.array as da
@@ -10,6 +11,9 @@ from distributed import Client, LocalCluster
 from skimage.data import astronaut
 
 import labelfield as lf
+from labelfield import _core
+from labelfield._input import _images, _intensity
+from labelfield.dask._raster import Raster
 from labelfield.dask._tiling import Tiling
 
 
@@ -71,7 +75,7 @@ def test_stereo_halves_chunks_as_often_as_the_whole_image(motorcycle):
 
 
 def test_a_range_left_out_is_the_whole_pairs(motorcycle, monkeypatch):
-    monkeypatch.setattr("labelfield.dask._stereo_surveys._THUMBNAIL", 200)
+    monkeypatch.setattr("labelfield.dask._stereo._THUMBNAIL", 200)
     left, right, _ = motorcycle
     lazy = lf.dask.match_stereo(chunked(left, (250, 250)), right)
     assert lazy.disparity_range == lf.match_stereo(left, right).disparity_range
@@ -163,6 +167,46 @@ def test_a_picture_that_the_regular_sample_misses_sets_the_scale(shifted, backgr
     assert np.mean(abs(result.disparity[505:525, 510:535].compute() - 3) < 0.5) > 0.95
 
 
+@pytest.mark.parametrize("kind", ["grey", "colour", "bands", "sparse", "volume"])
+def test_chunks_get_the_very_scale_of_the_whole_image(rng, kind):
+    shape = {"grey": (301, 403), "volume": (40, 50, 70)}.get(kind, (301, 403, 3))
+    image, rank = rng.lognormal(0, 3, shape), 3 if kind == "volume" else 2
+    mask, channels = (
+        rng.random(shape[:rank]) < (0.1 if kind == "sparse" else 0.9),
+        "bands" if kind == "bands" else None,
+    )
+    raster = Raster("image", chunked(image, [33] * rank), chunked(mask, [47] * rank), channels, rank)
+    whole = _images.check_on_grid("image", image, mask, channels, shape[:rank])
+    found, expected = (
+        _core.colour_bytes(whole, scale, fill=True)
+        for scale in (raster.scale(None), _intensity.scale_of([whole], None))
+    )
+    np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("thumbnail", [2048, 400])
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        (lambda left, right: (right, left), "swapped"),
+        (lambda left, right: (left[8:], right[:-8]), "not rectified.* 8 rows too low"),
+        (lambda left, right: (left / 1, right / 255), "different scales"),
+    ],
+)
+def test_chunks_warn_as_the_whole_image_does(motorcycle, monkeypatch, thumbnail, fault, message):
+    monkeypatch.setattr("labelfield.dask._stereo._THUMBNAIL", thumbnail)
+    left, right = fault(*motorcycle[:2])
+    with pytest.warns(lf.StereoWarning, match=message) as caught:
+        result = lf.dask.match_stereo(chunked(left, (250, 250)), right, (0, 63))
+    assert caught[0].filename == __file__
+    assert not result.valid.any().compute()
+
+
+def test_images_on_two_scales_are_refused(pair):
+    with pytest.raises(ValueError, match="expected one scale"):
+        lf.dask.match_stereo(chunked(pair[0]), pair[1] / 255)
+
+
 def test_wholly_masked_and_blank_images_have_nothing_valid():
     unknown, blank = da.full((40, 70), np.nan, chunks=35), da.ones((40, 70), chunks=35)
     assert not lf.dask.match_stereo(blank, blank).valid.any().compute()
@@ -188,14 +232,10 @@ def test_uneven_and_tiny_chunks(pair):
     assert_agree(lazy.disparity.compute(), lf.match_stereo(pair[0][::-1], pair[1][::-1], (0, 23)).disparity)
 
 
-def test_nothing_is_read_before_it_is_needed_or_kept_from_pass_to_pass(texture):
-    class Block(np.ndarray):
-        def __del__(self):
-            held.remove(0) if self.flags.owndata else None
-
+def test_no_chunks_are_kept_from_pass_to_pass(texture):
     def read():
-        block = Block(image.shape, image.dtype)
-        block[:] = image
+        block = image.copy()
+        weakref.finalize(block, held.pop)
         held.append(0)
         peaks.append(len(held))
         return block
@@ -203,18 +243,19 @@ def test_nothing_is_read_before_it_is_needed_or_kept_from_pass_to_pass(texture):
     image, held, peaks = texture(100, 32), [], []
     blocks = [da.from_delayed(dask.delayed(read)(), image.shape, image.dtype) for _ in range(24)]
     tall = da.concatenate(blocks)[:, 1:]
-    lf.dask.optical_flow(tall, tall)
-    lf.dask.refine(da.dstack([tall, 255 - tall]), tall)
-    result = lf.dask.match_stereo(tall, tall, (0, 3))
+    lf.dask.refine(da.dstack([tall, 255 - tall]))
     assert not peaks
-    assert abs(result.disparity).max().compute(scheduler="sync") < 1
+    with dask.config.set(scheduler="sync"):
+        assert abs(lf.dask.match_stereo(tall, tall, (0, 3)).disparity).max().compute() < 1
+        assert abs(lf.dask.optical_flow(tall, tall, max_displacement=1).flow).max().compute() < 1
+        assert lf.dask.refine(da.dstack([tall, 255 - tall]), tall).valid.all().compute()
     assert max(peaks) <= 8
 
 
 def test_a_memory_mapped_file_is_not_loaded(tmp_path):
     image = np.lib.format.open_memmap(tmp_path / "image.npy", "w+", ">u2", (4096, 4096))
     tracemalloc.start()
-    result = lf.dask.match_stereo(image, image, (0, 9))
+    result = lf.dask.segment(image, examples=[image[:9, :9]], value_range=(0, 9))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert result.valid.chunksize == (2048, 2048)
@@ -241,6 +282,9 @@ def test_on_worker_processes_from_zarr_to_zarr(pair, classified, tmp_path):
         lf.dask.match_stereo(left, right, (0, 23)).disparity.to_zarr(tmp_path / "disparity")
         flow = lf.dask.optical_flow(left, right[::-1][::-1]).compute()
         labels = lf.dask.refine(chunked(probabilities, (45, 45)), image).compute().labels
+        strips = [da.from_array(view, (4, -1, -1)).rechunk((128, 64, -1), method="p2p") for view in pair]
+        rechunked = lf.dask.match_stereo(*strips, (0, 23)).compute()
+    assert_agree(rechunked.disparity, lf.match_stereo(*pair, (0, 23)).disparity)
     assert_agree(da.from_zarr(tmp_path / "disparity").compute(), lf.match_stereo(*pair, (0, 23)).disparity)
     assert_agree(flow.flow, lf.optical_flow(*pair).flow)
     assert np.mean(labels == lf.refine(probabilities, image).labels) > 0.99

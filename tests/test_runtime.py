@@ -152,7 +152,7 @@ def test_picking_a_kernel_runs_no_python_in_which_ctrl_c_would_be_lost(dtype):
     image = np.zeros((4, 5, 1))
     sys.setprofile(lambda frame, event, _: event == "call" and called.append(frame.f_code.co_name))
     lf._core.check_model(model)
-    lf._core.intensity(image, (0, 1))
+    lf._core.mix_channels(image, [1])
     sys.setprofile(None)
     assert not called
 
@@ -198,6 +198,13 @@ def test_progress_bars(shifted, capsys):
     assert "stereo: 100%" in capsys.readouterr().err
     lf.minimize(lf.Model(np.zeros((4, 4, 2)), lf.Potts(1)), method="bp", iterations=10, progress=True)
     assert "10/10" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("job", [lf.match_stereo, lf.optical_flow])
+def test_a_progress_bar_that_raises_ends_the_job(shifted, monkeypatch, job):
+    monkeypatch.setattr("tqdm.std.tqdm.update", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        job(*shifted(3), progress=True)
 
 
 def test_importing_loads_nothing_heavy():

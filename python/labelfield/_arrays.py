@@ -45,10 +45,10 @@ def by_strips(function: Callable[..., Array], *arrays: Array) -> Array:
 
 def sample(values: Array, mask: Mask | None, count: int) -> Array:
     """The `rows` of about `count` pixels from all over the mask, or of all if there are fewer."""
-    return np.take(rows(values), spread(values.shape[:-1], mask, count), axis=0)
+    return np.take(rows(values), sample_indices(values.shape[:-1], mask, count), axis=0)
 
 
-def spread(shape: tuple[int, ...], mask: Mask | None, count: int) -> Array:
+def sample_indices(shape: tuple[int, ...], mask: Mask | None, count: int) -> Array:
     """The flat indices of a `sample`."""
     places = None if mask is None else np.flatnonzero(mask)
     size = math.prod(shape) if places is None else len(places)
@@ -59,38 +59,19 @@ def spread(shape: tuple[int, ...], mask: Mask | None, count: int) -> Array:
     return np.arange(0, size, step) if places is None else places[::step]
 
 
-def sampling_step(size: int, width: int, count: int) -> int:
-    """A step that visits every column and area, and every phase of a checkerboard or colour mosaic."""
-    step = size // count or 1
-    while math.gcd(step, 6 * width) > 1 or _lines_up(step, width):
-        step += 1
-    return step
-
-
-def _lines_up(step: int, width: int) -> bool:
-    """Whether the samples would crowd into a few lines, as on the diagonal of 4096×4096."""
-    near = math.isqrt(step) // 4
-    starts = (rows * width for rows in range(1, near + 1))
-    return any(start > near and min(start % step, -start % step) <= near for start in starts)
-
-
 def sorted_finite(values: Array) -> Array:
     return np.sort(values[np.isfinite(values)])
 
 
-def convolve(values: Floats, down: Sequence[float], right: Sequence[float], spread: int = 1) -> Floats:
+def convolve(values: Floats, down: Sequence[float], right: Sequence[float], dilation: int = 1) -> Floats:
     """Filter along the rows and columns, mirroring their ends."""
-    return _core.convolve(values.reshape(-1, *values.shape[-3:]), down, right, spread).reshape(values.shape)
+    return _core.convolve(values.reshape(-1, *values.shape[-3:]), down, right, dilation).reshape(values.shape)
 
 
 def blur(values: Floats, sigma: float) -> Floats:
     if not sigma:
         return values.copy()
-    radius = max(1, round(2.5 * sigma))
-    weights = [math.exp(-0.5 * (step / sigma) ** 2) for step in range(-radius, radius + 1)]
-    total = sum(weights)
-    taps = [weight / total for weight in weights]
-    return convolve(values, taps, taps)
+    return _core.gaussian_blur(values.reshape(-1, *values.shape[-3:]), sigma).reshape(values.shape)
 
 
 def window_sums(values: Floats, radius: int) -> Floats:
@@ -116,9 +97,9 @@ def podium(costs: Floats) -> tuple[Labels, Floats, Floats]:
 
 def covariance(deviations: Floats, floor: float) -> Array:
     """That of (N, C) deviations from a mean, with `floor` added to each variance."""
-    spread = _core.scatter(deviations) / max(len(deviations), 1)
+    matrix = _core.scatter(deviations) / max(len(deviations), 1)
     # The floor must outweigh the sums' rounding, or channels that are alike would have no inverse.
-    return np.asarray(spread + np.diag(np.maximum(floor, _ROUNDING * spread.diagonal())))
+    return np.asarray(matrix + np.diag(np.maximum(floor, _ROUNDING * matrix.diagonal())))
 
 
 def whitening(covariances: Array) -> Array:

@@ -48,12 +48,7 @@ def halve(image: ArrayLike, *, filter: Filter = "mean") -> Array:
         )
     if pixels.dtype == bool:
         return _core.halve(pixels.view(np.uint8), (1, 1)).astype(bool)
-    pixels = _checks.native(pixels, (np.uint8, np.float32))
-    if pixels.dtype == np.uint8 or (known := np.isfinite(pixels)).all():
-        return _core.halve(pixels, FILTERS[filter])
-    half = _core.halve(_core.fill_masked(pixels, known), FILTERS[filter])
-    np.putmask(half, ~halve(known), np.nan)
-    return half
+    return _core.halve(_checks.native(pixels, (np.uint8, np.float32)), FILTERS[filter])
 
 
 def build(image: ArrayLike, levels: int, *, filter: Filter = "mean") -> list[Array]:

@@ -2,13 +2,18 @@
 
 use ndarray::{Array2, ArrayView2, ArrayView3, Axis, s};
 
+use super::Calibration;
+use super::blocks::Blocks;
+use super::consistency::{fill_occlusions, forward_backward_check, visible};
+use super::resample::{block_vectors, snap_to_blocks, upsample};
+use super::search::{Proposals, Search};
 use super::tuning::{COARSEST_SIDE, Effort, MATCHING};
+use super::variational::{Refinement, refine};
+use super::warp;
 use crate::Result;
-use crate::image::flow::{Blocks, Proposals, Refinement, Search, adopt, consistent, enlarge, refine, spread};
-use crate::image::flow::{visible, warp, whole_vectors};
 use crate::image::{GAUSSIAN, halve, halve_around_gaps};
 use crate::model::PerEdge;
-use crate::runtime::{Buffer2, Buffer3, Progress, Runtime};
+use crate::runtime::{Buffer2, Buffer3, Runtime};
 use crate::solve::bp::sweep_once;
 
 /// This many levels up, a pixel is a block.
@@ -22,10 +27,21 @@ pub(super) struct State {
     pub flow: Buffer3<f32>,
     /// Those of its blocks, forwards and below that backwards. None before the coarsest level.
     pub vectors: Option<Buffer3<i16>>,
-    /// The factors that make grey levels of the two frames.
-    pub gains: [f64; 2],
-    /// In grey levels.
-    pub noise: f64,
+    /// The factor that gives the second frame the first's contrast. The coarsest level finds it.
+    pub gain: f64,
+}
+
+impl State {
+    /// Before the coarsest level, which starts from `flow`.
+    pub fn new(flow: Buffer3<f32>) -> Self {
+        Self { flow, vectors: None, gain: 1.0 }
+    }
+
+    /// With no motion, for frames of this shape and number of levels.
+    pub fn still(shape: [usize; 2], count: usize) -> Result<Self> {
+        let [rows, columns] = shape.map(|side| side.div_ceil(1 << (count - 1)));
+        Buffer3::zeroed((rows, columns, 2)).map(Self::new)
+    }
 }
 
 /// The number of levels for frames of this shape.
@@ -50,32 +66,34 @@ pub(super) fn pyramid(
     Ok(levels)
 }
 
-/// Carries `state` down a [`pyramid`] whose first level is `finest` halvings from full size, with a step of
-/// `progress` for each level. Gives the forward blocks that passed the last forward-backward check.
+/// Carries `state` down a [`pyramid`] whose first level is `finest` halvings from full size.
+///
+/// Gives the forward blocks that passed the last forward-backward check.
 pub(super) fn descend(
     (levels, finest): (&[Frames], usize),
     state: &mut State,
-    effort: &Effort,
-    progress: &mut Progress,
+    (effort, calibration): (&Effort, &Calibration),
     runtime: &Runtime,
 ) -> Result<Array2<u8>> {
+    let mut progress = runtime.progress(levels.len() - BLOCK_LEVELS);
     let mut good = Array2::zeros((0, 0));
     for (place, levels) in levels.windows(BLOCK_LEVELS + 1).enumerate().rev() {
         let (index, [first, second], is_coarsest) = (finest + place, &levels[0], state.vectors.is_none());
         if !is_coarsest {
-            state.flow = enlarge(state.flow.view(), first.view().dim(), runtime)?;
+            state.flow = upsample(state.flow.view(), first.view().dim(), runtime)?;
         }
         if is_coarsest || index >= effort.finest_search {
-            good = match_blocks(levels, index, state, effort, runtime)?;
+            good = match_blocks(levels, index, state, (effort, calibration.noise), runtime)?;
         }
         if is_coarsest {
-            // Either measure alone can be fooled: by what enters the frame, or by a blank thumbnail.
-            let [own, other] = state.gains;
-            let measured = own * contrast_ratio(&levels[0], state.flow.view(), good.view(), runtime)?;
-            state.gains[1] = measured.clamp(own.min(other), own.max(other));
+            // The median of three guesses, since each can be fooled: that the scales are right, that both frames have
+            // the same units, and the contrast of what they both show.
+            let same_units = calibration.scales[1].unit() / calibration.scales[0].unit();
+            let measured = contrast_ratio(&levels[0], state.flow.view(), good.view(), runtime)?;
+            state.gain = measured.clamp(same_units.min(1.0), same_units.max(1.0));
         }
         for warp in if index == 0 { effort.finest_warps } else { effort.coarse_warps } {
-            let warp = Refinement { gains: state.gains.map(|gain| gain as f32), ..*warp };
+            let warp = Refinement { gain: state.gain as f32, ..*warp };
             state.flow = refine(first.view(), second.view(), state.flow.view(), &warp, runtime)?;
         }
         progress.advance()?;
@@ -88,12 +106,13 @@ fn match_blocks(
     levels: &[Frames],
     index: usize,
     state: &mut State,
-    effort: &Effort,
+    (effort, noise): (&Effort, f32),
     runtime: &Runtime,
 ) -> Result<Array2<u8>> {
-    let before = whole_vectors(state.flow.view(), state.vectors.as_ref().map(Buffer3::view))?;
-    let margin = (2.0 * state.noise * MATCHING.halved_noise.powi(index as i32)).min(MATCHING.largest_margin);
-    let margins = state.gains.map(|gain| (margin / gain) as f32);
+    let before = block_vectors(state.flow.view(), state.vectors.as_ref().map(Buffer3::view))?;
+    let margin =
+        (2.0 * f64::from(noise) * MATCHING.halved_noise.powi(index as i32)).min(MATCHING.largest_margin);
+    let margins = [1.0, state.gain].map(|gain| (margin / gain) as f32);
     let blocks = Blocks::new(levels[0][0].view(), levels[0][1].view(), margins, runtime)?;
     let (stride, rounds) = match state.vectors {
         None => (Some(1), effort.coarse_rounds),
@@ -102,15 +121,15 @@ fn match_blocks(
     };
     let vectors = search(&blocks, before.view(), stride, rounds, runtime)?;
 
-    let good = consistent(vectors.view(), 1)?;
+    let good = forward_backward_check(vectors.view(), 1)?;
     let mut guide = Buffer2::<f32>::new(good.view().dim())?;
     let halves = guide.as_mut_slice().chunks_exact_mut(good.as_slice().len() / 2);
-    for ((half, frame), gain) in halves.zip(&levels[BLOCK_LEVELS]).zip(state.gains) {
+    for ((half, frame), gain) in halves.zip(&levels[BLOCK_LEVELS]).zip([1.0, state.gain]) {
         let length = (MATCHING.grey_level_length * gain) as f32;
         half.iter_mut().zip(frame.as_slice()).for_each(|(out, pixel)| *out = pixel * length);
     }
-    let vectors = spread(vectors.view(), good.view(), guide.view())?;
-    adopt(state.flow.view_mut(), before.view(), vectors.view())?;
+    let vectors = fill_occlusions(vectors.view(), good.view(), guide.view())?;
+    snap_to_blocks(state.flow.view_mut(), before.view(), vectors.view())?;
     state.vectors = Some(vectors);
     Ok(good.view().slice(s![..good.view().nrows() / 2, ..]).to_owned())
 }
@@ -168,12 +187,11 @@ fn contrast_ratio(
     let steps = runtime.map(flow, f32::round_ties_even)?;
     let moved = warp(frames[1].view().insert_axis(Axis(2)), steps.view(), |value| value as f32, runtime)?;
     let visible = visible(flow, good, BLOCK_LEVELS as u8, runtime)?;
-    let pairs = frames[0].as_slice().iter().zip(moved.as_slice()).zip(visible.as_slice());
+    let pairs = frames[0].as_slice().iter().zip(moved.as_slice()).zip(&visible);
     let known = pairs.filter(|((first, second), _)| first.is_finite() && second.is_finite());
-    let is_mostly_hidden =
-        4 * known.clone().filter(|(_, visible)| **visible > 0).count() <= visible.as_slice().len();
+    let is_mostly_hidden = 4 * known.clone().filter(|(_, visible)| **visible).count() <= visible.len();
     let (first, second): (Vec<f64>, Vec<f64>) = known
-        .filter(|(_, visible)| is_mostly_hidden || **visible > 0)
+        .filter(|(_, visible)| is_mostly_hidden || **visible)
         .map(|((&first, &second), _)| (f64::from(first), f64::from(second)))
         .unzip();
     let [first, second] = [first, second].map(|values| ndarray::aview1(&values).std(0.0));

@@ -1,7 +1,7 @@
 //! Every constant that was tuned on benchmark scenes.
 
+use super::variational::Refinement;
 use crate::Pairwise;
-use crate::image::flow::Refinement;
 
 /// `[down, right, u, v]`: the vector of the block that far away, plus `(u, v)`.
 #[rustfmt::skip]
@@ -64,25 +64,26 @@ pub(super) struct Effort {
 }
 
 const WARP: Refinement = Refinement {
-    gains: [1.0; 2],
+    gain: 1.0,
     smoothness: 0.8,
-    edges: 0.015,
-    noise: 4.0,
-    softness: [0.03, 1e-4],
-    rounds: 4,
-    sweeps: 5,
-    relaxation: 1.9,
+    edges: 0.017,
+    noise: 3.0,
+    epsilons: [0.03, 1e-4],
+    fixed_point_iterations: 4,
+    sor_sweeps: 5,
+    omega: 1.9,
     blur: 0.3,
 };
 
 /// Few sweeps converge only with less smoothing.
-const QUICK_WARP: Refinement = Refinement { smoothness: 0.6, edges: 0.025, rounds: 3, ..WARP };
+const QUICK_WARP: Refinement =
+    Refinement { smoothness: 0.6, edges: 0.028, fixed_point_iterations: 3, ..WARP };
 
 pub(super) const FAST: Effort = Effort {
     finest_search: 1,
     finest_rounds: 1,
     coarse_rounds: 2,
-    finest_warps: &[Refinement { rounds: 1, sweeps: 4, blur: 0.0, ..QUICK_WARP }],
+    finest_warps: &[Refinement { fixed_point_iterations: 1, sor_sweeps: 4, blur: 0.0, ..QUICK_WARP }],
     coarse_warps: &[QUICK_WARP],
 };
 

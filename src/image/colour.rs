@@ -1,13 +1,12 @@
-//! Colours: in a space where distance is what the eye sees, and in another light.
+//! Colours in a space where distance is what the eye sees.
 
 use std::sync::LazyLock;
 
-use ndarray::{ArrayView3, ArrayViewD, IxDyn};
+use ndarray::{ArrayViewD, IxDyn};
 
-use super::intensity::nearest_byte;
-use crate::error::{Result, ensure, ensure_not_empty, ensure_shape};
+use crate::error::{Result, ensure, ensure_not_empty};
 use crate::grid::flat;
-use crate::runtime::{Buffer, Buffer3, Runtime, dispatch};
+use crate::runtime::{Buffer, Runtime, dispatch};
 
 /// From linear sRGB to X, Y and Z, each as a share of the D65 white's.
 const TO_XYZ: [[f32; 3]; 3] =
@@ -64,33 +63,4 @@ fn response(light: f32) -> f32 {
         root *= (cube + 2.0 * light) / (2.0 * cube + light);
     }
     if light > 216.0 / 24389.0 { root } else { light * (841.0 / 108.0) + 4.0 / 29.0 }
-}
-
-/// `gain × colour + offset`, from `(rows, columns, 3)` to `(3, rows, columns)`.
-///
-/// `offsets` are `(rows, columns, 3)` for cells of `cell` × `cell` pixels.
-pub fn relight(
-    colours: ArrayView3<u8>,
-    gains: [f32; 3],
-    (offsets, cell): (ArrayView3<f32>, usize),
-    runtime: &Runtime,
-) -> Result<Buffer3<u8>> {
-    let (height, width, _) = colours.dim();
-    ensure_shape("colours", colours.shape(), &[height, width, 3])?;
-    ensure!(cell > 0, "cell", "is 0; expected 1 or more");
-    ensure_shape("offsets", offsets.shape(), &[height.div_ceil(cell), width.div_ceil(cell), 3])?;
-    let colours = flat(colours);
-    let planes = runtime.build_rows((3 * height, width), |rows, out| {
-        let mut shifts = vec![0.0; width];
-        dispatch!(runtime.simd(), _ => for (row, out) in rows.zip(out.chunks_exact_mut(width)) {
-            let (channel, y) = (row / height, row % height);
-            shifts.chunks_mut(cell).enumerate().for_each(|(x, shifts)| shifts.fill(offsets[[y / cell, x, channel]]));
-            let pixels = colours[3 * y * width..].as_chunks::<3>().0;
-            for ((out, pixel), shift) in out.iter_mut().zip(pixels).zip(&shifts) {
-                *out = nearest_byte(gains[channel] * f32::from(pixel[channel]) + shift);
-            }
-        });
-        Ok(())
-    })?;
-    Ok(planes.into_shape((3, height, width)))
 }

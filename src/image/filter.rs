@@ -20,28 +20,28 @@ pub(super) fn mirror(place: isize, length: usize) -> usize {
     place.min(period - place)
 }
 
-/// Filters each plane downwards and then rightwards, with centred taps that lie `spread` pixels apart.
+/// Filters each plane downwards and then rightwards, with centred taps that lie `dilation` pixels apart.
 ///
 /// The borders are mirrored.
 pub fn convolve(
     image: ArrayView4<f32>,
     [down, right]: [&[f32]; 2],
-    spread: usize,
+    dilation: usize,
     runtime: &Runtime,
 ) -> Result<Buffer<f32, Ix4>> {
     ensure_not_empty("image", image.shape())?;
     ensure!(down.len() % 2 == 1 && right.len() % 2 == 1, "taps", "has an even length; expected an odd one");
-    ensure!((1..=1 << 12).contains(&spread), "spread", "is {spread}; expected 1 to 4096");
+    ensure!((1..=1 << 12).contains(&dilation), "dilation", "is {dilation}; expected 1 to 4096");
     let ((planes, height, width, channels), values) = (image.dim(), flat(image));
-    let (length, margin) = (width * channels, right.len() / 2 * spread);
+    let (length, margin) = (width * channels, right.len() / 2 * dilation);
     let filtered = runtime.build_rows((planes * height, length), |rows, out| {
         let mut line = vec![0.0; length + 2 * margin * channels + 4 * MAX_LANES];
         let mut starts = Vec::with_capacity(down.len());
-        let shifts: Vec<usize> = (0..right.len()).map(|tap| tap * spread * channels).collect();
+        let shifts: Vec<usize> = (0..right.len()).map(|tap| tap * dilation * channels).collect();
         dispatch!(runtime.simd(), simd => for (row, out) in rows.zip(out.chunks_exact_mut(length)) {
-            let (top, y) = (row - row % height, (row % height) as isize - (down.len() / 2 * spread) as isize);
+            let (top, y) = (row - row % height, (row % height) as isize - (down.len() / 2 * dilation) as isize);
             starts.clear();
-            starts.extend((0..down.len()).map(|tap| (top + mirror(y + (tap * spread) as isize, height)) * length));
+            starts.extend((0..down.len()).map(|tap| (top + mirror(y + (tap * dilation) as isize, height)) * length));
             weigh(simd, &values, &starts, down, &mut line[margin * channels..][..length]);
             for x in (0..margin).chain(margin + width..2 * margin + width) {
                 let source = (margin + mirror(x as isize - margin as isize, width)) * channels;

@@ -26,7 +26,7 @@ pub fn fill_masked<T: Pod + Send + Sync>(
 /// Copies `image`, passing each row's runs of unknown pixels to `fill` with the values at their two ends.
 ///
 /// A run at the border gets its one end twice. A row with no known pixel copies the nearest that has one.
-pub(super) fn fill_gaps<T: Pod + Send + Sync>(
+pub(crate) fn fill_gaps<T: Pod + Send + Sync>(
     image: ArrayView2<T>,
     known: impl Fn(usize, usize, T) -> bool + Sync,
     fill: impl Fn(&mut [T], T, T) + Sync,

@@ -1,4 +1,6 @@
-//! Per-pixel kernels: from pictures to costs, and from labels to disparities, flow and masks.
+//! What the jobs share: images on one scale, noise, colour, pyramids, filters, the census and texture.
+//!
+//! It also has the papers' data costs, and the kernels of the foreground detector.
 
 pub mod background;
 mod block_cost;
@@ -6,35 +8,43 @@ mod census;
 mod change;
 mod colour;
 mod contrast;
-pub mod disparity;
 mod displacement;
 mod evidence;
 mod filter;
-pub mod flow;
 mod gaps;
 mod grey;
+mod input;
 mod intensity;
-mod matching;
-mod pair;
-mod pixel_costs;
+mod noise;
 mod pyramid;
+mod scale;
+pub(crate) mod survey;
 mod texture;
+mod tone_curve;
 
 pub use block_cost::{BlockCost, block_costs};
 pub use census::census;
 pub use change::change_statistic;
-pub use colour::{lab, relight};
-pub use contrast::{Contrast, contrast_caps, contrast_weights, contrasts, graded_caps, median_step};
+pub use colour::lab;
+pub use contrast::contrast_weights;
 pub use displacement::{DisplacementCosts, MAX_REACH};
 pub use evidence::EvidenceCosts;
 pub use filter::{convolve, gaussian_blur, gradient_length, join_channels, shrink};
 pub use gaps::fill_masked;
-pub(crate) use grey::Grey;
-pub(crate) use intensity::interpolate;
+pub use input::Image;
 pub use intensity::{LUMA, intensity, mix_channels};
-pub use matching::{CandidateCosts, CellCosts};
-pub use pair::{Frame, Pair};
-pub use pixel_costs::{PixelCosts, Sight};
-pub(crate) use pyramid::GAUSSIAN;
+pub use noise::noise_deviation;
 pub use pyramid::{Sample, halve, halve_around_gaps};
+pub use scale::Scale;
 pub use texture::{BENDS, texture};
+
+pub(crate) use census::{ring, ring_where};
+#[cfg(feature = "python")]
+pub(crate) use contrast::{Contrast, contrasts};
+pub(crate) use gaps::fill_gaps;
+pub(crate) use grey::Grey;
+pub(crate) use input::{Screened, screen_pair};
+pub(crate) use intensity::nearest_byte;
+pub(crate) use pyramid::{GAUSSIAN, MEAN};
+use scale::Curve;
+pub(crate) use scale::interpolate;

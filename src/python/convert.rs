@@ -69,7 +69,11 @@ impl<'py, T: Element, D: Dimension> FromPyObject<'_, 'py> for Typed<'py, T, D> {
     }
 }
 
-impl<T: Element, D: Dimension> Typed<'_, T, D> {
+impl<'py, T: Element, D: Dimension> Typed<'py, T, D> {
+    pub fn py(&self) -> Python<'py> {
+        self.0.py()
+    }
+
     pub fn as_array(&self) -> ArrayView<'_, T, D> {
         self.0.as_array()
     }

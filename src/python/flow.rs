@@ -1,59 +1,105 @@
-//! The steps of the optical flow recipe.
+//! Optical flow, warping, and the paper's labels.
 
 use ndarray::Ix3;
-use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2, PyReadonlyArray3, PyReadwriteArray3};
+use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2, PyReadonlyArray3};
 use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::convert::{Typed, run};
+use super::convert::{Typed, run, run_observed};
+use super::front_end::{ImageArrays, Survey};
 use super::image::Pixels;
-use super::smoothness::Smoothness;
-use crate::image::DisplacementCosts;
-use crate::image::flow::{self, Proposals};
+use crate::flow::chunks::{self, Coarse};
+use crate::flow::{self, Calibration, Estimator, Options, Quality};
+use crate::image::{DisplacementCosts, Scale};
 use crate::runtime::{Buffer2, Buffer3};
 
-type Image<'py> = PyReadonlyArray2<'py, f32>;
-type Flow<'py> = PyReadonlyArray3<'py, f32>;
-type Vectors<'py> = PyReadonlyArray3<'py, i16>;
+type Field<'py> = PyReadonlyArray3<'py, f32>;
+/// The flow and its validity.
+type Found<'py> = (Buffer3<f32>, Bound<'py, PyArray2<bool>>);
 
-#[derive(FromPyObject)]
-pub(super) struct Search(Vec<[i16; 4]>, u8, u8, u8, u8);
+impl FromPyObject<'_, '_> for Quality {
+    type Error = PyErr;
 
-#[derive(FromPyObject)]
-pub(super) struct Refinement {
-    smoothness: f32,
-    edges: f32,
-    noise: f32,
-    softness: [f32; 2],
-    rounds: usize,
-    sweeps: usize,
-    relaxation: f32,
-    blur: f32,
+    fn extract(name: Borrowed<PyAny>) -> PyResult<Self> {
+        match name.extract()? {
+            "fast" => Ok(Self::Fast),
+            "accurate" => Ok(Self::Accurate),
+            name => Err(PyValueError::new_err(format!("there is no quality {name:?}"))),
+        }
+    }
 }
 
-#[pyclass(frozen, module = "labelfield._core")]
-pub(super) struct Blocks(flow::Blocks);
+#[pyfunction]
+#[pyo3(signature = (first, second, *, quality, value_range, init, progress))]
+pub(super) fn optical_flow<'py>(
+    first: ImageArrays<'py>,
+    second: ImageArrays<'py>,
+    quality: Quality,
+    value_range: Option<(f64, f64)>,
+    init: Option<Field>,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<Found<'py>> {
+    let (py, first, second) = (first.py(), first.view(), second.view());
+    let (estimator, init) =
+        (Estimator::new(Options { quality, value_range }), init.as_ref().map(|init| init.as_array()));
+    let found = run_observed(py, progress, |runtime| match init {
+        Some(init) => estimator.compute_from(first, second, init, runtime),
+        None => estimator.compute(first, second, runtime),
+    })?;
+    Ok((found.flow, found.valid.into_pyarray(py)))
+}
 
-#[pymethods]
-impl Blocks {
-    #[new]
-    fn new(py: Python, first: Image, second: Image, margins: [f32; 2]) -> PyResult<Self> {
-        let (first, second) = (first.as_array(), second.as_array());
-        run(py, |runtime| flow::Blocks::new(first, second, margins, runtime)).map(Self)
-    }
+#[pyfunction]
+#[pyo3(signature = (surveys, *, value_range))]
+pub(super) fn calibrate_flow(
+    surveys: [Py<Survey>; 2],
+    value_range: Option<(f64, f64)>,
+) -> PyResult<Calibration> {
+    Ok(Calibration::new(surveys.each_ref().map(|survey| &survey.get().0), value_range)?)
+}
 
-    fn improve(
-        &self,
-        py: Python,
-        vectors: Vectors,
-        search: Search,
-        smoothness: Smoothness,
-    ) -> PyResult<Buffer3<i16>> {
-        let (vectors, Search(moves, radius, stride, worst, unseen)) = (vectors.as_array(), search);
-        let search = flow::Search { moves, radius, stride, worst, unseen };
-        let proposals = run(py, |runtime| Proposals::new(&self.0, vectors, &search, runtime))?;
-        Ok(proposals.chosen(smoothness.solve(py, &proposals, &proposals.labels())?.labels.view())?)
-    }
+#[pyfunction]
+#[pyo3(signature = (image, scale, *, depth))]
+pub(super) fn flow_thumbnail(image: ImageArrays, scale: Scale, depth: usize) -> PyResult<Buffer2<f32>> {
+    let (py, image) = (image.py(), image.view());
+    run(py, |runtime| chunks::thumbnail(image, &scale, depth, runtime))
+}
+
+#[pyfunction]
+#[pyo3(signature = (thumbnails, *, shape, depth, quality, calibration))]
+pub(super) fn coarse_flow(
+    py: Python,
+    thumbnails: [PyReadonlyArray2<f32>; 2],
+    shape: [usize; 2],
+    depth: usize,
+    quality: Quality,
+    calibration: Calibration,
+) -> PyResult<Option<Coarse<Buffer3<f32>, Buffer3<i16>>>> {
+    let thumbnails = thumbnails.each_ref().map(|thumbnail| thumbnail.as_array());
+    run(py, |runtime| chunks::solve_coarse(thumbnails, (shape, depth), (quality, &calibration), runtime))
+}
+
+#[pyfunction]
+#[pyo3(signature = (first, second, *, origin, coarse, quality, calibration))]
+pub(super) fn chunk_flow<'py>(
+    first: ImageArrays<'py>,
+    second: ImageArrays<'py>,
+    origin: [usize; 2],
+    coarse: Option<Coarse<Field, PyReadonlyArray3<i16>>>,
+    quality: Quality,
+    calibration: Calibration,
+) -> PyResult<Found<'py>> {
+    let (py, images) = (first.py(), (first.view(), second.view()));
+    let coarse = coarse.as_ref().map(|&Coarse { ref flow, ref vectors, gain, depth }| Coarse {
+        flow: flow.as_array(),
+        vectors: vectors.as_array(),
+        gain,
+        depth,
+    });
+    let found =
+        run(py, |runtime| chunks::solve_chunk(images, origin, coarse, (quality, calibration), runtime))?;
+    Ok((found.flow, found.valid.into_pyarray(py)))
 }
 
 #[pyfunction]
@@ -62,77 +108,11 @@ pub(super) fn displacements(py: Python<'_>, reach: u8) -> Bound<'_, PyArray2<i16
 }
 
 #[pyfunction]
-pub(super) fn whole_vectors(py: Python, flow: Flow, coarser: Option<Vectors>) -> PyResult<Buffer3<i16>> {
-    let (flow, coarser) = (flow.as_array(), coarser.as_ref().map(|array| array.as_array()));
-    run(py, |_| flow::whole_vectors(flow, coarser))
-}
-
-#[pyfunction]
-pub(super) fn consistent(py: Python, vectors: Vectors, tolerance: u16) -> PyResult<Buffer2<u8>> {
-    let vectors = vectors.as_array();
-    run(py, |_| flow::consistent(vectors, tolerance))
-}
-
-#[pyfunction]
-pub(super) fn spread(
-    py: Python,
-    vectors: Vectors,
-    good: PyReadonlyArray2<u8>,
-    guide: Image,
-) -> PyResult<Buffer3<i16>> {
-    let (vectors, good, guide) = (vectors.as_array(), good.as_array(), guide.as_array());
-    run(py, |_| flow::spread(vectors, good, guide))
-}
-
-#[pyfunction]
-pub(super) fn adopt(
-    py: Python,
-    mut flow: PyReadwriteArray3<f32>,
-    before: Vectors,
-    after: Vectors,
-) -> PyResult<()> {
-    let (flow, before, after) = (flow.as_array_mut(), before.as_array(), after.as_array());
-    run(py, |_| flow::adopt(flow, before, after))
-}
-
-#[pyfunction]
-pub(super) fn enlarge(py: Python, flow: Flow, size: (usize, usize)) -> PyResult<Buffer3<f32>> {
-    let flow = flow.as_array();
-    run(py, |runtime| flow::enlarge(flow, size, runtime))
-}
-
-#[pyfunction]
-pub(super) fn refine_flow(
-    py: Python,
-    pair: (Image, Image),
-    flow: Flow,
-    gains: [f32; 2],
-    options: Refinement,
-) -> PyResult<Buffer3<f32>> {
-    let Refinement { smoothness, edges, noise, softness, rounds, sweeps, relaxation, blur } = options;
-    let options =
-        flow::Refinement { gains, smoothness, edges, noise, softness, rounds, sweeps, relaxation, blur };
-    let (first, second, flow) = (pair.0.as_array(), pair.1.as_array(), flow.as_array());
-    run(py, |runtime| flow::refine(first, second, flow, &options, runtime))
-}
-
-#[pyfunction]
-pub(super) fn visible(
-    py: Python,
-    flow: Flow,
-    good: PyReadonlyArray2<u8>,
-    shift: u8,
-) -> PyResult<Buffer2<u8>> {
-    let (flow, good) = (flow.as_array(), good.as_array());
-    run(py, |runtime| flow::visible(flow, good, shift, runtime))
-}
-
-#[pyfunction]
-pub(super) fn warp(py: Python, image: Pixels, flow: Flow) -> PyResult<Py<PyAny>> {
+pub(super) fn warp(py: Python, image: Pixels, flow: Field) -> PyResult<Py<PyAny>> {
     fn typed<T: numpy::Element + bytemuck::Pod + Into<f64> + Sync>(
         py: Python,
         image: Typed<T, Ix3>,
-        flow: Flow,
+        flow: Field,
         convert: impl Fn(f64) -> T + Send + Sync,
     ) -> PyResult<Py<PyAny>> {
         let (image, flow) = (image.as_array(), flow.as_array());
@@ -144,20 +124,4 @@ pub(super) fn warp(py: Python, image: Pixels, flow: Flow) -> PyResult<Py<PyAny>>
         Pixels::F32(image) => typed(py, image, flow, |value| value as f32),
         Pixels::F64(image) => typed(py, image, flow, |value| value),
     }
-}
-
-#[pyfunction]
-pub(super) fn optical_flow(
-    py: Python,
-    pair: (Image, Image),
-    start: Flow,
-    calibration: ([f64; 2], f64),
-    options: (bool, bool),
-    progress: Option<Py<PyAny>>,
-) -> PyResult<(Buffer3<f32>, Buffer2<u8>)> {
-    let (first, second, start) = (pair.0.as_array(), pair.1.as_array(), start.as_array());
-    super::convert::run_observed(py, progress, |runtime| {
-        let frames = [runtime.map(first, |value| value)?, runtime.map(second, |value| value)?];
-        crate::flow::compute(frames, runtime.map(start, |value| value)?, calibration, options, runtime)
-    })
 }

@@ -17,15 +17,21 @@ pub(super) enum Pixels<'py> {
     F64(Typed<'py, f64, Ix3>),
 }
 
+impl<'py> Pixels<'py> {
+    pub fn py(&self) -> Python<'py> {
+        match self {
+            Self::U8(array) => array.py(),
+            Self::U16(array) => array.py(),
+            Self::F32(array) => array.py(),
+            Self::F64(array) => array.py(),
+        }
+    }
+}
+
 #[derive(FromPyObject)]
 pub(super) enum Plane<'py> {
     U8(Typed<'py, u8, Ix2>),
     F32(Typed<'py, f32, Ix2>),
-}
-
-#[pyfunction]
-pub(super) fn intensity(py: Python, image: Pixels, value_range: (f64, f64)) -> PyResult<Buffer2<u8>> {
-    for_any!(image, Pixels[U8, U16, F32, F64], image => run(py, |runtime| image::intensity(image, value_range, runtime)))
 }
 
 #[pyfunction]
@@ -35,7 +41,16 @@ pub(super) fn mix_channels(py: Python, image: Pixels, shares: Vec<f32>) -> PyRes
 
 #[pyfunction]
 pub(super) fn halve(py: Python, image: Plane, taps: Vec<f32>) -> PyResult<Py<PyAny>> {
-    for_any!(image, Plane[U8, F32], image => run(py, |runtime| image::halve(image, &taps, runtime))?.into_py_any(py))
+    match image {
+        Plane::U8(image) => {
+            let image = image.as_array();
+            run(py, |runtime| image::halve(image, &taps, runtime))?.into_py_any(py)
+        }
+        Plane::F32(image) => {
+            let image = image.as_array();
+            run(py, |runtime| image::halve_around_gaps(image, &taps, runtime))?.into_py_any(py)
+        }
+    }
 }
 
 #[pyfunction]
@@ -50,23 +65,6 @@ pub(super) fn census(py: Python, image: PyReadonlyArray2<u8>) -> PyResult<Buffer
     run(py, |runtime| image::census(image, runtime))
 }
 
-#[pyfunction]
-pub(super) fn median_step(image: PyReadonlyArray2<u8>) -> f32 {
-    image::median_step(image.as_array())
-}
-
-#[pyfunction]
-pub(super) fn contrast_caps(
-    py: Python,
-    image: PyReadonlyArray2<u8>,
-    threshold: u8,
-    caps: (u8, u8),
-) -> PyResult<(Buffer2<u8>, Buffer2<u8>)> {
-    let image = image.as_array();
-    let caps = run(py, |runtime| image::contrast_caps(image, threshold, caps, runtime))?;
-    Ok((caps.down, caps.right))
-}
-
 fn contrasts(
     py: Python,
     image: PyReadonlyArrayDyn<u8>,
@@ -78,28 +76,31 @@ fn contrasts(
     run(py, |runtime| image::contrasts(image, mask, &grid, runtime))
 }
 
-/// A chunk has the whole image's `rates`.
+/// A chunk has the whole image's `histograms`.
 #[pyfunction]
-#[pyo3(signature = (image, mask, connectivity, rates=None))]
+#[pyo3(signature = (image, mask, *, connectivity=1, histograms=None))]
 pub(super) fn contrast_weights(
     py: Python,
     image: PyReadonlyArrayDyn<u8>,
     mask: Option<PyReadonlyArrayDyn<bool>>,
     connectivity: usize,
-    rates: Option<Vec<f32>>,
+    histograms: Option<Vec<Vec<u64>>>,
 ) -> PyResult<Vec<Buffer<f32, IxDyn>>> {
     let mut found = contrasts(py, image, mask, connectivity)?;
-    found.iter_mut().zip(rates.unwrap_or_default()).for_each(|(contrast, rate)| contrast.rate = rate);
+    found
+        .iter_mut()
+        .zip(histograms.unwrap_or_default())
+        .for_each(|(contrast, whole)| contrast.histogram = whole);
     run(py, |runtime| found.into_iter().map(|contrast| contrast.weights(runtime)).collect())
 }
 
 #[pyfunction]
-pub(super) fn contrast_squares(
+pub(super) fn contrast_histograms(
     py: Python,
     image: PyReadonlyArrayDyn<u8>,
     mask: Option<PyReadonlyArrayDyn<bool>>,
-) -> PyResult<Vec<Buffer<f32, IxDyn>>> {
-    Ok(contrasts(py, image, mask, 1)?.into_iter().map(|contrast| contrast.squares).collect())
+) -> PyResult<Vec<Vec<u64>>> {
+    Ok(contrasts(py, image, mask, 1)?.into_iter().map(|contrast| contrast.histogram).collect())
 }
 
 #[derive(FromPyObject)]
@@ -120,10 +121,20 @@ pub(super) fn convolve(
     image: PyReadonlyArray4<f32>,
     down: Vec<f32>,
     right: Vec<f32>,
-    spread: usize,
+    dilation: usize,
 ) -> PyResult<Buffer<f32, Ix4>> {
     let image = image.as_array();
-    run(py, |runtime| image::convolve(image, [&down, &right], spread, runtime))
+    run(py, |runtime| image::convolve(image, [&down, &right], dilation, runtime))
+}
+
+#[pyfunction]
+pub(super) fn gaussian_blur(
+    py: Python,
+    image: PyReadonlyArray4<f32>,
+    sigma: f64,
+) -> PyResult<Buffer<f32, Ix4>> {
+    let image = image.as_array();
+    run(py, |runtime| image::gaussian_blur(image, sigma, runtime))
 }
 
 #[pyfunction]
@@ -146,29 +157,6 @@ pub(super) fn texture(
 ) -> PyResult<Buffer<f32, Ix4>> {
     let grey = grey.as_array();
     run(py, |runtime| image::texture(grey, levels, cell, runtime))
-}
-
-#[pyfunction]
-pub(super) fn graded_caps(
-    py: Python,
-    colours: PyReadonlyArray3<f32>,
-    caps: [u8; 256],
-) -> PyResult<(Buffer2<u8>, Buffer2<u8>)> {
-    let colours = colours.as_array();
-    let caps = run(py, |runtime| image::graded_caps(colours, &caps, runtime))?;
-    Ok((caps.down, caps.right))
-}
-
-#[pyfunction]
-pub(super) fn relight(
-    py: Python,
-    colours: PyReadonlyArray3<u8>,
-    gains: [f32; 3],
-    offsets: PyReadonlyArray3<f32>,
-    cell: usize,
-) -> PyResult<Buffer3<u8>> {
-    let (colours, offsets) = (colours.as_array(), offsets.as_array());
-    run(py, |runtime| image::relight(colours, gains, (offsets, cell), runtime))
 }
 
 #[pyfunction]

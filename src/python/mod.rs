@@ -4,12 +4,12 @@
 
 mod convert;
 mod flow;
+mod front_end;
 mod image;
 mod march;
 mod model;
 mod motion;
 mod regions;
-mod smoothness;
 mod solve;
 mod stereo;
 
@@ -21,14 +21,17 @@ mod _core {
 
     #[pymodule_export]
     use super::flow::{
-        Blocks, adopt, consistent, displacements, enlarge, optical_flow, refine_flow, spread, visible, warp,
-        whole_vectors,
+        calibrate_flow, chunk_flow, coarse_flow, displacements, flow_thumbnail, optical_flow, warp,
+    };
+    #[pymodule_export]
+    use super::front_end::{
+        Survey, colour_bytes, fit_scale, intensity, noise_deviation, sampling_step, survey_part,
+        usable_pixels,
     };
     #[pymodule_export]
     use super::image::{
-        census, contrast_caps, contrast_squares, contrast_weights, convolve, fill_masked, graded_caps,
-        gradient_length, halve, intensity, join_channels, lab, median_step, mix_channels, relight, shrink,
-        texture,
+        census, contrast_histograms, contrast_weights, convolve, fill_masked, gaussian_blur, gradient_length,
+        halve, join_channels, lab, mix_channels, shrink, texture,
     };
     #[pymodule_export]
     use super::march::fast_marching;
@@ -46,10 +49,7 @@ mod _core {
     #[pymodule_export]
     use super::solve::{marginals, minimize, sample};
     #[pymodule_export]
-    use super::stereo::{
-        block_costs, candidates, confirm, despeckle, drop_collisions, extend_margins, fill, guided_median,
-        match_candidates, match_cells, match_pixels, match_stereo, median, subpixel, validate,
-    };
+    use super::stereo::{block_costs, calibrate_stereo, match_stereo, unoccluded};
     use crate::runtime;
 
     #[pymodule_export]
@@ -63,7 +63,7 @@ mod _core {
     #[pymodule_export]
     const MAX_PIXELS: usize = crate::grid::MAX_PIXELS;
     #[pymodule_export]
-    const UNKNOWN: i16 = crate::image::disparity::UNKNOWN;
+    const MAX_DISPARITY: i16 = crate::stereo::MAX_DISPARITY;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 

@@ -5,11 +5,12 @@ use pyo3::prelude::*;
 
 use super::convert::{for_any, run};
 use super::image::Pixels;
-use super::smoothness::Smoothness;
+use super::model::Form;
 use crate::image::background::{self, Lighting};
 use crate::image::{self, EvidenceCosts};
-use crate::model::LabelSet;
+use crate::model::{LabelSet, PerEdge};
 use crate::runtime::{Buffer2, Buffer3};
+use crate::solve::bp::sweep_once;
 
 type Planes<'py> = PyReadonlyArray3<'py, f32>;
 
@@ -40,16 +41,20 @@ pub(super) fn surprise(
     run(py, |runtime| background::surprise(frame, model, Lighting { gain, unit }, runtime))
 }
 
+/// `caps` are those of the edges downwards and rightwards.
 #[pyfunction]
+#[pyo3(signature = (evidence, *, threshold, most, border, caps))]
 pub(super) fn smooth_threshold(
     py: Python,
     evidence: PyReadonlyArray2<u8>,
     threshold: u8,
     most: u8,
-    smoothness: Smoothness,
+    border: Form,
+    caps: [PyReadonlyArray2<u8>; 2],
 ) -> PyResult<Buffer2<i16>> {
     let costs = EvidenceCosts::new(evidence.as_array(), threshold, most);
-    Ok(smoothness.solve(py, &costs, &LabelSet::Range { first: 0 })?.labels)
+    let (border, caps) = (border.to_rust(), PerEdge { down: caps[0].as_array(), right: caps[1].as_array() });
+    run(py, |runtime| Ok(sweep_once(&costs, &LabelSet::Range { first: 0 }, &border, caps, runtime)?.labels))
 }
 
 #[pyfunction]

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
-use ndarray::{ArrayView, Dimension, IntoDimension, IxDyn};
+use ndarray::{Array2, ArrayView, Dimension, IntoDimension, IxDyn};
 
 use super::process::{Process, lock};
 use super::{Buffer, POLL_INTERVAL, Runtime, dispatch};
@@ -82,6 +82,26 @@ impl Runtime<'_> {
             )?;
         }
         Ok(array)
+    }
+
+    /// As [`Self::build_rows`], for an image of flags, which recycled memory cannot hold.
+    pub(crate) fn build_flags(
+        &self,
+        [height, width]: [usize; 2],
+        fill: impl Fn(Range<usize>, &mut [bool]) -> Result<()> + Sync,
+    ) -> Result<Array2<bool>> {
+        let (mut flags, rows) = (vec![false; height * width], Self::rows_per_task(width));
+        self.for_each(flags.chunks_mut(rows * width).enumerate(), |(index, chunk)| {
+            fill(index * rows..index * rows + chunk.len() / width, chunk)
+        })?;
+        Ok(Array2::from_shape_vec((height, width), flags).expect("the vector has the shape's size"))
+    }
+
+    pub(crate) fn copy<T: Pod + Send + Sync, D: Dimension>(
+        &self,
+        array: ArrayView<T, D>,
+    ) -> Result<Buffer<T, D>> {
+        self.map(array, |value| value)
     }
 
     /// `convert` of each element.

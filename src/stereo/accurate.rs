@@ -2,13 +2,17 @@
 
 use ndarray::{ArrayView2, ArrayView3, Axis};
 
+use super::edges::graded_caps;
 use super::fast::{self, Matched};
 use super::level::{Level, halvings_for};
+use super::occlusion::left_right_check;
 use super::photometry::{self, Matches};
+use super::pixel_costs::{PixelCosts, Visibility};
+use super::stencils::{despeckle, median};
 use super::tuning::Smoothness;
+use super::weighted_median::weighted_median;
 use crate::Result;
-use crate::image::disparity::{confirm, despeckle, guided_median, median};
-use crate::image::{PixelCosts, Sight, gaussian_blur, graded_caps, shrink};
+use crate::image::{gaussian_blur, shrink};
 use crate::runtime::{Buffer2, Buffer3, Progress, Runtime};
 use crate::solve::bp::sweep_once;
 
@@ -32,28 +36,28 @@ pub(super) fn improve(
     let (greys, colours) = photometry::equalise(coarsest, [left?, right?], &matches, runtime)?;
 
     let (low, high) = coarsest.range;
-    let noise = crate::image::median_step(coarsest.left.pixels());
     let forth = View::new(
-        Level { left: &greys[0], right: &greys[1], noise, ..*coarsest },
+        Level { left: &greys[0], right: &greys[1], ..*coarsest },
         [&colours[0], &colours[1]],
         runtime,
     )?;
-    let swapped = Level { left: &greys[1], right: &greys[0], range: (-high, -low), noise, ..*coarsest };
+    let swapped = Level { left: &greys[1], right: &greys[0], range: (-high, -low), ..*coarsest };
     let from_left = forth.solve(None, tuning.each_view, runtime)?;
     let from_right =
         View::new(swapped, [&colours[1], &colours[0]], runtime)?.solve(None, tuning.each_view, runtime)?;
     progress.advance()?;
 
     let checked = |own: ArrayView2<i16>, other: ArrayView2<i16>| {
-        despeckle(confirm(own, other, runtime)?.view(), tuning.support, runtime)
+        despeckle(left_right_check(own, other, runtime)?.view(), tuning.support, runtime)
     };
     let (left, right) =
         (checked(from_left.view(), from_right.view())?, checked(from_right.view(), from_left.view())?);
-    let whole = forth.solve(Some(Sight { left: left.view(), right: right.view() }), tuning.last, runtime)?;
-    let mut whole = median(guided_median(whole.view(), colours[0].view(), runtime)?.view(), runtime)?;
+    let whole =
+        forth.solve(Some(Visibility { left: left.view(), right: right.view() }), tuning.last, runtime)?;
+    let mut whole = median(weighted_median(whole.view(), colours[0].view(), runtime)?.view(), runtime)?;
     let believable = checked(whole.view(), from_right.view())?;
     for level in finer.iter().rev() {
-        whole = fast::choose(level, whole.view(), 2, runtime)?;
+        whole = fast::refine_level(level, whole.view(), 2, runtime)?;
     }
     progress.advance()?;
     fast::finish(&finest, whole.view(), (believable.view(), halvings), runtime)
@@ -75,12 +79,17 @@ impl<'a> View<'a> {
         Ok(Self { level, colours, guide: guide.into_shape(colours[0].view().dim()) })
     }
 
-    fn solve(&self, sight: Option<Sight>, smoothness: Smoothness, runtime: &Runtime) -> Result<Buffer2<i16>> {
+    fn solve(
+        &self,
+        visibility: Option<Visibility>,
+        smoothness: Smoothness,
+        runtime: &Runtime,
+    ) -> Result<Buffer2<i16>> {
         let Self { level, colours, guide } = self;
         let pair = level.pair()?;
         let mut costs = PixelCosts::new(&pair, colours.map(Buffer3::view), level.range.0, level.count())?;
-        if let Some(Sight { left, right }) = &sight {
-            costs = costs.with_sight(Sight { left: left.view(), right: right.view() })?;
+        if let Some(Visibility { left, right }) = &visibility {
+            costs = costs.with_visibility(Visibility { left: left.view(), right: right.view() })?;
         }
         let edge = f64::from(level.tuning.accurate.edge) * f64::from(level.noise.max(1.0)).sqrt();
         let (within, across) = (f64::from(smoothness.cap), f64::from(smoothness.cap_across_edges));

@@ -4,6 +4,7 @@ use std::fmt;
 
 use ndarray::{ArrayView2, s};
 
+use super::Calibration;
 use super::fast::Matched;
 use super::level::Level;
 use super::range::Glimpse;
@@ -78,30 +79,32 @@ pub(crate) struct Diagnosis {
 }
 
 impl Diagnosis {
-    pub fn hopeless(warning: Warning) -> Self {
+    fn hopeless(warning: Warning) -> Self {
         Self { warning: Some(warning), is_hopeless: true }
     }
 }
 
-/// Judges what a pyramid gave. Its finest level is `shrunk` halvings coarser than the pair that `given` is for.
+/// Judges what a pyramid gave, whose finest level is `shrunk` halvings smaller than the calibrated pair.
 pub(super) fn diagnose(
-    levels: &[Level],
+    (levels, shrunk): (&[Level], u32),
     matched: &Matched,
-    (given, shrunk): ((i16, i16), u32),
+    calibration: &Calibration,
     runtime: &Runtime,
 ) -> Result<Diagnosis> {
     let (level, doubt) = (&levels[0], &levels[0].tuning.doubt);
     let (left, right) = (level.left.pixels(), level.right.pixels());
     let kept: f64 =
         [level.left, level.right].iter().map(|grey| grey.mask().map_or(1.0, share_true)).product();
-    let share = share_true(matched.valid.view()) / kept;
     let is_too_small = level.shape().iter().any(|&side| side < doubt.smallest_side);
-    if kept == 0.0 || share >= doubt.healthy || is_too_small || (is_blank(left) && is_blank(right)) {
+    if kept == 0.0 || is_too_small || (is_blank(left) && is_blank(right)) {
         return Ok(Diagnosis::default());
     }
-    let [a, b] = [left, right].map(|image| image.slice(s![..;4, ..;4]).mapv(f64::from).std(0.0));
-    if share < doubt.doubtful && a.max(b) > 10.0 * a.min(b) {
+    if calibration.has_two_scales {
         return Ok(Diagnosis::hopeless(Warning::DifferentScales));
+    }
+    let share = share_true(matched.valid.view()) / kept;
+    if share >= doubt.healthy {
+        return Ok(Diagnosis::default());
     }
 
     let rows = if share < doubt.aligned { row_offset(left, right) } else { 0 };
@@ -125,6 +128,7 @@ pub(super) fn diagnose(
     let (inside, all) = (inside.count() as f64, glimpse.disparities.len() as f64);
     if inside < 0.5 * all {
         let [lowest, median, highest] = [0.05, 0.5, 0.95].map(|share| glimpse.quantile(share).round() as i64);
+        let given = calibration.disparity_range;
         let warning =
             Warning::OutsideRange { found: (lowest, highest), given, is_swapped: median < 0 && low >= 0 };
         return Ok(Diagnosis { warning: Some(warning), is_hopeless: inside <= 0.15 * all });

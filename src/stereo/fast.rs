@@ -2,12 +2,16 @@
 
 use ndarray::{Array2, ArrayView2};
 
+use super::costs::{CandidateCosts, CellCosts};
+use super::edges::contrast_caps;
 use super::level::Level;
+use super::margins::extend_margins;
+use super::occlusion::{fill_from_background, uniqueness_check, unoccluded};
+use super::stencils::{candidates, despeckle, median};
+use super::subpixel::subpixel;
 use super::tuning::Smoothness;
 use crate::Result;
-use crate::image::disparity::{candidates, despeckle, drop_collisions, extend_margins, fill, median};
-use crate::image::disparity::{subpixel, validate};
-use crate::image::{CandidateCosts, CellCosts, Grey, contrast_caps};
+use crate::image::Grey;
 use crate::model::{BandCosts, LabelSet};
 use crate::runtime::{Buffer2, Progress, Runtime};
 use crate::solve::bp::{Beliefs, sweep_once};
@@ -23,10 +27,10 @@ pub(super) fn solve(levels: &[Level], progress: &mut Progress, runtime: &Runtime
     let coarsest = &levels[levels.len() - 1];
     let cells = search(coarsest, runtime)?;
     let fallback = 0.clamp(coarsest.range.0, coarsest.range.1);
-    let mut whole = median(fill(cells.view(), fallback, runtime)?.view(), runtime)?;
+    let mut whole = median(fill_from_background(cells.view(), fallback, runtime)?.view(), runtime)?;
     progress.advance()?;
     for (index, level) in levels.iter().rev().enumerate() {
-        whole = choose(level, whole.view(), if index == 0 { 1 } else { 2 }, runtime)?;
+        whole = refine_level(level, whole.view(), if index == 0 { 1 } else { 2 }, runtime)?;
         progress.advance()?;
     }
     finish(&levels[0], whole.view(), (cells.view(), levels.len() as u32), runtime)
@@ -40,12 +44,12 @@ pub(super) fn search(level: &Level, runtime: &Runtime) -> Result<Buffer2<i16>> {
     let beliefs = smooth(level, (&costs, &costs.labels()), guide, tuning.cells, runtime)?;
     // Neighbours have less to disagree about in a narrow range, so chance matches have lower beliefs there.
     let worst = tuning.worst_belief.min(12 + 3 * level.count()) as u8;
-    let unique = drop_collisions(&pair, (beliefs.labels.view(), beliefs.lowest.view()), worst, runtime)?;
+    let unique = uniqueness_check(&pair, (beliefs.labels.view(), beliefs.lowest.view()), worst, runtime)?;
     despeckle(unique.view(), tuning.support, runtime)
 }
 
 /// A level's disparities, near `scale` times those of its 2×2 cells.
-pub(super) fn choose(
+pub(super) fn refine_level(
     level: &Level,
     coarse: ArrayView2<i16>,
     scale: u8,
@@ -69,7 +73,10 @@ pub(super) fn finish(
     let pair = level.pair()?;
     let mut disparity = subpixel(&pair, whole, level.range, runtime)?;
     extend_margins(disparity.view_mut(), (level.range.0.into(), level.range.1.into()));
-    Ok(Matched { disparity, valid: validate(&pair, whole, checked, runtime)? })
+    Ok(Matched {
+        disparity,
+        valid: unoccluded(whole, [level.left.mask(), level.right.mask()], Some(checked), runtime)?,
+    })
 }
 
 /// Solves under contrast-sensitive smoothness, which is nearly free across the edges of `guide`.
@@ -81,9 +88,7 @@ fn smooth(
     runtime: &Runtime,
 ) -> Result<Beliefs<u8>> {
     let tuning = &level.tuning.fast;
-    let edge = (f64::from(tuning.edge_over_noise) * f64::from(crate::image::median_step(guide.pixels())))
-        .round_ties_even()
-        .max(tuning.least_edge.into()) as u8;
+    let edge = (tuning.edge_over_noise * level.noise).max(tuning.least_edge).round() as u8;
     let caps = contrast_caps(guide.pixels(), edge, (u8::MAX, smoothness.cap_across_edges), runtime)?;
     sweep_once(costs, labels, &smoothness.pairwise(), caps.map(Buffer2::view), runtime)
 }

@@ -1,7 +1,8 @@
 //! A pair and its range of disparities, at one scale of a pyramid.
 
+use super::pair::{Frame, Pair};
 use super::tuning::Tuning;
-use crate::image::{Frame, Grey, Pair};
+use crate::image::Grey;
 use crate::{Result, Runtime};
 
 #[derive(Clone, Copy)]

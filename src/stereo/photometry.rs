@@ -1,13 +1,14 @@
 //! Making the two views alike, in exposure, shading and noise, by what a first match found.
 
-use ndarray::{Array3, Array4, Axis, s};
+use ndarray::{Array3, Array4, ArrayView3, Axis, s};
 
 use super::fast::Matched;
 use super::level::Level;
 use super::tuning::Accurate;
 use crate::Result;
-use crate::image::{Grey, Sample, census, gaussian_blur, relight};
-use crate::runtime::{Buffer3, Runtime};
+use crate::grid::flat;
+use crate::image::{Grey, Sample, census, gaussian_blur, interpolate, nearest_byte};
+use crate::runtime::{Buffer3, Runtime, dispatch};
 
 /// The left and right images, each `(rows, columns, channels)`.
 type Views = [Buffer3<u8>; 2];
@@ -49,7 +50,7 @@ pub(super) fn equalise(
 ) -> Result<([Grey; 2], Views)> {
     let tuning = &level.tuning.accurate;
     let [left, right] =
-        [level.left, level.right].map(|grey| runtime.map(grey.pixels().insert_axis(Axis(2)), |pixel| pixel));
+        [level.left, level.right].map(|grey| runtime.copy(grey.pixels().insert_axis(Axis(2))));
     let mut greys = [left?, right?];
     if !matches.0.is_empty() {
         let [own, other] = matches.values(&greys, 0).map(sorted);
@@ -85,7 +86,7 @@ fn blur_against_noise(level: &Level, matches: &Matches, runtime: &Runtime) -> Re
     let bits: u64 =
         matches.0.iter().map(|&[own, other]| u64::from((left[own] ^ right[other]).count_ones())).sum();
     let (bits, table) = (bits as f64 / matches.0.len() as f64, level.tuning.accurate.blur_for_bits);
-    Ok(if bits < table[0].0 { 0.0 } else { crate::image::interpolate(&table, bits) })
+    Ok(if bits < table[0].0 { 0.0 } else { interpolate(&table, bits) })
 }
 
 /// Histogram matching: the right view gets the left's tones, and both lose the highlights and shadows that either has lost.
@@ -158,7 +159,7 @@ fn match_shading(views: &Views, matches: &Matches, tuning: &Accurate, runtime: &
 }
 
 fn mean(values: &[f32]) -> f32 {
-    pairwise_sum(values) / values.len() as f32
+    ndarray::aview1(values).sum() / values.len() as f32
 }
 
 fn deviation(values: &[f32]) -> f32 {
@@ -166,14 +167,28 @@ fn deviation(values: &[f32]) -> f32 {
     mean(&values.iter().map(|value| (value - middle).powi(2)).collect::<Vec<_>>()).sqrt()
 }
 
-/// In NumPy's order.
-fn pairwise_sum(values: &[f32]) -> f32 {
-    if values.len() > 128 {
-        let (first, second) = values.split_at(values.len() / 16 * 8);
-        return pairwise_sum(first) + pairwise_sum(second);
-    }
-    let (eights, rest) = values.as_chunks::<8>();
-    let [a, b, c, d, e, f, g, h] =
-        [0, 1, 2, 3, 4, 5, 6, 7].map(|lane| eights.iter().map(|eight| eight[lane]).sum::<f32>());
-    rest.iter().fold(((a + b) + (c + d)) + ((e + f) + (g + h)), |sum, value| sum + value)
+/// `gain × colour + offset`, from `(rows, columns, 3)` to `(3, rows, columns)`.
+///
+/// `offsets` are `(rows, columns, 3)` for cells of `cell` × `cell` pixels.
+fn relight(
+    colours: ArrayView3<u8>,
+    gains: [f32; 3],
+    (offsets, cell): (ArrayView3<f32>, usize),
+    runtime: &Runtime,
+) -> Result<Buffer3<u8>> {
+    let (height, width, _) = colours.dim();
+    let colours = flat(colours);
+    let planes = runtime.build_rows((3 * height, width), |rows, out| {
+        let mut shifts = vec![0.0; width];
+        dispatch!(runtime.simd(), _ => for (row, out) in rows.zip(out.chunks_exact_mut(width)) {
+            let (channel, y) = (row / height, row % height);
+            shifts.chunks_mut(cell).enumerate().for_each(|(x, shifts)| shifts.fill(offsets[[y / cell, x, channel]]));
+            let pixels = colours[3 * y * width..].as_chunks::<3>().0;
+            for ((out, pixel), shift) in out.iter_mut().zip(pixels).zip(&shifts) {
+                *out = nearest_byte(gains[channel] * f32::from(pixel[channel]) + shift);
+            }
+        });
+        Ok(())
+    })?;
+    Ok(planes.into_shape((3, height, width)))
 }

@@ -1,8 +1,9 @@
 //! Estimating the range of disparities, from a thumbnail.
 
+use super::UNKNOWN;
 use super::level::{Level, search_size};
+use super::stencils::despeckle;
 use super::{MAX_DISPARITY, fast};
-use crate::image::disparity::{UNKNOWN, despeckle};
 use crate::{Result, Runtime};
 
 /// The believable disparities of a thumbnail, of either sign.

@@ -60,6 +60,8 @@ pub(super) struct Doubt {
     pub piled_up: f64,
     /// Smaller images have too few pixels to judge by.
     pub smallest_side: usize,
+    /// No change of exposure makes one image's steps this many times the other's.
+    pub other_scale: f64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -69,6 +71,8 @@ pub(super) struct Tuning {
     pub doubt: Doubt,
     /// Ranges are estimated at this width or less.
     pub thumbnail_width: usize,
+    /// A pair in chunks is halved as often as the whole would be, up to this side. A larger one should not lose more.
+    pub largest_side: usize,
 }
 
 pub(super) const TUNING: Tuning = Tuning {
@@ -100,8 +104,10 @@ pub(super) const TUNING: Tuning = Tuning {
         failed: 0.3,
         piled_up: 0.15,
         smallest_side: 24,
+        other_scale: 64.0,
     },
     thumbnail_width: 256,
+    largest_side: 1 << 14,
 };
 
 impl Smoothness {

@@ -4,7 +4,7 @@ use ndarray::{Array2, Array3, Axis, concatenate, s};
 use proptest::prelude::*;
 use rand::RngExt;
 
-use crate::image::volume;
+use crate::volume;
 use crate::{near, noise, random, runtimes, seeded, side};
 
 fn is_close(a: f32, b: f32) -> bool {

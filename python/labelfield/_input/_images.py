@@ -8,12 +8,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import _core
 from . import _checks
 from ._checks import Array, Mask
 
 Channels = Literal["bands", "none"] | None
 Range = tuple[float, float]
 
+PIXEL_TYPES = np.uint8, np.uint16, np.float32, np.float64
 # Soft outlines and shadows make up less than this share of an alpha channel.
 _TRANSLUCENT = 0.25
 
@@ -26,8 +28,6 @@ class Image(NamedTuple):
     mask: Mask | None
     """None if every pixel is used."""
     bands: bool
-    sample: Array | None = None
-    """If this is a chunk, (N, C) unmasked colours from all over the image, which set its scale."""
     name: str = "image"
     """The argument that it came from."""
 
@@ -41,24 +41,31 @@ class Image(NamedTuple):
         return self.pixels if self.bands or self.pixels.shape[2] % 2 else self.pixels[..., :-1]
 
 
+class AlphaCounts(NamedTuple):
+    highest: float
+    at_highest: int
+    non_zero: int
+
+
 def check(name: str, image: ArrayLike, mask_name: str, mask: ArrayLike | None, channels: Channels) -> Image:
     """Check one image, and gather every reason to mask a pixel into one mask."""
     check_channels(channels)
     pixels = _checks.real_array(name, image)
     check_shape(name, pixels.shape, channels)
     _checks.room(name, pixels.shape[:2], 2 * math.prod(pixels.shape[2:]))
-    pixels = _checks.native(pixels, (np.uint8, np.uint16, np.float32, np.float64))
+    pixels = _checks.native(pixels, PIXEL_TYPES)
     pixels = pixels.reshape(*pixels.shape[:2], -1)
 
     used = _checks.mask(mask_name, mask, pixels.shape[:2])
     if (hidden := _checks.hidden(image)) is not None:
         used = _checks.both(used, _in_every_channel(~hidden.reshape(pixels.shape)))
-    if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels)).all():
-        used = _checks.both(used, _in_every_channel(finite))
-    if has_alpha(pixels.shape[2], channels):
-        used = _checks.both(used, _opaque(name, pixels[..., -1], used))
-    used = None if used is None or used.all() else np.ascontiguousarray(used)
-    return Image(pixels, used, channels == "bands", name=name)
+    if used is not None or pixels.dtype.kind == "f":
+        used = _core.usable_pixels(Image(pixels, used, bands=True))
+    checked = Image(pixels, used, channels == "bands", name)
+    if not has_alpha(pixels.shape[2], channels):
+        return checked
+    check_alpha(name, [count_alpha(checked)])
+    return checked._replace(mask=_core.usable_pixels(checked))
 
 
 def check_on_grid(
@@ -151,15 +158,19 @@ def check_grid(name: str, shape: tuple[int, ...], channels: Channels, grid: tupl
         raise ValueError(f"{name} has shape {shape}; expected {grid}, and perhaps channels on a last axis")
 
 
-def _opaque(name: str, alpha: Array, used: Mask | None) -> Mask:
-    alpha = alpha.copy()
-    values = alpha if used is None else alpha[used]
-    if values.size:
-        opaque = values.max()
-        translucent = np.count_nonzero((values != 0) & (values != opaque))
-        if opaque <= 0 or translucent > _TRANSLUCENT * np.count_nonzero(values):
-            raise ValueError(
-                f"the last channel of {name} does not look like alpha, which is nearly all 0 or opaque. "
-                f'Pass channels="bands" if it is data, or {name}[..., :-1] to leave it out'
-            )
-    return alpha > 0
+def count_alpha(image: Image) -> AlphaCounts:
+    """Those of the last channel's unmasked values."""
+    alpha = image.pixels[..., -1].copy() if image.mask is None else image.pixels[..., -1][image.mask]
+    highest = alpha.max() if alpha.size else -math.inf
+    return AlphaCounts(float(highest), int(np.count_nonzero(alpha == highest)), int(np.count_nonzero(alpha)))
+
+
+def check_alpha(name: str, parts: Sequence[AlphaCounts]) -> None:
+    """Refuse a last channel that does not look like alpha, given the counts of its parts."""
+    highest, non_zero = max(part.highest for part in parts), sum(part.non_zero for part in parts)
+    translucent = non_zero - sum(part.at_highest for part in parts if part.highest == highest)
+    if -math.inf < highest <= 0 or translucent > _TRANSLUCENT * non_zero:
+        raise ValueError(
+            f"the last channel of {name} does not look like alpha, which is nearly all 0 or opaque. "
+            f'Pass channels="bands" if it is data, or {name}[..., :-1] to leave it out'
+        )

@@ -1,22 +1,27 @@
 """Optical flow in chunks."""
 
+# Dask has few annotations.
+# mypy: disable-error-code="no-untyped-call"
+
 import math
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from functools import partial
+from typing import Any, get_args
 
 import numpy as np
+from dask.delayed import delayed
 from numpy.typing import ArrayLike
 
-from .._input import _checks
+from .. import _core
+from .._input import _checks, _intensity
 from .._input._checks import Array
 from .._input._images import Channels, Image, Range
-from ..flow import FlowResult, _optical_flow, _recipe
-from ..flow._recipe import State
+from ..flow import FlowResult
+from ..flow._optical_flow import Quality
 from . import _raster
 from ._result import LazyResult
 from ._tiling import Tiling, Window, join
 
-# The recipe's blocks are pixels so many levels up.
+# The estimator's blocks are pixels so many levels up.
 _BLOCK = 2
 # Chunks run at least this many levels, and leave a pair of under this side for the others.
 _FEWEST_LEVELS = 2
@@ -30,14 +35,15 @@ def optical_flow(
     second: ArrayLike,
     *,
     max_displacement: int = 64,
-    quality: Literal["fast", "accurate"] = "fast",
+    quality: Quality = "fast",
     first_mask: ArrayLike | None = None,
     second_mask: ArrayLike | None = None,
     channels: Channels = None,
     value_range: Range | None = None,
 ) -> LazyResult[FlowResult]:
-    """`labelfield.optical_flow`, lazily and in chunks: `flow` and `valid` are Dask arrays.
+    """`labelfield.optical_flow` in chunks: `flow` and `valid` are Dask arrays.
 
+    The call reads the frames to calibrate them, and to find the coarse motion.
     `max_displacement` is the furthest that anything moves along an axis, in pixels. It sets the overlap.
 
     >>> import dask.array as da
@@ -45,67 +51,57 @@ def optical_flow(
     >>> optical_flow(scene[:200, 7:], scene[3:, :200], max_displacement=16).flow[128, 128].compute().round()
     array([ 7., -3.], dtype=float32)
     """
-    _checks.choice("quality", quality, _recipe.QUALITIES)
+    _checks.choice("quality", quality, get_args(Quality))
     reach = _checks.integer("max_displacement", max_displacement, 1, 2**14)
-    pair = _raster.check_pair(
-        ("first", "second"), (first, second), (first_mask, second_mask), channels, value_range
-    )
+    value_range = _intensity.check_range(value_range)
+    pair = _raster.check_pair(("first", "second"), (first, second), (first_mask, second_mask), channels)
+    calibration = _core.calibrate_flow([raster.survey().survey for raster in pair], value_range=value_range)
+
     shape = pair[0].shape
     depth = max((math.isqrt(math.prod(shape)) // _THUMBNAIL).bit_length(), _FEWEST_LEVELS)
-    plan = _Plan(shape, min(depth, _recipe.count_levels(shape)), _recipe.QUALITIES[quality], value_range)
     # Two pixels of the thumbnail hold its filters.
-    shrinking = Tiling(pair[0].pixels, 2 * [2 << plan.depth], 1 << plan.depth)
-    state = shrinking.survey(plan.shrink, plan.start, *(raster.images(shrinking) for raster in pair))
+    shrinking = Tiling(pair[0].pixels, 2 * [2 << depth], 1 << depth)
+    coarse = shrinking.survey(
+        partial(_shrink, calibration, depth),
+        partial(_solve_coarse, shape, depth, quality, calibration),
+        *(raster.images(shrinking) for raster in pair),
+    ).persist()
+    # It is too large to travel in the graph, so on a cluster it stays there, and this waits for it.
+    delayed(bool)(coarse).compute()
 
-    block = 1 << plan.depth + _BLOCK
+    block = 1 << depth + _BLOCK
     tiling = Tiling(pair[0].pixels, 2 * [reach + _CONTEXT * block // 2], block)
-    images = (raster.images(tiling, after=state) for raster in pair)
+    job, fields = partial(_solve_chunk, quality, calibration), {"flow": (np.float32, 2), "valid": bool}
     return LazyResult(
-        FlowResult, tiling.map(plan.finish, {"flow": (np.float32, 2), "valid": bool}, state, *images)
+        FlowResult, tiling.map(job, fields, coarse, *(raster.images(tiling) for raster in pair))
     )
 
 
-class _Piece(NamedTuple):
-    thumbnail: tuple[Window, Array]
-    bends: Array
-    gains: _recipe.Gains
+def _shrink(calibration: dict[str, Any], depth: int, window: Window, *images: Image) -> tuple[Window, Array]:
+    frames = zip(images, calibration["scales"], strict=True)
+    return window.halved(depth), np.dstack([_core.flow_thumbnail(*frame, depth=depth) for frame in frames])
 
 
-@dataclass(frozen=True)
-class _Plan:
-    """The coarse levels run once, on a thumbnail of the whole pair, and the last `depth` on each chunk."""
+def _solve_coarse(
+    shape: tuple[int, ...],
+    depth: int,
+    quality: Quality,
+    calibration: dict[str, Any],
+    pieces: list[tuple[Window, Array]],
+) -> dict[str, Any] | None:
+    thumbnails = list(np.moveaxis(join(pieces), 2, 0))
+    return _core.coarse_flow(thumbnails, shape=shape, depth=depth, quality=quality, calibration=calibration)
 
-    shape: tuple[int, ...]
-    depth: int
-    quality: _recipe.Quality
-    value_range: Range | None
 
-    def shrink(self, window: Window, *images: Image) -> _Piece:
-        pair, gains = _optical_flow.intensities(images, self.value_range)
-        halved = _recipe.build_levels(pair, self.depth - 1, is_masked=True)[-1]
-        bends = _recipe.bends(pair[0], *window.find(_recipe.noise_lattice(self.shape)))
-        return _Piece((window.halved(self.depth), np.dstack(halved)), bends, gains)
-
-    def start(self, pieces: list[_Piece]) -> State:
-        first, second = np.moveaxis(join([piece.thumbnail for piece in pieces]), 2, 0).copy()
-        gains, count = pieces[0].gains, _recipe.count_levels(self.shape)
-        noise = gains[0] * _recipe.noise_of(np.concatenate([piece.bends for piece in pieces]))
-        state = State(_optical_flow.start(None, self.shape, count), None, gains, noise)
-        if count == self.depth:
-            return state
-        levels = _recipe.build_levels((first, second), count - self.depth, is_masked=True)
-        return _recipe.descend(levels, self.depth, state, self.quality, lambda: None)[0]
-
-    def finish(self, window: Window, whole: State, *images: Image) -> tuple[Array, Array]:
-        _recipe.require_memory(window.shape)
-        if whole.vectors is None:
-            state = whole._replace(flow=_optical_flow.start(None, window.shape, self.depth))
-        else:
-            blocks = window.halved(self.depth + _BLOCK).place
-            state = whole._replace(
-                flow=whole.flow[window.halved(self.depth).place].copy(),
-                vectors=np.concatenate([direction[blocks] for direction in np.split(whole.vectors, 2)]),
-            )
-        pair, _ = _optical_flow.intensities(images, self.value_range)
-        levels = _recipe.build_levels(pair, self.depth, is_masked=True)
-        return _optical_flow.masked(*_recipe.estimate(levels, state, self.quality, lambda: None), images)
+def _solve_chunk(
+    quality: Quality,
+    calibration: dict[str, Any],
+    window: Window,
+    coarse: dict[str, Any] | None,
+    first: Image,
+    second: Image,
+) -> tuple[Array, Array]:
+    origin = [span.start for span in window.place]
+    return _core.chunk_flow(
+        first, second, origin=origin, coarse=coarse, quality=quality, calibration=calibration
+    )

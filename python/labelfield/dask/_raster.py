@@ -5,28 +5,22 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.delayed import Delayed
 from numpy.typing import ArrayLike
 
-from .. import _arrays
+from .. import _core
 from .._input import _checks, _images, _intensity
 from .._input._checks import Array, Mask
 from .._input._images import Channels, Image, Range
-from ._passes import read_again
 from ._tiling import Tiling, Window
 
 # What is not a Dask array yet gets chunks of about this many pixels.
 _CHUNK = 2**22
-# The regular sample must have this many pixels. Otherwise each chunk gives up to so many of its own.
-_ENOUGH = 512
-
-Samples = dict[str, Array]
 
 
 @dataclass(frozen=True)
@@ -38,39 +32,43 @@ class Raster:
     mask: da.Array | None
     channels: Channels
     rank: int
-    samples: Delayed | None = None
-    """The `Image.sample` of each of the job's rasters, by name."""
 
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self.pixels.shape[: self.rank])
 
-    def images(self, tiling: Tiling, after: Delayed | None = None) -> da.Array:
-        """An `Image` of each window, as an input for `tiling`. They are not read until a survey has ended."""
-        pixels, mask = (
-            None if array is None else tiling.cut(read_again(array, self.samples if after is None else after))
-            for array in (self.pixels, self.mask)
-        )
-        return tiling.each(partial(_read, self.name, self.channels), pixels, mask, self.samples)
+    @property
+    def has_alpha(self) -> bool:
+        return _images.has_alpha(math.prod(self.pixels.shape[self.rank :]), self.channels)
 
+    def images(self, tiling: Tiling) -> da.Array:
+        """An `Image` of each window, as an input for `tiling`."""
+        return tiling.each(partial(_read, self.name, self.channels), *self._cut(tiling))
 
-def scaled(rasters: Sequence[Raster], value_range: Range | None) -> list[Raster]:
-    """Rasters of one shape with their samples, unless `value_range` is given and no alpha needs a check."""
-    first = rasters[0]
-    if value_range is not None:
-        _intensity.scale_of([], value_range)
-        if not any(
-            _images.has_alpha(math.prod(each.pixels.shape[each.rank :]), each.channels) for each in rasters
-        ):
-            return list(rasters)
-    tiling = Tiling(first.pixels, [0] * first.rank)
-    # One survey for all, so that the next pass starts on all at once.
-    samples = tiling.survey(
-        partial(_samples, first.shape),
-        partial(_choose_samples, [raster.name for raster in rasters], first.channels),
-        *(raster.images(tiling) for raster in rasters),
-    )
-    return [replace(raster, samples=samples) for raster in rasters]
+    def survey(self) -> _intensity.Surveyed:
+        """Read all of it, for its scale and noise. That is also what shows if a last channel is alpha."""
+        # The sample pairs each pixel with the next.
+        tiling = Tiling(self.pixels, [0] * (self.rank - 1) + [1])
+
+        def parts(step: int) -> list[Any]:
+            measure = partial(_survey_part, self.name, self.channels, self.shape, step)
+            found, alphas = zip(*tiling.gather(measure, list, *self._cut(tiling)), strict=True)
+            if self.has_alpha:
+                _images.check_alpha(self.name, alphas)
+            return list(found)
+
+        survey = _core.Survey.of_parts((math.prod(self.shape[:-1]), self.shape[-1]), parts)
+        dtype = _checks.native(np.empty(0, self.pixels.dtype), _images.PIXEL_TYPES).dtype
+        return _intensity.Surveyed(self.name, dtype.name, survey)
+
+    def scale(self, value_range: Range | None, others: Sequence[Image] = ()) -> _intensity.Scale:
+        """The scale that it shares with some images in memory. It is read only if there is a need."""
+        if _intensity.check_range(value_range) is not None and not self.has_alpha:
+            return _intensity.fit_scale([], value_range)
+        return _intensity.fit_scale([self.survey(), *map(_intensity.survey, others)], value_range)
+
+    def _cut(self, tiling: Tiling) -> list[da.Array | None]:
+        return [None if array is None else tiling.cut(array) for array in (self.pixels, self.mask)]
 
 
 class _Uncopied:
@@ -120,58 +118,46 @@ def check_pair(
     images: tuple[ArrayLike, ArrayLike],
     masks: tuple[ArrayLike | None, ArrayLike | None],
     channels: Channels,
-    value_range: Range | None,
 ) -> list[Raster]:
-    """Check and scale the two images of a job, whose masks are the arguments ``<name>_mask``."""
+    """Check the two images of a job, whose masks are the arguments ``<name>_mask``."""
     first, second = (check(names[i], images[i], f"{names[i]}_mask", masks[i], channels) for i in (0, 1))
     if first.shape != second.shape or (channels == "bands" and first.pixels.size != second.pixels.size):
         was = f"{names[0]} has shape {first.pixels.shape} and {names[1]} has shape {second.pixels.shape}"
         raise ValueError(f"{was}; expected the same size")
-    return scaled((first, second), value_range)
+    return [first, second]
 
 
-def _read(
-    name: str, channels: Channels, window: Window, pixels: Array, mask: Mask | None, samples: Samples | None
-) -> Image:
-    # Read as bands, because only the whole image shows whether its last channel looks like alpha.
-    image = _images.check_on_grid(name, pixels, mask, "bands", window.shape)
-    if _images.has_alpha(image.pixels.shape[2], channels) and not (opaque := image.pixels[..., -1] > 0).all():
-        image = image._replace(mask=_checks.both(image.mask, opaque))
-    return image._replace(bands=channels == "bands", sample=None if samples is None else samples[name])
+def _read(name: str, channels: Channels, window: Window, pixels: Array, mask: Mask | None) -> Image:
+    return _with_alpha(_read_bands(name, window, pixels, mask), channels)
 
 
-def _samples(shape: tuple[int, ...], window: Window, *images: Image) -> list[tuple[Array, Array]]:
-    """For each image, the chunk's share of the pixels that set the whole one's scale, and some that vary."""
-    size = math.prod(shape)
-    step = _arrays.sampling_step(size, shape[-1], _intensity.SAMPLES)
-    places = np.array(np.unravel_index(np.arange(0, size, step), shape)).T
-    places -= [span.start for span in window.chunk]
-    places = places[((places >= 0) & (places < window.shape)).all(axis=1)]
-    inside = np.asarray(np.ravel_multi_index(places.T, window.shape))
-    found = []
-    for image in images:
-        pixels = image.pixels.reshape(-1, image.pixels.shape[2])
-        used = np.ones(len(pixels), bool) if image.mask is None else image.mask.ravel()
-        found.append((pixels[inside[used[inside]]], _varied(pixels if image.mask is None else pixels[used])))
-    return found
+def _read_bands(name: str, window: Window, pixels: Array, mask: Mask | None) -> Image:
+    """Only the whole image shows whether its last channel looks like alpha, so that is not checked here."""
+    return _images.check_on_grid(name, pixels, mask, "bands", window.shape)
 
 
-def _varied(pixels: Array) -> Array:
-    """The first of (N, C) pixels, and some that differ from the one before them."""
-    changes = np.flatnonzero((pixels[1:] != pixels[:-1]).any(axis=1))
-    return np.concatenate([pixels[:1], pixels[1 + changes[:: len(changes) // _ENOUGH + 1]]])
+def _with_alpha(image: Image, channels: Channels) -> Image:
+    image = image._replace(bands=channels == "bands")
+    has_alpha = _images.has_alpha(image.pixels.shape[2], channels)
+    return image._replace(mask=_core.usable_pixels(image)) if has_alpha else image
 
 
-def _choose_samples(names: list[str], channels: Channels, found: list[list[tuple[Array, Array]]]) -> Samples:
-    samples = {}
-    for name, chunks in zip(names, zip(*found, strict=True), strict=True):
-        regular, varied = map(np.concatenate, zip(*chunks, strict=True))
-        # The regular sample can miss the picture, if nearly all of the image is masked or blank.
-        is_telling = (
-            len(regular) >= _ENOUGH and np.ptp(np.quantile(regular, (0.005, 0.995), axis=0), axis=0).any()
-        )
-        sample = regular if is_telling else varied
-        if len(sample) and channels != "bands":
-            sample = _images.check(name, sample[:, None], "mask", None, None).colours[:, 0]
-        samples[name] = sample
-    return samples
+def _survey_part(
+    name: str,
+    channels: Channels,
+    shape: tuple[int, ...],
+    step: int,
+    window: Window,
+    pixels: Array,
+    mask: Mask | None,
+) -> tuple[Any, _images.AlphaCounts | None]:
+    # Only the overlap on the right is needed.
+    place = (*window.chunk[:-1], slice(window.chunk[-1].start, window.place[-1].stop))
+    own = (*window.core[:-1], slice(window.core[-1].start, None))
+    image = _read_bands(name, Window(place, window.chunk), pixels[own], None if mask is None else mask[own])
+    alpha = _images.count_alpha(image) if _images.has_alpha(image.pixels.shape[2], channels) else None
+    rows = np.ravel_multi_index(np.mgrid[place[:-1]], shape[:-1]) if len(shape) > 2 else np.r_[place[0]]
+    starts = rows.ravel() * shape[-1] + place[-1].start
+    return _core.survey_part(
+        _with_alpha(image, channels), step=step, starts=starts.tolist(), width=shape[-1]
+    ), alpha

@@ -1,26 +1,34 @@
 """Cleaning up a classifier's output in chunks."""
 
 from functools import partial
+from typing import NamedTuple
 
 import dask.array as da
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, _refine
-from .._input import _checks, _images
+from .._input import _checks, _images, _intensity
 from .._input._checks import Array, Mask, Spacing
 from .._input._images import Channels, Image, Range
 from .._refine import RefineResult
 from ..mrf import _contrast
 from ..mrf._minimize import minimize
 from . import _raster
-from ._passes import read_again
 from ._raster import Raster
 from ._result import LazyResult
 from ._tiling import Tiling, Window
 
 # How far a pixel is swayed at strength 1, along the finest axis.
 _CONTEXT = 32
+
+
+class _Contrast(NamedTuple):
+    """What the chunks share of the image."""
+
+    scale: _intensity.Scale
+    histograms: list[list[int]]
+    """Of the steps along each axis."""
 
 
 def refine(
@@ -35,8 +43,9 @@ def refine(
     channels: Channels = None,
     value_range: Range | None = None,
 ) -> LazyResult[RefineResult]:
-    """`labelfield.refine`, lazily and in chunks: `labels` and `valid` are Dask arrays.
+    """`labelfield.refine` in chunks: `labels` and `valid` are Dask arrays.
 
+    With an `image`, the call reads its inputs to calibrate the contrast.
     `strength` and `spacing` set the overlap.
 
     >>> water = np.full((100, 100), 0.9)
@@ -51,20 +60,19 @@ def refine(
     strength, distances = _checks.number("strength", strength, 0), _contrast.distances(shape, 1, spacing)
     tiling = Tiling(given, [_CONTEXT * max(strength, strength**0.5) / distance for distance in distances])
 
-    images = rates = None
+    images = contrast = None
     if image is not None:
         known = ~da.ma.filled(da.isnan(given), True).any(axis=-1)
         guide = _check_guide(image, known if used is None else known & used, channels)
-        (guide,) = _raster.scaled([guide], value_range)
-        edges = Tiling(given, [1] * len(shape))
-        rates = edges.survey(partial(_sum_squares, value_range), _rates, guide.images(edges))
-        images = guide.images(tiling, after=rates)
-    inputs = (None if array is None else tiling.cut(read_again(array, rates)) for array in (given, used))
+        scale, chunks = guide.scale(value_range), Tiling(given, [0] * len(shape))
+        contrast = _Contrast(scale, chunks.gather(partial(_histograms, scale), _summed, guide.images(chunks)))
+        images = guide.images(tiling)
+    inputs = (None if array is None else tiling.cut(array) for array in (given, used))
     job, fields = (
-        partial(_label, strength, distances, values, value_range),
+        partial(_label, strength, distances, values, contrast),
         {"labels": values.dtype, "valid": bool},
     )
-    return LazyResult(RefineResult, tiling.map(job, fields, *inputs, images, rates))
+    return LazyResult(RefineResult, tiling.map(job, fields, *inputs, images))
 
 
 def _check_guide(image: ArrayLike, used: da.Array, channels: Channels) -> Raster:
@@ -79,33 +87,25 @@ def _label(
     strength: float,
     distances: list[float],
     values: Array,
-    value_range: Range | None,
+    contrast: _Contrast | None,
     window: Window,
     probabilities: Array,
     mask: Mask | None,
     image: Image | None,
-    rates: list[float] | None,
 ) -> tuple[Array, Mask]:
     costs, used = _refine.costs_of(probabilities, mask)
     alike = None
-    if image is not None:
-        colours, used = _contrast.colours_on_grid(image, used, window.shape, value_range)
-        alike = _core.contrast_weights(colours, used, 1, rates)
+    if image is not None and contrast is not None:
+        colours, shown = _contrast.colours_on_grid(image, window.shape, contrast.scale)
+        used = _checks.both(used, shown)
+        alike = _core.contrast_weights(colours, used, histograms=contrast.histograms)
     solution = minimize(_refine.build_model(costs, used, alike, strength, distances))
     return values[solution.labels], solution.valid
 
 
-def _sum_squares(value_range: Range | None, window: Window, image: Image) -> list[tuple[float, float]]:
-    """For each axis, the sum of Δ² over the unmasked edges that start in the chunk, and their number."""
-    colours, used = _contrast.colours_on_grid(image, None, window.shape, value_range)
-    totals = []
-    for axis, squares in enumerate(_core.contrast_squares(colours, used)):
-        own = squares[window.core]
-        is_edge = None if used is None else np.delete(used, 0, axis) & np.delete(used, -1, axis)
-        totals.append((own.sum(dtype=float), own.size if is_edge is None else is_edge[window.core].sum()))
-    return totals
+def _histograms(scale: _intensity.Scale, window: Window, image: Image) -> list[list[int]]:
+    return _core.contrast_histograms(*_contrast.colours_on_grid(image, window.shape, scale))
 
 
-def _rates(totals: list[list[tuple[float, float]]]) -> list[float]:
-    """``1 / (2 * mean Δ²)`` along each axis."""
-    return [float(count / (2 * max(total, 1))) for total, count in np.sum(totals, axis=0)]
+def _summed(histograms: list[list[list[int]]]) -> list[list[int]]:
+    return list(np.sum(histograms, axis=0).tolist())

@@ -1,29 +1,29 @@
 """Stereo matching in chunks."""
 
-# Dask has few annotations.
-# mypy: disable-error-code="no-untyped-call"
-
+import math
+import warnings
 from functools import partial
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._input import _checks, _images, _intensity
-from .._input._checks import Array
+from .. import _core, pyramid
+from .._input import _checks, _intensity
+from .._input._checks import Array, Mask
 from .._input._images import Channels, Image, Range
-from ..stereo import StereoResult, _accurate, _diagnosis, _fast
-from ..stereo._levels import Disparities, check_range
+from ..stereo import StereoResult, StereoWarning
 from ..stereo._match import Quality
-from . import _raster, _stereo_surveys
+from ..stereo._range import Disparities, check_range
+from . import _raster
 from ._result import LazyResult
-from ._tiling import Tiling, Window
+from ._tiling import Tiling, Window, join
 
 # How far a pixel is swayed: by this many pixels, or cells of the coarsest level.
 _CONTEXT = 96
 _CONTEXT_CELLS = 24
-# The pyramid is as deep as the whole image's, up to this side. A larger image should not lose more detail.
-_LARGEST_SIDE = 2**14
+# The pair is calibrated and judged at under this side.
+_THUMBNAIL = 2048
 
 
 def match_stereo(
@@ -37,10 +37,9 @@ def match_stereo(
     channels: Channels = None,
     value_range: Range | None = None,
 ) -> LazyResult[StereoResult]:
-    """`labelfield.match_stereo`, lazily and in chunks: `disparity` and `valid` are Dask arrays.
+    """`labelfield.match_stereo` in chunks: `disparity` and `valid` are Dask arrays.
 
-    `disparity_range` sets the overlap, so if it is left out, this call reads the pair to estimate it.
-    There is no `StereoWarning`.
+    The call reads the pair to calibrate it, and gives any `StereoWarning`. The range sets the overlap.
 
     >>> import dask.array as da
     >>> scene = da.from_array(np.random.default_rng(0).random((200, 307)), chunks=128)
@@ -49,37 +48,57 @@ def match_stereo(
     """
     _checks.choice("quality", quality, get_args(Quality))
     disparities = None if disparity_range is None else check_range(disparity_range)
-    pair = _raster.check_pair(
-        ("left", "right"), (left, right), (left_mask, right_mask), channels, value_range
-    )
-    disparities = disparities or _stereo_surveys.estimate_range(pair, value_range).compute()
-    low, high = _fast.reachable(disparities, pair[0].shape[1])
-    halvings = _fast.count_halvings(tuple(min(side, _LARGEST_SIDE) for side in pair[0].shape), (low, high))
-    steps = _stereo_surveys.median_steps(pair, value_range, halvings + 2)
+    value_range = _intensity.check_range(value_range)
+    pair = _raster.check_pair(("left", "right"), (left, right), (left_mask, right_mask), channels)
+    calibration, warning, is_hopeless = _calibrate(pair, disparities, value_range)
+    if warning:
+        warnings.warn(warning, StereoWarning, stacklevel=2)
 
-    cell = 2 << halvings
+    (low, high), cell = calibration["disparity_range"], 2 << calibration["halvings"]
     context = max(_CONTEXT, _CONTEXT_CELLS * cell)
     # Along a row a pixel needs its match, and the other pixels that could claim it.
     tiling = Tiling(pair[0].pixels, (context, context + max(high, -low, high - low)), cell)
-    job, fields = partial(_match, disparities, quality, value_range), {"disparity": np.float32, "valid": bool}
-    arrays = tiling.map(job, fields, steps, *(raster.images(tiling, after=steps) for raster in pair))
-    return LazyResult(StereoResult, {**arrays, "disparity_range": disparities})
+    job = partial(_match, calibration, "fast" if is_hopeless else quality, is_hopeless)
+    arrays = tiling.map(
+        job, {"disparity": np.float32, "valid": bool}, *(raster.images(tiling) for raster in pair)
+    )
+    return LazyResult(StereoResult, {**arrays, "disparity_range": (low, high)})
+
+
+def _calibrate(
+    pair: list[_raster.Raster], disparities: Disparities | None, value_range: Range | None
+) -> tuple[dict[str, Any], str | None, bool]:
+    surveyed = [raster.survey() for raster in pair]
+    scale = _intensity.fit_scale(surveyed, value_range)
+    halvings = (math.isqrt(math.prod(pair[0].shape)) // _THUMBNAIL).bit_length()
+    tiling = Tiling(pair[0].pixels, (0, 0), 1 << halvings)
+    planes = tiling.gather(
+        partial(_shrink, scale, halvings), join, *(raster.images(tiling) for raster in pair)
+    )
+    left, left_mask, right, right_mask = np.moveaxis(planes, 2, 0).copy()
+    return _core.calibrate_stereo(
+        [(left, left_mask > 0), (right, right_mask > 0)],
+        halvings=halvings,
+        shape=pair[0].shape,
+        surveys=[image.survey for image in surveyed],
+        scale=scale,
+        disparity_range=disparities,
+    )
+
+
+def _shrink(scale: _intensity.Scale, halvings: int, window: Window, *images: Image) -> tuple[Window, Array]:
+    """Each image and then its mask, halved."""
+    planes = []
+    for image in images:
+        planes += [
+            _core.intensity(image, scale),
+            np.ones(image.shape, bool) if image.mask is None else image.mask,
+        ]
+    return window.halved(halvings), np.dstack([pyramid.build(plane, halvings + 1)[-1] for plane in planes])
 
 
 def _match(
-    disparities: Disparities,
-    quality: Quality,
-    value_range: Range | None,
-    _: Window,
-    steps: tuple[float, ...],
-    *images: Image,
-) -> tuple[Array, Array]:
-    left, right = _intensity.grey_bytes(images, value_range)
-    levels = _fast.build_levels((left, right), disparities, steps)
-    disparity, valid = _fast.match(levels, lambda: None)
-    if _diagnosis.is_blank(left.pixels) or _diagnosis.is_blank(right.pixels):
-        valid[:] = False
-    if quality == "accurate" and valid.any():
-        colours = _intensity.filled_colours(images, value_range)
-        disparity, valid = _accurate.improve(levels[0], colours, disparity, valid, lambda: None)
-    return _images.masked_as_nan(disparity, left.mask), valid
+    calibration: dict[str, Any], quality: Quality, is_hopeless: bool, _: Window, left: Image, right: Image
+) -> tuple[Array, Mask]:
+    disparity, valid, *_rest = _core.match_stereo(left, right, quality=quality, calibration=calibration)
+    return disparity, np.zeros_like(valid) if is_hopeless else valid

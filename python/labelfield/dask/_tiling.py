@@ -42,11 +42,6 @@ class Window(NamedTuple):
     def halved(self, times: int) -> "Window":
         return Window(*(tuple(slice(s.start >> times, -(-s.stop >> times)) for s in box) for box in self))
 
-    def find(self, lattice: Sequence[Array]) -> list[Array]:
-        """Given indices along each axis of the whole array, the window's for those that lie in the chunk."""
-        spans = zip(lattice, self.chunk, self.place, strict=True)
-        return [at[(at >= inner.start) & (at < inner.stop)] - outer.start for at, inner, outer in spans]
-
 
 class Tiling:
     """Equal chunks, about as large as those of `array`, over as many axes as `overlap` has.
@@ -100,6 +95,10 @@ class Tiling:
     ) -> Delayed:
         """A figure of the whole array: `combine` of the list of what `measure` gives on `each` chunk."""
         return delayed(combine)(self.each(measure, *inputs).to_delayed().ravel().tolist())
+
+    def gather(self, measure: Callable[..., Any], combine: Callable[[list[Any]], Any], *inputs: Any) -> Any:
+        """A `survey`, computed now. In the job's graph, it would make Dask hold every chunk for the job."""
+        return self.survey(measure, combine, *inputs).compute()
 
     def map(
         self, job: Callable[..., Sequence[Array]], fields: dict[str, Any], *inputs: Any

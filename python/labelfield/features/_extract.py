@@ -124,7 +124,7 @@ def extract_alike(
     if isinstance(use, str) or not isinstance(use, Collection) or not use or not set(use) <= set(KINDS):
         raise ValueError(f"use is {use!r}; expected a list of one or more of {', '.join(map(repr, KINDS))}")
     _checks.choice("source", source, get_args(Source))
-    colours = _intensity.filled_colours(images, value_range)
+    colours = _intensity.filled_colours(images, _intensity.scale_of(images, value_range))
     is_grey = colours[0].shape[2] == 1
     if is_grey and set(use) == {"colour"}:
         raise ValueError(

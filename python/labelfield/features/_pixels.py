@@ -18,8 +18,9 @@ def intensity(
 ) -> NDArray[np.uint8]:
     """The image in grey, stretched to fill 0 to 255.
 
-    Colour is mixed as ``0.299 R + 0.587 G + 0.114 B``, and bands equally. The darkest and brightest 0.2% are
-    clipped, unless `value_range` gives the two ends. A masked pixel repeats the nearest unmasked one.
+    Colour is mixed as ``0.299 R + 0.587 G + 0.114 B``, and bands equally. The stretch is linear on an
+    ordinary image, and bends to contain outliers and a high dynamic range, unless `value_range` gives its two
+    ends. A masked pixel repeats the nearest unmasked one.
 
     >>> intensity([[0.2, 0.3, 0.6]])
     array([[  0,  64, 255]], dtype=uint8)
@@ -61,7 +62,8 @@ def lab(
     array([[[53., 80., 67.]]], dtype=float32)
     """
     checked = _images.check("image", image, "mask", mask, channels)
-    return lab_of(_intensity.filled_colours([checked], value_range)[0], checked.bands)
+    (colours,) = _intensity.filled_colours([checked], _intensity.scale_of([checked], value_range))
+    return lab_of(colours, checked.bands)
 
 
 def lab_of(colours: NDArray[np.uint8], bands: bool) -> Floats:

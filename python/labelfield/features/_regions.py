@@ -112,7 +112,7 @@ def _check_covariance(covariance: ArrayLike, count: int) -> Array:
 
 def covariance_within(vectors: Floats, regions: Labels, means: Floats) -> Array:
     """That of a sample of the vectors about the means of their flat `regions`."""
-    places = _arrays.spread(vectors.shape[:-1], regions > 0, _SAMPLES)
+    places = _arrays.sample_indices(vectors.shape[:-1], regions > 0, _SAMPLES)
     deviations = np.take(_arrays.rows(vectors), places, axis=0) - np.take(means, regions[places] - 1, axis=0)
     return _arrays.covariance(deviations, _LEAST_SPREAD)
 

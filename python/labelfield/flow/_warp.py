@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from .._input import _checks
+from .._input import _checks, _images
 from .._input._checks import Array
 
 
@@ -30,7 +30,7 @@ def warp(
         # As bytes, which whole steps copy, any value is exact.
         moved = _moved(np.ascontiguousarray(pixels).view(np.uint8), steps).view(pixels.dtype)
     else:
-        moved = _moved(_checks.native(pixels, (np.uint8, np.uint16, np.float32, np.float64)), steps)
+        moved = _moved(_checks.native(pixels, _images.PIXEL_TYPES), steps)
         if moved.dtype.kind == "f" and pixels.dtype.kind != "f":
             # The largest 64-bit integers are no floats.
             moved = np.rint(moved).clip(None, np.nextafter(np.iinfo(pixels.dtype).max + 1.0, 0))

@@ -8,7 +8,6 @@ from .._input import _checks, _images, _intensity
 from .._input._checks import Array
 from .._input._images import Channels, Range
 from .._results import Stored
-from ..mrf import _contrast
 from ..mrf._pairwise import Potts
 from ._result import MotionResult
 
@@ -24,6 +23,9 @@ _CONSENSUS = 0.6
 _NEW_SCENE = 0.8
 # The light and the noise are judged from about this many pixels a side.
 _SAMPLES = 24
+_SCALE_SAMPLES = 256
+# The grey levels that lie between an ordinary frame's rare highlights and shadows.
+_BODY_LEVELS = 217
 # Once a frame's contrast is gone, this much of it is remembered from frame to frame.
 _MEMORY = 0.98
 # In grey, and in colour.
@@ -74,10 +76,10 @@ class ForegroundDetector(Stored, module="labelfield"):
             raise ValueError(f"learning_rate is {learning_rate}; expected 0 to 1")
         _images.check_channels(channels)
         self._threshold, self._rate, self._channels = float(threshold), float(learning_rate), channels
-        self._range = None if value_range is None else _intensity.scale_of([], value_range)
+        self._range = _intensity.check_range(value_range)
         # (H, the features' means and then their variances, W), in the frames' units.
         self._model: NDArray[np.float32] | None = None
-        self._edges: tuple[Array, Array]
+        self._edges: tuple[Array, ...]
         self._age = 0
         self._unit = 0.0
 
@@ -115,7 +117,11 @@ class ForegroundDetector(Stored, module="labelfield"):
         doubt = unit * (1 + 4 / self._age) ** 0.5
         surprise = _core.surprise(features, model, gain, doubt)
         labels = _core.smooth_threshold(
-            surprise, round(16 * self._threshold), _MOST_EVIDENCE, (_BORDER, self._edges)
+            surprise,
+            threshold=round(16 * self._threshold),
+            most=_MOST_EVIDENCE,
+            border=_BORDER,
+            caps=self._edges,
         )
         found = labels.astype(bool) if image.mask is None else labels.astype(bool) & image.mask
         if np.count_nonzero(found) > _NEW_SCENE * (found.size if image.mask is None else image.mask.sum()):
@@ -136,7 +142,10 @@ class ForegroundDetector(Stored, module="labelfield"):
 
     def _restart(self, image: _images.Image, features: NDArray[np.float32]) -> MotionResult:
         self._model = np.concatenate([features, np.zeros_like(features)], axis=1)
-        self._edges = _contrast.no_caps(*image.shape)
+        # Caps on the edges downwards and rightwards that limit none.
+        self._edges = tuple(
+            np.full(np.subtract(image.shape, step), 255, np.uint8) for step in ((1, 0), (0, 1))
+        )
         self._age, self._unit = 1, 0.0
         return MotionResult(np.zeros(image.shape, bool), image.mask)
 
@@ -144,12 +153,10 @@ class ForegroundDetector(Stored, module="labelfield"):
         """The frame's brightness over the background's, and a grey level in its units."""
         rows, columns = (slice(None, None, side // _SAMPLES | 1) for side in model.shape[::2])
         now, known = features[rows, :2, columns], model[rows, :2, columns]
-        levels = _arrays.sorted_finite(now[:, 0])
-        # All but the extremes, which may be hot pixels.
-        span = float(levels[-2] - levels[1]) if len(levels) > 2 else 0
+        span = _span(features[rows, 0])
         is_lit = (known[:, 0] > 16 * (self._unit or span / 255)) & (now[:, 0] > 0)
         ratios = _arrays.sorted_finite(now[:, 0][is_lit] / known[:, 0][is_lit])
-        gain = float(ratios[len(ratios) // 2]) if 16 * len(ratios) > len(levels) else 1.0
+        gain = float(ratios[len(ratios) // 2]) if 16 * len(ratios) > np.isfinite(now[:, 0]).sum() else 1.0
         agreeing = np.count_nonzero(abs(ratios - gain) < 0.1 * gain)
         if abs(gain - 1) < 0.03 or agreeing < _CONSENSUS * len(ratios):
             gain = 1.0
@@ -157,21 +164,30 @@ class ForegroundDetector(Stored, module="labelfield"):
             return gain, (self._range[1] - self._range[0]) / 255
         # In a featureless scene the span is just the noise, and no measure of an object. Slopes show the
         # noise, and hardly a change of scene.
-        changes = _arrays.sorted_finite(np.abs(now[:, 1] - gain * known[:, 1]))
-        noise = float(changes[len(changes) // 2]) if len(changes) else 0
-        return gain, max(_MEMORY * gain * self._unit, span / 255, min(noise / 3, span / 16))
+        noise = _core.noise_deviation((now[:, 1] - gain * known[:, 1]).ravel())
+        return gain, max(_MEMORY * gain * self._unit, span / 255, min(noise / 3.2, span / 16))
+
+
+def _span(grey: NDArray[np.float32]) -> float:
+    """What most values of some rows span, whatever outliers they have, or 0 if they are blank."""
+    image = _images.Image(grey.copy()[..., None], None, bands=False)
+    image = image._replace(mask=_core.usable_pixels(image))
+    (curve,) = _core.fit_scale([_core.Survey(image, samples=_SCALE_SAMPLES)])["curves"]
+    return float(_BODY_LEVELS * curve["unit"])
 
 
 def _check_scale(image: _images.Image) -> None:
-    low, high = _intensity.robust_range([image])
-    if not _intensity.suits_floats((low, high)):
-        raise ValueError(f"frame spans {low:.9g} to {high:.9g}, which float32 cannot resolve; rescale it")
+    """Refuse a frame whose grey levels float32 cannot resolve, or whose squares it cannot hold."""
+    for curve in _intensity.scale_of([image], None)["curves"]:
+        low, span = curve["origin"], 255 * curve["unit"]
+        if span and not max(1 / _checks.LARGEST, 1e-5 * abs(low)) < span < _checks.LARGEST - abs(low):
+            raise ValueError(
+                f"frame spans {low:.9g} to {low + span:.9g}, which float32 cannot resolve; rescale it"
+            )
 
 
 def _features(image: _images.Image) -> NDArray[np.float32]:
     """Those of the grey or RGB image, with NaN where masked."""
     colours = _intensity.grey_as_given(image).pixels[..., None] if image.bands else image.colours
-    colours = _checks.native(
-        _images.masked_as_nan(colours, image.mask), (np.uint8, np.uint16, np.float32, np.float64)
-    )
+    colours = _checks.native(_images.masked_as_nan(colours, image.mask), _images.PIXEL_TYPES)
     return _core.background_features(colours)

@@ -121,12 +121,5 @@ def _noise(differences: list[NDArray[np.float32]], frame: _intensity.Grey) -> fl
     values = np.abs([difference.ravel()[places] for difference in differences])
     # Black bars and saturated areas have no noise, and say nothing of the rest.
     is_blank = (pixels[places] == pixels[places - 1]) & ~values.any(axis=0)
-    noise = _deviation(values[:, ~is_blank])
-    return max(noise if noise < _LOUDEST else _deviation(values), _QUIETEST)
-
-
-def _deviation(sizes: NDArray[np.float32]) -> float:
-    # A mean, because the median of whole differences jumps.
-    # Of a Gaussian's smallest 70%, it is 0.473 deviations.
-    smallest = np.sort(sizes, axis=None)[: round(0.7 * sizes.size)]
-    return float(smallest.mean()) / 0.473 / 2**0.5 if smallest.size else 0
+    noise = _core.noise_deviation(values[:, ~is_blank].ravel())
+    return max(noise if noise < _LOUDEST else _core.noise_deviation(values.ravel()), _QUIETEST)

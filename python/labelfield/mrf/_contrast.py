@@ -23,7 +23,8 @@ def contrast_weights(
     """The `weights` of a `Model`: ``exp(-Δ² / (2 * mean Δ²)) / distance``, with Δ an edge's change of colour.
 
     They are 1 between like neighbours along the finest axis, and near 0 across the image's edges. The mean is
-    each direction's own.
+    each direction's own, and at most the Δ² that an eighth of the changes exceed, so that a few very strong
+    edges cannot hide all others.
 
     Parameters
     ----------
@@ -56,22 +57,16 @@ def similarities(
     image: _images.Image, shape: tuple[int, ...], connectivity: int, value_range: Range | None
 ) -> list[NDArray[np.float32]]:
     """``exp(-Δ² / (2 * mean Δ²))`` on each edge."""
-    return _core.contrast_weights(*colours_on_grid(image, None, shape, value_range), connectivity)
+    colours, used = colours_on_grid(image, shape, _intensity.scale_of([image], value_range))
+    return _core.contrast_weights(colours, used, connectivity=connectivity)
 
 
 def colours_on_grid(
-    image: _images.Image, mask: Mask | None, shape: tuple[int, ...], value_range: Range | None
+    image: _images.Image, shape: tuple[int, ...], scale: _intensity.Scale
 ) -> tuple[NDArray[np.uint8], Mask | None]:
-    """The colours whose changes Δ are, and the pixels that both masks keep."""
-    used = _checks.both(image.mask, None if mask is None else mask.reshape(image.shape))
-    # With headroom, a spot that is too small to set the scale still stands out from the noise.
-    (colours,) = _intensity.colour_bytes([image._replace(mask=used)], value_range, headroom=0.5)
-    return colours.reshape(*shape, -1), None if used is None else used.reshape(shape)
-
-
-def no_caps(height: int, width: int) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
-    """Caps for the byte solver's edges, downwards and rightwards, that limit none."""
-    return np.full((height - 1, width), 255, np.uint8), np.full((height, width - 1), 255, np.uint8)
+    """The colours whose changes Δ are, and their mask."""
+    colours = _core.colour_bytes(image, scale, fill=False)
+    return colours.reshape(*shape, -1), None if image.mask is None else image.mask.reshape(shape)
 
 
 def distances(shape: tuple[int, ...], connectivity: int, spacing: Spacing) -> list[float]:

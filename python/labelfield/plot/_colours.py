@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _arrays
+from .. import _arrays, _core
 from .._input import _checks, _images, _intensity
 from .._input._checks import Array
 from .._input._images import Range
@@ -84,7 +84,13 @@ def field(name: str, value: ArrayLike, channels: tuple[int, ...] = ()) -> Array:
 
 
 def disparity_limits(values: Array, limits: Range | None) -> Range:
-    return _intensity.scale_of([_images.check("disparity", values, "mask", None, None)], limits, "limits")
+    if (given := _intensity.check_range(limits, "limits")) is not None:
+        return given
+    known = _arrays.sorted_finite(values)
+    for skipped in len(known) // 500, 0:
+        if known.size and known[skipped] < known[-1 - skipped]:
+            return float(known[skipped]), float(known[-1 - skipped])
+    return 0.0, 1.0
 
 
 def speed_limit(vectors: Array, limit: float | None) -> float:
@@ -100,7 +106,8 @@ def backdrop(image: ArrayLike, shape: tuple[int, ...]) -> Array:
     if pixels.ndim == 3:
         pixels = pixels[..., : 3 if pixels.shape[2] > 2 else 1]
     checked = _images.check_on_grid("image", pixels, None, None, shape)
-    return np.broadcast_to(_intensity.colour_bytes([checked], None)[0], (*shape, 3))
+    colours = _core.colour_bytes(checked, _intensity.scale_of([checked], None), fill=False)
+    return np.broadcast_to(colours, (*shape, 3))
 
 
 def _borders(labels: Array) -> Array:

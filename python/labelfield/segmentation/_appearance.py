@@ -142,7 +142,7 @@ class Cut:
     @classmethod
     def on(cls, level: Level, cost: float, least: float = 0) -> "Cut":
         """A border between like cells has this `cost`, and one along an edge the share `least` of it."""
-        weights = _core.contrast_weights(level.colours, level.mask, 1)
+        weights = _core.contrast_weights(level.colours, level.mask)
         finest = min(
             (step for step, side in zip(level.spacing, level.shape, strict=True) if side > 1), default=1
         )

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .. import _arrays, _core
 from .._input import _intensity
 from .._input._checks import Array, Floats, Labels, Mask
-from .._input._images import Image, Range
+from .._input._images import Image
 from ..features._pixels import grey_of, lab_of
 
 # Texture needs cells of at least this many pixels a side.
@@ -123,13 +123,13 @@ class Picture:
 
 def pictures(
     images: Sequence[Image],
-    value_range: Range | None,
+    scale: _intensity.Scale,
     shape: tuple[int, ...] = (),
     spacing: Sequence[float] = (1, 1),
 ) -> list[Picture]:
     """The images on one scale. If the first is a volume, it has this `shape`."""
     found: list[Picture] = []
-    for image, colours in zip(images, _intensity.filled_colours(images, value_range), strict=True):
+    for image, colours in zip(images, _intensity.filled_colours(images, scale), strict=True):
         grid = shape if len(shape) == 3 and not found else (1, *image.shape)
         used = None if image.mask is None else image.mask.reshape(grid)
         found.append(Picture(colours.reshape(*grid, -1), used, image.bands, [max(spacing), *spacing][-3:]))
@@ -172,7 +172,7 @@ def masked(labels: Labels, level: Level) -> Labels:
 def local_changes(values: Floats, mask: Mask | None, lag: int) -> Floats:
     """(N, C): a sample of the differences between cells `lag` apart, most of which lie in one region."""
     shape, changes = values.shape[:-1], []
-    places = _arrays.spread(shape, mask, 1000)
+    places = _arrays.sample_indices(shape, mask, 1000)
     for axis in (1, 2):
         reach, stride = min(lag, shape[axis] // 2), math.prod(shape[axis + 1 :])
         ends = places[places // stride % shape[axis] >= reach]

@@ -78,8 +78,8 @@ def by_plain_colours(picture: Picture, count: int | None) -> Found | None:
 def _places(level: Level) -> Array:
     """A sample of the cells that has no gaps for a small object to hide in."""
     if level.mask is not None:
-        return _arrays.spread(level.shape, level.mask, _SAMPLES)
-    return np.arange(0, level.size, _arrays.sampling_step(level.size, level.shape[-1], _SAMPLES))
+        return _arrays.sample_indices(level.shape, level.mask, _SAMPLES)
+    return np.arange(0, level.size, _core.sampling_step(level.size // _SAMPLES, level.shape[-1]))
 
 
 def _denoised(picture: Picture, level: Level, places: Array) -> tuple[Floats, Floats, Floats]:
@@ -91,7 +91,7 @@ def _denoised(picture: Picture, level: Level, places: Array) -> tuple[Floats, Fl
 
     lab, smooth, changes = blurred(picture.lab(level), _LEAST_BLUR)
     noises = np.abs(_arrays.rows(lab)[places] - _arrays.rows(smooth)[places])
-    noise = float(np.median(np.linalg.norm(noises, axis=1)))
+    noise = _core.noise_deviation(np.linalg.norm(noises, axis=1))
     sigma = min(_BLUR_PER_NOISE * noise, _MOST_BLUR, min(level.shape[1:]) / 40)
     if sigma <= _LEAST_BLUR or noise <= _WHITE * np.median(changes):
         return lab, smooth, changes

@@ -78,7 +78,7 @@ def _texture(picture: Picture, level: Level) -> tuple[int, Floats, Array]:
     """The texture of every so many cells, and its spread, at the scales that a smaller copy has too."""
     coarse = picture.level(1, max(4, 2 * level.cell[2]))
     texture, smooth = (
-        picture.texture(coarse, sigma, 0.3, 0.05)[..., -3 * _core.BENDS :] for sigma in (0.6, 2)
+        picture.texture(coarse, sigma, 0.3, 0.05)[..., -3 * _core.BENDS :] for sigma in (0.9, 2)
     )
     step = max(coarse.cell[1:]) // max(level.cell[1:])
     return step, texture, _spread(smooth, coarse) / _TEXTURE_WEIGHT**2

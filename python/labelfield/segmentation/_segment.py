@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _arrays
 from .._input import _checks, _images, _intensity
 from .._input._checks import Spacing
 from .._input._images import Channels, Range
@@ -23,7 +22,6 @@ _BYTES_PER_PIXEL = 40
 # For each pixel, and for each of its classes.
 _PAPER_BYTES = 120, 24
 _STEPS = 3
-_MARKED_SAMPLES = 1000
 
 
 def segment(
@@ -93,7 +91,7 @@ def segment(
         marks, images = None, [_images.check("image", image, "mask", mask, channels)]
     else:
         marks = _check_scribbles(scribbles, np.shape(image))
-        images = [_scaled_for(marks, _images.check_on_grid("image", image, mask, channels, marks.shape))]
+        images = [_images.check_on_grid("image", image, mask, channels, marks.shape)]
     shape = images[0].shape if marks is None else marks.shape
     steps = _checks.spacing(spacing, len(shape))
     if marks is None and (unmarked or len(set(steps)) > 1):
@@ -111,7 +109,7 @@ def segment(
             options = method if isinstance(method, Paper) else Paper()
             labels, stages = paper(images, count, options, value_range, advance)
         else:
-            picture, *others = pictures(images, value_range, shape, steps)
+            picture, *others = pictures(images, _intensity.scale_of(images, value_range), shape, steps)
             if marks is not None:
                 labels, stages = from_scribbles(
                     picture, marks.reshape(picture.levels[0].shape), unmarked, advance
@@ -132,13 +130,6 @@ def _require_room(shape: tuple[int, ...], scribbles: ArrayLike | None, is_paper:
     rank = 2 if scribbles is None else np.ndim(scribbles)
     own = _PAPER_BYTES[0] + _PAPER_BYTES[1] * classes if is_paper else _BYTES_PER_PIXEL
     _checks.room("image", shape[:rank], own + 2 * math.prod(shape[rank:]))
-
-
-def _scaled_for(marks: _checks.Labels, image: _images.Image) -> _images.Image:
-    """What is marked is no outlier, however rare and bright it is."""
-    is_marked = _checks.both(marks.reshape(image.shape) > 0, image.mask)
-    marked = _arrays.sample(image.pixels, is_marked, _MARKED_SAMPLES)[:, : image.colours.shape[2]]
-    return image._replace(sample=np.concatenate([_intensity.sample(image), marked]))
 
 
 def _check_scribbles(scribbles: ArrayLike, image_shape: tuple[int, ...]) -> _checks.Labels:

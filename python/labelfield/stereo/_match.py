@@ -10,10 +10,10 @@ from .. import _core
 from .._input import _checks, _images, _intensity
 from .._input._images import Channels, Range
 from .._runtime import core_progress, progress_bar
-from . import _diagnosis, _fast, _paper
-from ._levels import Disparities, check_range
+from . import _paper
 from ._paper import Paper
-from ._result import StereoResult
+from ._range import Disparities, check_range
+from ._result import StereoResult, StereoWarning
 
 Quality = Literal["fast", "accurate"]
 
@@ -78,20 +78,19 @@ def match_stereo(
     disparities = None if disparity_range is None else check_range(disparity_range)
     _checks.room("left", np.shape(left)[:2], _BYTES_PER_PIXEL["paper" if method else quality])
     images = _images.check_pair(("left", "right"), (left, right), (left_mask, right_mask), channels)
-    first, second = _intensity.grey_bytes(images, value_range)
-
-    if method is None:
-        colours = _intensity.filled_colours(images, value_range) if quality == "accurate" else None
-        with core_progress(progress, "stereo") as report:
-            disparity, valid, disparities, warning = _core.match_stereo(
-                (first, second), colours, disparities, report
-            )
-        if warning:
-            warnings.warn(warning, _diagnosis.StereoWarning, stacklevel=2)
-    else:
-        disparities = disparities or _fast.estimate_range((first, second))
+    if (value_range := _intensity.check_range(value_range)) is None and images[0].pixels.dtype != images[
+        1
+    ].pixels.dtype:
+        _intensity.check_one_scale([_intensity.survey(image) for image in images])
+    if method is not None:
+        # The default matcher is the one that can estimate a range.
+        disparities = disparities or _core.match_stereo(*images, quality="fast", value_range=value_range)[2]
         with progress_bar(progress, "stereo", method.levels) as advance:
-            disparity, valid = _paper.match(_paper.first_level(images, disparities), method, advance)
-    if first.mask is not None:
-        disparity[~first.mask] = np.nan
+            return StereoResult(*_paper.match(images, disparities, method, advance), disparities)
+    with core_progress(progress, "stereo") as report:
+        disparity, valid, disparities, warning = _core.match_stereo(
+            *images, disparity_range=disparities, quality=quality, value_range=value_range, progress=report
+        )
+    if warning:
+        warnings.warn(warning, StereoWarning, stacklevel=2)
     return StereoResult(disparity, valid, disparities)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,11 +11,12 @@ from .. import _core, pyramid
 from .._input import _checks, _images, _intensity
 from .._input._checks import Mask
 from .._input._images import Channels
+from .._input._intensity import Grey
 from .._results import Stored
 from ..mrf._minimize import minimize
 from ..mrf._model import Model, over_candidates
 from ..mrf._pairwise import Form, Linear
-from ._levels import Disparities, Level, check_range
+from ._range import Disparities, check_range
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +53,26 @@ class Paper(Stored, module="labelfield.stereo"):
             raise TypeError(f"pairwise is {self.pairwise!r}; expected Potts, Binary, Linear or Quadratic")
 
 
+class _Level(NamedTuple):
+    pair: list[Grey]
+    disparities: Disparities
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.pair[0].pixels.shape
+
+    @property
+    def labels(self) -> int:
+        return self.disparities[1] - self.disparities[0] + 1
+
+    def halved(self) -> "_Level":
+        pair = [
+            Grey(pyramid.halve(grey), None if mask is None else pyramid.halve(mask))
+            for grey, mask in self.pair
+        ]
+        return _Level(pair, (self.disparities[0] // 2, -(-self.disparities[1] // 2)))
+
+
 def model(
     left: ArrayLike,
     right: ArrayLike,
@@ -79,17 +101,22 @@ def model(
     low, high = check_range(disparity_range)
     _checks.room("left", np.shape(left)[:2], 8 * (high - low + 2))
     images = _images.check_pair(("left", "right"), (left, right), (left_mask, right_mask), channels)
-    level = first_level(images, (low, high))
-    return _model(level, np.int16(level.disparities[0]), level.count, options)
+    level = _first_level(images, (low, high))
+    return _model(level, np.int16(level.disparities[0]), level.labels, options)
 
 
-def first_level(images: tuple[_images.Image, _images.Image], disparities: Disparities) -> Level:
-    left, right = _intensity.greys_for_models(("left", "right"), images)
-    return Level((left, right), disparities)
+def _first_level(images: tuple[_images.Image, _images.Image], disparities: Disparities) -> _Level:
+    return _Level(_intensity.greys_for_models(("left", "right"), images), disparities)
 
 
-def match(finest: Level, options: Paper, advance: Callable[[], object]) -> tuple[NDArray[np.float32], Mask]:
+def match(
+    images: tuple[_images.Image, _images.Image],
+    disparities: Disparities,
+    options: Paper,
+    advance: Callable[[], object],
+) -> tuple[NDArray[np.float32], Mask]:
     """Disparities, and whether each has an unhidden match. Calls `advance` after each level."""
+    finest = _first_level(images, disparities)
     levels = [finest]
     while len(levels) < options.levels:
         levels.append(levels[-1].halved())
@@ -97,9 +124,9 @@ def match(finest: Level, options: Paper, advance: Callable[[], object]) -> tuple
     for level in reversed(levels):
         low, high = level.disparities
         if whole is None:
-            offset, energy = low, _model(level, np.int16(low), level.count, options)
+            offset, energy = low, _model(level, np.int16(low), level.labels, options)
         else:
-            count = min(options.corrections, level.count)
+            count = min(options.corrections, level.labels)
             first = np.clip(2 * whole - (count - 1) // 2, low, high - count + 1).astype(np.int16)
             candidates = first[:, None] + np.arange(count, dtype=np.int16)[:, None]
             offset, energy = (
@@ -114,18 +141,22 @@ def match(finest: Level, options: Paper, advance: Callable[[], object]) -> tuple
         )
         advance()
     assert whole is not None
-    blank = np.zeros(finest.shape, np.uint8)
-    masks = (blank, finest.pair[0].mask), (blank, finest.pair[1].mask)
-    return whole.astype(np.float32), _core.validate(masks, whole.astype(np.int16), blank.astype(np.int16), 0)
+    valid = _core.unoccluded(whole.astype(np.int16), left_mask=images[0].mask, right_mask=images[1].mask)
+    return _images.masked_as_nan(whole.astype(np.float32), images[0].mask), valid
 
 
-def _model(level: Level, first: NDArray[np.int16] | np.int16, count: int, options: Paper) -> Model:
+def _model(level: _Level, first: NDArray[np.int16] | np.int16, count: int, options: Paper) -> Model:
     """The energy over each pixel's `count` disparities from `first` up."""
     left, right = level.pair
     # The costs and the solver's messages.
     _core.require_memory(2 * 4 * left.pixels.size * count)
     first = np.broadcast_to(first, level.shape)
     costs = _core.block_costs(
-        (left.pixels, right.pixels), first, count, options.block, options.outside, right.mask
+        (left.pixels, right.pixels),
+        first=first,
+        count=count,
+        block=options.block,
+        outside=options.outside,
+        right_mask=right.mask,
     )
     return Model(costs, options.pairwise, mask=left.mask)

@@ -22,3 +22,9 @@ class StereoResult(Drawable, Stored, module="labelfield"):
     def __repr__(self) -> str:
         details = f"disparity_range={self.disparity_range}, valid={self.valid.mean():.0%}"
         return f"StereoResult(shape={self.disparity.shape}, {details})"
+
+
+class StereoWarning(UserWarning):
+    """The pair is probably not rectified, is swapped, is on two scales, or lies outside the range."""
+
+    __module__ = "labelfield"

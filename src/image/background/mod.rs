@@ -20,7 +20,7 @@ use crate::runtime::{Buffer2, Runtime, dispatch};
 /// slopes, and the two colour differences.
 const FEATURES: [(f32, f32); 5] = [(1.0, 16.0), (0.3, 144.0), (0.3, 144.0), (1.0, 16.0), (1.0, 16.0)];
 /// A difference counts towards the variance only up to this many times the variance.
-const LARGEST_LESSON: f32 = 9.0;
+const VARIANCE_UPDATE_CLIP: f32 = 9.0;
 
 /// How a frame relates to the model.
 #[derive(Clone, Copy, Debug)]
@@ -130,11 +130,15 @@ fn learn_row<S: Simd>(
         ];
         let [of_mean, of_variance]: [S::f32s; 2] =
             [load_or_zero(simd, of_means, at), load_or_zero(simd, of_variances, at)];
-        let (lit, spread) = (mean.simd_eq(mean).select(mean * gain, value), variance * (gain * gain));
-        let (step, most) = (value - lit, (spread + floor * unit * unit) * LARGEST_LESSON);
+        let (lit, lit_variance) = (mean.simd_eq(mean).select(mean * gain, value), variance * (gain * gain));
+        let (step, most) = (value - lit, (lit_variance + floor * unit * unit) * VARIANCE_UPDATE_CLIP);
         // The tiny term keeps a perfectly still scene's variance from decaying into slow subnormals.
         let (square, is_known) = ((step * step).min(most) + 1e-6 * unit * unit, step.simd_eq(step));
         store(is_known.select(lit + of_mean * step, lit), means, at);
-        store(is_known.select(spread + of_variance * (square - spread), spread), variances, at);
+        store(
+            is_known.select(lit_variance + of_variance * (square - lit_variance), lit_variance),
+            variances,
+            at,
+        );
     }
 }

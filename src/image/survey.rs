@@ -1,0 +1,218 @@
+//! What the front end reads of an image to find its scale and its noise.
+//!
+//! The surveys of an image's parts add up to that of the whole, so chunks get the very same scale.
+
+use ndarray::{ArcArray, Array3, Axis, Ix3, s};
+
+use super::input::{Screened, Value, with_values};
+use super::{Scale, noise_deviation};
+use crate::Result;
+use crate::runtime::{Runtime, dispatch};
+
+/// The usual number of pixels to sample.
+pub(crate) const SAMPLES: usize = 2048;
+/// Values in an image from which a second thread helps to find the extremes.
+const THREAD_GRAIN: usize = 1 << 19;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Survey {
+    pub sample: Sample,
+    /// `(lowest and highest, columns, curves)` of the unmasked values. A masked column has them the wrong way round.
+    ///
+    /// They show the small objects that a sample misses.
+    pub extremes: ArcArray<f64, Ix3>,
+}
+
+/// Pairs of unmasked neighbours along rows.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Sample {
+    /// For each pair that differs, its two values for each curve. A colour image gives its channels in turn.
+    ///
+    /// Flat areas are left out: saturation, borders and values for no data say nothing of the scene.
+    pub pairs: Vec<[f64; 2]>,
+    /// The number of pairs, flat ones included.
+    pub seen: usize,
+}
+
+impl Survey {
+    /// Samples about `count` pixels.
+    pub fn new(image: &Screened, count: usize, runtime: &Runtime) -> Result<Self> {
+        let [height, width] = image.shape;
+        let extremes = extremes(image, runtime)?.into_shared();
+        Self::dense_enough([height, width], count, |step| {
+            let sample = Sample::of_part(image, step, |row| row * width, runtime)?;
+            Ok(Self { sample, extremes: extremes.clone() })
+        })
+    }
+
+    /// Calls `survey` with ever shorter steps, until it finds a fair share of `count` pairs that differ.
+    pub fn dense_enough<E>(
+        [height, width]: [usize; 2],
+        count: usize,
+        mut survey: impl FnMut(usize) -> Result<Self, E>,
+    ) -> Result<Self, E> {
+        let mut step = height * width / count;
+        loop {
+            let survey = survey(sampling_step(step, width))?;
+            let found = survey.sample.pairs.len() / survey.curves();
+            if 4 * found >= count || step <= 1 || survey.is_blank() {
+                return Ok(survey);
+            }
+            step = step * found.max(count / 64) / count;
+        }
+    }
+
+    /// Whether each curve has at most one value.
+    pub fn is_blank(&self) -> bool {
+        (0..self.curves()).all(|curve| {
+            let mut values = self.columns(curve).flatten();
+            values.next().is_none_or(|first| values.all(|value| value == first))
+        })
+    }
+
+    pub fn curves(&self) -> usize {
+        self.extremes.len_of(Axis(2))
+    }
+
+    /// One curve's pairs that differ.
+    pub fn pairs(&self, curve: usize) -> impl Iterator<Item = [f64; 2]> {
+        self.sample.pairs.iter().skip(curve).step_by(self.curves()).copied().filter(|[a, b]| a != b)
+    }
+
+    /// One curve's lowest and highest value in each column that has any.
+    pub fn columns(&self, curve: usize) -> impl Iterator<Item = [f64; 2]> {
+        let ends =
+            self.extremes.slice(s![0, .., curve]).into_iter().zip(self.extremes.slice(s![1, .., curve]));
+        ends.map(|(&low, &high)| [low, high]).filter(|[low, high]| low <= high)
+    }
+
+    /// The noise in the image's own units. Fine texture counts too.
+    pub fn raw_noise(&self) -> f64 {
+        noise_deviation((0..self.curves()).flat_map(|curve| self.pairs(curve)).map(|[a, b]| a - b))
+    }
+
+    /// The same in grey levels.
+    pub fn noise(&self, scale: &Scale) -> f32 {
+        let steps =
+            |index| self.pairs(index).map(move |[a, b]| scale.curve(index).at(a) - scale.curve(index).at(b));
+        noise_deviation((0..self.curves()).flat_map(steps)) as f32
+    }
+}
+
+/// The first step from `least` on that visits every column and area, and every phase of a colour mosaic.
+pub(crate) fn sampling_step(least: usize, width: usize) -> usize {
+    fn gcd(a: usize, b: usize) -> usize {
+        if b == 0 { a } else { gcd(b, a % b) }
+    }
+    // Such samples would crowd into a few lines, as on the diagonal of 4096×4096.
+    let lines_up = |step: usize| {
+        let near = 2 * step.isqrt() / 3;
+        (1..=near)
+            .map(|rows| rows * width)
+            .any(|start| start > near && (start % step).min(step - start % step) <= near)
+    };
+    (least.max(1)..).find(|&step| gcd(step, 6 * width) == 1 && !lines_up(step)).expect("some step does")
+}
+
+impl Sample {
+    /// The pixels whose flat index in the whole image is a multiple of `step`, given that of each row's first.
+    ///
+    /// Each is paired with the next, so parts must overlap by a column.
+    pub fn of_part(
+        image: &Screened,
+        step: usize,
+        start: impl Fn(usize) -> usize,
+        runtime: &Runtime,
+    ) -> Result<Self> {
+        let ([height, width], channels, mask) = (image.shape, image.channels, image.flat_mask());
+        let mut sample = Self::default();
+        with_values!(image, values => for row in 0..height {
+            if row % 256 == 255 {
+                runtime.checkpoint()?;
+            }
+            let first = start(row).div_ceil(step);
+            for (ordinal, x) in (first..).zip((first * step - start(row)..width - 1).step_by(step)) {
+                let pixel = row * width + x;
+                if mask.is_some_and(|mask| !(mask[pixel] & mask[pixel + 1])) {
+                    continue;
+                }
+                sample.seen += 1;
+                let channel = if image.has_bands || image.colours == 1 { 0 } else { ordinal % 3 };
+                // Each side comes first in turn, so that no column is passed over.
+                let [own, other] = [ordinal % 2, 1 - ordinal % 2]
+                    .map(|side| &values[(pixel + side) * channels + channel..][..image.curves()]);
+                if own.iter().zip(other).any(|(a, b)| a != b) {
+                    sample.pairs.extend(own.iter().zip(other).map(|(&a, &b)| [moderate(a), moderate(b)]));
+                }
+            }
+        });
+        Ok(sample)
+    }
+}
+
+/// Leaves room for sums and differences.
+fn moderate(value: impl Value) -> f64 {
+    value.into().clamp(-1e300, 1e300)
+}
+
+/// Those of an image that is masked everywhere.
+pub(crate) fn no_extremes(width: usize, curves: usize) -> Array3<f64> {
+    let mut extremes = Array3::from_elem((2, width, curves), f64::INFINITY);
+    extremes.index_axis_mut(Axis(0), 1).fill(f64::NEG_INFINITY);
+    extremes
+}
+
+pub(crate) fn extremes(image: &Screened, runtime: &Runtime) -> Result<Array3<f64>> {
+    with_values!(image, values => typed_extremes(values, image, runtime))
+}
+
+fn typed_extremes<T: Value>(values: &[T], image: &Screened, runtime: &Runtime) -> Result<Array3<f64>> {
+    let ([height, width], channels, mask) = (image.shape, image.channels, image.flat_mask());
+    let length = width * channels;
+    let rows = height.div_ceil(runtime.threads().min(values.len().div_ceil(THREAD_GRAIN)));
+    let mut parts = vec![[vec![T::HIGHEST; length], vec![T::LOWEST; length]]; height.div_ceil(rows)];
+    runtime.for_each(parts.iter_mut().enumerate(), |(index, [lows, highs])| {
+        for y in index * rows..height.min((index + 1) * rows) {
+            if y % 256 == 255 {
+                runtime.checkpoint()?;
+            }
+            let row = &values[y * length..][..length];
+            dispatch!(runtime.simd(), _ => match mask.map(|mask| &mask[y * width..][..width]) {
+                None => widen(row, std::iter::repeat(true), lows, highs),
+                Some(mask) if channels == 1 => widen(row, mask.iter().copied(), lows, highs),
+                Some(mask) => {
+                    let mut at = 0;
+                    for run in mask.chunk_by(|a, b| a == b) {
+                        let part = &row[at..at + if run[0] { run.len() * channels } else { 0 }];
+                        widen(part, std::iter::repeat(true), &mut lows[at..], &mut highs[at..]);
+                        at += run.len() * channels;
+                    }
+                }
+            });
+        }
+        Ok(())
+    })?;
+    let pooled = image.colours / image.curves();
+    let mut extremes = no_extremes(width, image.curves());
+    let (lowest, highest) = extremes.as_slice_mut().expect("it is new").split_at_mut(width * image.curves());
+    for ([lows, highs], channel) in
+        parts.iter().flat_map(|part| (0..pooled).map(move |channel| (part, channel)))
+    {
+        let ends = lows[channel..].iter().zip(&highs[channel..]).step_by(channels / image.curves());
+        for ((lowest, highest), (&low, &high)) in lowest.iter_mut().zip(&mut *highest).zip(ends) {
+            if low <= high {
+                (*lowest, *highest) = (lowest.min(moderate(low)), highest.max(moderate(high)));
+            }
+        }
+    }
+    Ok(extremes)
+}
+
+/// Widens each range to hold its value, if that is used.
+#[inline(always)]
+fn widen<T: Value>(values: &[T], used: impl Iterator<Item = bool>, lows: &mut [T], highs: &mut [T]) {
+    for (((&value, low), high), is_used) in values.iter().zip(lows).zip(highs).zip(used) {
+        *low = if is_used & (value < *low) { value } else { *low };
+        *high = if is_used & (value > *high) { value } else { *high };
+    }
+}

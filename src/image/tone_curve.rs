@@ -1,0 +1,208 @@
+//! Fitting the curve that takes an image's values to grey levels.
+//!
+//! It is plateau equalisation with a floor. The gaps between quantiles keep their widths, so an ordinary image is
+//! stretched linearly from its lowest value to its highest. Two limits bend the curve elsewhere:
+//!
+//! - A gap is capped, the more tightly the fewer pixels lie beyond it. Outliers then take a bounded share of the
+//!   levels however far away they are, and still stand out.
+//! - A gap gets enough levels to show the differences between its neighbouring pixels. That keeps the shadows of a
+//!   high dynamic range, as a logarithm would.
+
+use super::survey::Survey;
+use super::{Curve, noise_deviation};
+
+/// The body of the sample is cut into this many equal shares,
+const BINS: usize = 32;
+/// and the outermost ones are halved this many times more.
+const TAIL_HALVINGS: i32 = 4;
+/// A gap's cap, in widths of the body: with no pixels beyond it, and in addition for all of them.
+const CAP: (f64, f64) = (0.2, 20.0);
+/// All the gaps beyond the sample share this many caps, at each end.
+const TAIL_CAPS: f64 = 2.0;
+/// Where the body is just noise, stretching it shows nothing. Then the cap is this many of its deviations.
+const CAP_OVER_NOISE: f64 = 50.0;
+/// The width of such a body, in deviations.
+const NOISE_WIDTH: f64 = 3.0;
+/// The grey levels that a typical step between neighbours gets at least.
+const VISIBLE_STEP: f64 = 2.0;
+/// The widest dynamic range of those steps.
+const OCTAVES: usize = 22;
+/// From this many pairs on, an image's single most extreme column is taken for a hot pixel's.
+const ENOUGH_PAIRS: usize = 16;
+/// Knots are dropped where that moves the curve by less than this many grey levels.
+const TOLERANCE: f64 = 0.4;
+
+/// A value, and the share of the sample that lies below it.
+#[derive(Clone, Copy)]
+struct Quantile {
+    value: f64,
+    share: f64,
+}
+
+/// The curve of this index for all the surveyed images together.
+pub(super) fn fit(surveys: &[&Survey], index: usize) -> Curve {
+    // Each value, and the size of the step to its neighbour.
+    let mut sample: Vec<(f64, f64)> = surveys
+        .iter()
+        .flat_map(|survey| survey.pairs(index))
+        .map(|[own, other]| (own, (own - other).abs()))
+        .collect();
+    drop_negligible_steps(&mut sample);
+    sample.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    let body = quantiles(&sample);
+    let knots = with_tails(&body, surveys, index);
+    if knots.len() < 2 {
+        return Curve::new(vec![(0.0, 0.0), (1.0, 255.0)], 0.0);
+    }
+    let seen = surveys.iter().map(|survey| survey.sample.seen).sum();
+    let widths = capped_gaps(&knots, body_width(&body), &sample, seen);
+    let floors = least_levels(&knots, &sample);
+    let unit = unit_for(&widths, &floors);
+    let mut level = 0.0;
+    let levels = widths.iter().zip(&floors).map(|(width, floor)| {
+        level += floor.max(width / unit);
+        level
+    });
+    let points: Vec<_> = knots.iter().map(|knot| knot.value).zip([0.0].into_iter().chain(levels)).collect();
+    Curve::new(simplified(&points), unit)
+}
+
+/// Takes for flat what no sensor would resolve, such as the far tails of a computed Gaussian, which have no end.
+///
+/// The measure is the largest step, other than those that lie many octaves above all the rest, as outliers' do.
+fn drop_negligible_steps(sample: &mut Vec<(f64, f64)>) {
+    let octave = |step: f64| (step.to_bits() >> 52) as usize;
+    let mut counts = [0; 2048];
+    sample.iter().for_each(|pair| counts[octave(pair.1)] += 1);
+    let (mut highest, mut below) = (0, 0);
+    for (index, count) in counts.into_iter().enumerate().filter(|&(_, count)| count > 0) {
+        if 2 * below > sample.len() && index > highest + OCTAVES / 2 {
+            break;
+        }
+        (highest, below) = (index, below + count);
+    }
+    sample.retain(|pair| octave(pair.1) + OCTAVES >= highest);
+}
+
+fn quantiles(sample: &[(f64, f64)]) -> Vec<Quantile> {
+    let Some(last) = sample.len().checked_sub(1) else { return Vec::new() };
+    let tail = (1..=TAIL_HALVINGS).rev().map(|halvings| 0.5_f64.powi(halvings) / BINS as f64);
+    let middle = (1..BINS).map(|bin| bin as f64 / BINS as f64);
+    let shares = tail.clone().chain(middle).chain(tail.rev().map(|share| 1.0 - share));
+    // Rounding inwards leaves out the most extreme value, however small the sample.
+    let inwards =
+        |share: f64| if share < 0.5 { (share * last as f64).ceil() } else { (share * last as f64).floor() };
+    let mut places: Vec<_> = shares.map(|share| (inwards(share) as usize, share)).collect();
+    places.sort_by_key(|place| place.0);
+    places.into_iter().map(|(place, share)| Quantile { value: sample[place].0, share }).collect()
+}
+
+/// Adds the columns' extremes that lie beyond the quantiles: at each end the last, the second last, the fourth…
+///
+/// So a few bright objects get a knot of their own, even below hot pixels or a glint.
+fn with_tails(body: &[Quantile], surveys: &[&Survey], index: usize) -> Vec<Quantile> {
+    let tail = |side: usize, edge: Option<&Quantile>| {
+        let sign = [-1.0, 1.0][side];
+        let mut beyond = Vec::new();
+        for survey in surveys {
+            let is_beyond = |&value: &f64| edge.is_none_or(|edge| value > sign * edge.value);
+            let mut own: Vec<f64> =
+                survey.columns(index).map(|ends| sign * ends[side]).filter(is_beyond).collect();
+            own.sort_unstable_by(f64::total_cmp);
+            own.truncate(
+                own.len().saturating_sub(usize::from(survey.pairs(index).nth(ENOUGH_PAIRS).is_some())),
+            );
+            beyond.extend(own);
+        }
+        beyond.sort_unstable_by(f64::total_cmp);
+        beyond.dedup();
+        let ranks =
+            std::iter::successors(Some(1), |rank| Some(2 * rank)).take_while(|&rank| rank <= beyond.len());
+        ranks
+            .map(|rank| Quantile { value: sign * beyond[beyond.len() - rank], share: side as f64 })
+            .collect::<Vec<_>>()
+    };
+    let mut knots = [tail(0, body.first()), body.to_vec(), tail(1, body.last())].concat();
+    knots.sort_by(|a, b| a.value.total_cmp(&b.value));
+    if knots.first().is_some_and(|first| first.value == knots[knots.len() - 1].value) {
+        Vec::new()
+    } else {
+        knots
+    }
+}
+
+/// The width that the body would have if all its gaps were like the median one. Ties have no gaps.
+fn body_width(body: &[Quantile]) -> f64 {
+    let inner = body
+        .get(TAIL_HALVINGS as usize..body.len().saturating_sub(TAIL_HALVINGS as usize))
+        .unwrap_or_default();
+    let mut gaps: Vec<f64> =
+        inner.windows(2).map(|ends| ends[1].value - ends[0].value).filter(|&gap| gap > 0.0).collect();
+    gaps.sort_unstable_by(f64::total_cmp);
+    gaps.get(gaps.len().saturating_sub(1) / 2).map_or(f64::INFINITY, |median| median * gaps.len() as f64)
+}
+
+fn capped_gaps(knots: &[Quantile], body: f64, sample: &[(f64, f64)], seen: usize) -> Vec<f64> {
+    let noise = noise_deviation(sample.iter().map(|pair| pair.1));
+    // In a drawing the few pairs that differ are edges, and not noise.
+    let noisy_share = sample.len() as f64 / seen.max(1) as f64;
+    let least_cap = CAP_OVER_NOISE * noise * noisy_share * (NOISE_WIDTH * noise / body).min(1.0).powi(2);
+    let cap = |beyond: f64| least_cap.max(body * (CAP.0 + CAP.1 * beyond));
+    let capped =
+        |ends: &[Quantile]| (ends[1].value - ends[0].value).min(cap(ends[0].share.min(1.0 - ends[1].share)));
+    let mut widths: Vec<f64> = knots.windows(2).map(capped).collect();
+    let [low, high] = [0.0, 1.0].map(|share| knots.iter().filter(|knot| knot.share == share).count());
+    for tail in [0..low.min(widths.len()), widths.len().saturating_sub(high)..widths.len()] {
+        let squeeze = (TAIL_CAPS * cap(0.0) / widths[tail.clone()].iter().sum::<f64>()).min(1.0);
+        widths[tail].iter_mut().for_each(|width| *width *= squeeze);
+    }
+    widths
+}
+
+/// For each gap, the levels that make its median step visible, up to its share of the pixels.
+fn least_levels(knots: &[Quantile], sample: &[(f64, f64)]) -> Vec<f64> {
+    // More than one level for each value that occurs would show nothing more.
+    let gaps = sample.windows(2).map(|pair| pair[1].0 - pair[0].0);
+    let quantum = gaps.filter(|&gap| gap > 0.0).fold(f64::INFINITY, f64::min);
+    let mut steps = Vec::new();
+    let least = |ends: &[Quantile]| {
+        let (gap, share) = (ends[1].value - ends[0].value, ends[1].share - ends[0].share);
+        let first = sample.partition_point(|pair| pair.0 < ends[0].value);
+        steps.clear();
+        steps.extend(
+            sample[first..].iter().take_while(|pair| gap > 0.0 && pair.0 <= ends[1].value).map(|pair| pair.1),
+        );
+        let Some(middle) = steps.len().checked_sub(1).map(|last| last / 2) else { return 0.0 };
+        let step = *steps.select_nth_unstable_by_key(middle, |step| step.to_bits()).1;
+        (gap / quantum.max(step / VISIBLE_STEP)).min(255.0 * share).max(0.0)
+    };
+    knots.windows(2).map(least).collect()
+}
+
+/// The width of a grey level at which the gaps fill 255 levels, when each gets its floor at least.
+fn unit_for(widths: &[f64], floors: &[f64]) -> f64 {
+    let mut unit = widths.iter().sum::<f64>() / 255.0;
+    // Each round leaves fewer gaps above their floors, until those are the same.
+    loop {
+        let (mut free, mut levels) = (0.0, 255.0);
+        for (&width, &floor) in widths.iter().zip(floors) {
+            if width / unit >= floor { free += width } else { levels -= floor }
+        }
+        if levels <= 0.0 || free / levels <= unit {
+            return unit.max(f64::MIN_POSITIVE);
+        }
+        unit = free / levels;
+    }
+}
+
+/// The Ramer-Douglas-Peucker algorithm. Each knot that is left costs time at every pixel.
+fn simplified(points: &[(f64, f64)]) -> Vec<(f64, f64)> {
+    let chord = [points[0], points[points.len() - 1]];
+    let errors = points.iter().map(|&(x, y)| (y - super::interpolate(&chord, x)).abs());
+    match errors.enumerate().take(points.len() - 1).max_by(|a, b| a.1.total_cmp(&b.1)) {
+        Some((worst, error)) if error > TOLERANCE => {
+            [&simplified(&points[..=worst]), &simplified(&points[worst..])[1..]].concat()
+        }
+        _ => chord.to_vec(),
+    }
+}
