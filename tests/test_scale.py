@@ -91,9 +91,7 @@ def test_a_few_cells_stand_out_from_a_large_field(rng, sign, glint, hot_pixels):
     cells = np.any([np.hypot(y - v, x - u) < 6 for v, u in [(300, 100), (400, 500), (900, 1200)]], axis=0)
     image = 200 + 3000 * cells + rng.normal(0, 10, cells.shape)
     image[7, 900 : 900 + 9 * hot_pixels : 9] = rng.uniform(1e4, 6e4, hot_pixels)
-    levels = lf.features.intensity(sign * patched(image, 65535, glint)).astype(
-        float
-    )[200:]
+    levels = lf.features.intensity(sign * patched(image, 65535, glint)).astype(float)[200:]
     field = levels[~cells[200:]]
     assert sign * (levels[cells[200:]].mean() - field.mean()) > 15 * field.std() > 0
 

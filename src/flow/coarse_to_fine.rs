@@ -86,11 +86,10 @@ pub(super) fn descend(
             good = match_blocks(levels, index, state, (effort, calibration.noise), runtime)?;
         }
         if is_coarsest {
-            // The median of three guesses, since each can be fooled: that the scales are right, that both frames have
-            // the same units, and the contrast of what they both show.
-            let same_units = calibration.scales[1].unit() / calibration.scales[0].unit();
+            // The median of three guesses, since each can be fooled: that the frames have the same units, that they
+            // have the same span, and the contrast of what they both show.
             let measured = contrast_ratio(&levels[0], state.flow.view(), good.view(), runtime)?;
-            state.gain = measured.clamp(same_units.min(1.0), same_units.max(1.0));
+            state.gain = measured.clamp(calibration.other_gain.min(1.0), calibration.other_gain.max(1.0));
         }
         for warp in if index == 0 { effort.finest_warps } else { effort.coarse_warps } {
             let warp = Refinement { gain: state.gain as f32, ..*warp };

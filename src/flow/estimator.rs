@@ -5,7 +5,7 @@ use ndarray::{Array2, ArrayView2, ArrayView3, Axis};
 use super::coarse_to_fine::{BLOCK_LEVELS, State, count_levels, descend, pyramid};
 use super::consistency::visible;
 use super::resample::shrink_flow;
-use super::tuning::{ACCURATE, Effort, FAST};
+use super::tuning::{ACCURATE, Effort, FAST, SAME_EXPOSURE};
 use crate::error::{Result, ensure_shape};
 use crate::image::survey::{SAMPLES, Survey};
 use crate::image::{Image, Scale, Screened, screen_pair};
@@ -45,6 +45,8 @@ pub struct Calibration {
     pub scales: [Scale; 2],
     /// The first frame's, in grey levels.
     pub noise: f32,
+    /// The second frame's gain if the scales are wrong about whether the frames have the same units.
+    pub(crate) other_gain: f64,
 }
 
 /// Where each pixel of the first frame goes.
@@ -68,8 +70,19 @@ pub struct Estimator {
 
 impl Calibration {
     pub(crate) fn new(surveys: [&Survey; 2], value_range: Option<(f64, f64)>) -> Result<Self> {
-        let scales = [Scale::fit(&surveys[..1], value_range)?, Scale::fit(&surveys[1..], value_range)?];
-        Ok(Self { noise: surveys[0].noise(&scales[0]), scales })
+        let (first, second) =
+            (Scale::fit(&surveys[..1], value_range)?, Scale::fit(&surveys[1..], value_range)?);
+        let (ratio, is_straight) =
+            (second.unit() / first.unit(), first.is_straight() && second.is_straight());
+        // A gain makes up for straight lines that differ, but not for bends that differ by the luck of the sample.
+        let (scales, other_gain) = if is_straight || first.distance(&second) > SAME_EXPOSURE {
+            ([first, second], ratio)
+        } else {
+            let shared = Scale::fit(&surveys, None)?;
+            ([shared.clone(), shared], 1.0 / ratio)
+        };
+        let other_gain = if other_gain.is_normal() { other_gain } else { 1.0 };
+        Ok(Self { noise: surveys[0].noise(&scales[0]), scales, other_gain })
     }
 }
 

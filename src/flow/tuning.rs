@@ -49,6 +49,9 @@ pub(super) const MATCHING: Matching = Matching {
 /// The pair is halved until its short side is under this.
 pub(super) const COARSEST_SIDE: usize = 32;
 
+/// Frames share a scale if their own are within this many grey levels of each other.
+pub(super) const SAME_EXPOSURE: f64 = 48.0;
+
 /// What a quality spends.
 pub(super) struct Effort {
     /// The last level with whole vectors. The coarser ones also search widely.

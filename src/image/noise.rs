@@ -10,7 +10,11 @@ const GAUSSIAN_MEAN: f64 = 0.473;
 /// It is a trimmed mean of their sizes, since the usual median would jump between whole numbers. Differences that
 /// are not finite are left out, and with none left it is 0.
 pub fn noise_deviation(differences: impl IntoIterator<Item = f64>) -> f64 {
-    let mut sizes: Vec<f64> = differences.into_iter().map(f64::abs).filter(|size| size.is_finite()).collect();
+    let mut sizes = Vec::new();
+    differences
+        .into_iter()
+        .filter(|difference| difference.is_finite())
+        .for_each(|difference| sizes.push(difference.abs()));
     let count = (KEPT * sizes.len() as f64).round() as usize;
     if count == 0 {
         return 0.0;

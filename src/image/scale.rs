@@ -67,6 +67,22 @@ impl Scale {
         self.curves.iter().map(|curve| curve.unit / self.curves.len() as f64).sum()
     }
 
+    pub(crate) fn is_straight(&self) -> bool {
+        self.curves.iter().all(|curve| curve.knots.len() == 2)
+    }
+
+    /// The most grey levels by which the two differ at any value.
+    pub(crate) fn distance(&self, other: &Self) -> f64 {
+        let apart = |(a, b): (&Curve, &Curve)| {
+            a.knots
+                .iter()
+                .chain(&b.knots)
+                .map(|&(value, _)| (a.at(value) - b.at(value)).abs())
+                .fold(0.0, f64::max)
+        };
+        self.curves.iter().zip(&other.curves).map(apart).fold(0.0, f64::max)
+    }
+
     /// The curves in the form that runs on an image's pixels.
     pub(super) fn for_image(&self, image: &Screened) -> Result<Vec<Ramps>> {
         let count = self.curves.len();
@@ -119,6 +135,13 @@ pub(super) struct Ramps {
 /// Values are clipped to this after the gain, so that no product overflows.
 const FAR: f32 = 1e30;
 
+/// Clips to ±[`FAR`], with NaN at the low end on every instruction set.
+#[inline(always)]
+fn near(place: f32) -> f32 {
+    let place = if place > -FAR { place } else { -FAR };
+    if place < FAR { place } else { FAR }
+}
+
 impl Ramps {
     /// Levels are computed in whole groups of this many.
     pub const GROUP: usize = MAX_LANES;
@@ -154,10 +177,18 @@ impl Ramps {
         out: &mut [f32],
     ) {
         let (lanes, out) = (S::f32s::LEN, &mut out[..values.len().next_multiple_of(Self::GROUP)]);
-        for (out, value) in out.iter_mut().zip(values) {
-            let place = ((value.into() - self.origin) * self.gain) as f32;
-            let place = if place > -FAR { place } else { -FAR };
-            *out = if place < FAR { place } else { FAR };
+        let (origin, gain) = (self.origin as f32, self.gain as f32);
+        // Single precision is three times as fast, where it loses nothing.
+        if size_of::<T>() <= 4
+            && gain.is_normal()
+            && (f64::from(origin) - self.origin).abs() * self.gain < 1e-4
+        {
+            out.iter_mut()
+                .zip(values)
+                .for_each(|(out, value)| *out = near((value.into() as f32 - origin) * gain));
+        } else {
+            let place = |value: T| ((value.into() - self.origin) * self.gain) as f32;
+            out.iter_mut().zip(values).for_each(|(out, value)| *out = near(place(value)));
         }
         for out in out.chunks_exact_mut(4 * lanes) {
             let mut sums = [S::f32s::splat(simd, 0.0); 4];

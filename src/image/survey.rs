@@ -10,7 +10,7 @@ use crate::Result;
 use crate::runtime::{Runtime, dispatch};
 
 /// The usual number of pixels to sample.
-pub(crate) const SAMPLES: usize = 2048;
+pub(crate) const SAMPLES: usize = 1024;
 /// Values in an image from which a second thread helps to find the extremes.
 const THREAD_GRAIN: usize = 1 << 19;
 
@@ -23,14 +23,14 @@ pub(crate) struct Survey {
     pub extremes: ArcArray<f64, Ix3>,
 }
 
-/// Pairs of unmasked neighbours along rows.
+/// Runs of three unmasked pixels along rows.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Sample {
-    /// For each pair that differs, its two values for each curve. A colour image gives its channels in turn.
+    /// For each run whose first two pixels differ, its values for each curve. Colours give their channels in turn.
     ///
     /// Flat areas are left out: saturation, borders and values for no data say nothing of the scene.
-    pub pairs: Vec<[f64; 2]>,
-    /// The number of pairs, flat ones included.
+    pub runs: Vec<[f64; 3]>,
+    /// The number of runs, flat ones included.
     pub seen: usize,
 }
 
@@ -45,7 +45,7 @@ impl Survey {
         })
     }
 
-    /// Calls `survey` with ever shorter steps, until it finds a fair share of `count` pairs that differ.
+    /// Calls `survey` with ever shorter steps, until it finds a fair share of `count` runs that are not flat.
     pub fn dense_enough<E>(
         [height, width]: [usize; 2],
         count: usize,
@@ -54,7 +54,7 @@ impl Survey {
         let mut step = height * width / count;
         loop {
             let survey = survey(sampling_step(step, width))?;
-            let found = survey.sample.pairs.len() / survey.curves();
+            let found = survey.sample.runs.len() / survey.curves();
             if 4 * found >= count || step <= 1 || survey.is_blank() {
                 return Ok(survey);
             }
@@ -74,9 +74,9 @@ impl Survey {
         self.extremes.len_of(Axis(2))
     }
 
-    /// One curve's pairs that differ.
-    pub fn pairs(&self, curve: usize) -> impl Iterator<Item = [f64; 2]> {
-        self.sample.pairs.iter().skip(curve).step_by(self.curves()).copied().filter(|[a, b]| a != b)
+    /// One curve's runs that are not flat.
+    pub fn runs(&self, curve: usize) -> impl Iterator<Item = [f64; 3]> {
+        self.sample.runs.chunks_exact(self.curves()).map(move |pixel| pixel[curve]).filter(|[a, b, _]| a != b)
     }
 
     /// One curve's lowest and highest value in each column that has any.
@@ -88,13 +88,14 @@ impl Survey {
 
     /// The noise in the image's own units. Fine texture counts too.
     pub fn raw_noise(&self) -> f64 {
-        noise_deviation((0..self.curves()).flat_map(|curve| self.pairs(curve)).map(|[a, b]| a - b))
+        noise_deviation((0..self.curves()).flat_map(|curve| self.runs(curve)).map(|[a, b, _]| a - b))
     }
 
     /// The same in grey levels.
     pub fn noise(&self, scale: &Scale) -> f32 {
-        let steps =
-            |index| self.pairs(index).map(move |[a, b]| scale.curve(index).at(a) - scale.curve(index).at(b));
+        let steps = |index| {
+            self.runs(index).map(move |[a, b, _]| scale.curve(index).at(a) - scale.curve(index).at(b))
+        };
         noise_deviation((0..self.curves()).flat_map(steps)) as f32
     }
 }
@@ -106,7 +107,7 @@ pub(crate) fn sampling_step(least: usize, width: usize) -> usize {
     }
     // Such samples would crowd into a few lines, as on the diagonal of 4096×4096.
     let lines_up = |step: usize| {
-        let near = 2 * step.isqrt() / 3;
+        let near = (2 * step.isqrt() / 3).saturating_sub(1);
         (1..=near)
             .map(|rows| rows * width)
             .any(|start| start > near && (start % step).min(step - start % step) <= near)
@@ -115,9 +116,9 @@ pub(crate) fn sampling_step(least: usize, width: usize) -> usize {
 }
 
 impl Sample {
-    /// The pixels whose flat index in the whole image is a multiple of `step`, given that of each row's first.
+    /// The runs whose flat index in the whole image is a multiple of `step`, given that of each row's first.
     ///
-    /// Each is paired with the next, so parts must overlap by a column.
+    /// Parts must overlap by two columns.
     pub fn of_part(
         image: &Screened,
         step: usize,
@@ -131,18 +132,16 @@ impl Sample {
                 runtime.checkpoint()?;
             }
             let first = start(row).div_ceil(step);
-            for (ordinal, x) in (first..).zip((first * step - start(row)..width - 1).step_by(step)) {
+            for (ordinal, x) in (first..).zip((first * step - start(row)..width.saturating_sub(2)).step_by(step)) {
                 let pixel = row * width + x;
-                if mask.is_some_and(|mask| !(mask[pixel] & mask[pixel + 1])) {
+                if mask.is_some_and(|mask| !(mask[pixel] & mask[pixel + 1] & mask[pixel + 2])) {
                     continue;
                 }
                 sample.seen += 1;
                 let channel = if image.has_bands || image.colours == 1 { 0 } else { ordinal % 3 };
-                // Each side comes first in turn, so that no column is passed over.
-                let [own, other] = [ordinal % 2, 1 - ordinal % 2]
-                    .map(|side| &values[(pixel + side) * channels + channel..][..image.curves()]);
-                if own.iter().zip(other).any(|(a, b)| a != b) {
-                    sample.pairs.extend(own.iter().zip(other).map(|(&a, &b)| [moderate(a), moderate(b)]));
+                let run = [0, 1, 2].map(|right| &values[(pixel + right) * channels + channel..][..image.curves()]);
+                if run[0].iter().zip(run[1]).any(|(a, b)| a != b) {
+                    sample.runs.extend((0..image.curves()).map(|curve| run.map(|pixel| moderate(pixel[curve]))));
                 }
             }
         });

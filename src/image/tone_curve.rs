@@ -17,20 +17,48 @@ const BINS: usize = 32;
 const TAIL_HALVINGS: i32 = 4;
 /// A gap's cap, in widths of the body: with no pixels beyond it, and in addition for all of them.
 const CAP: (f64, f64) = (0.2, 20.0);
-/// All the gaps beyond the sample share this many caps, at each end.
+/// In the outermost shares, a gap and all those beyond it get this many of its caps together.
 const TAIL_CAPS: f64 = 2.0;
 /// Where the body is just noise, stretching it shows nothing. Then the cap is this many of its deviations.
 const CAP_OVER_NOISE: f64 = 50.0;
 /// The width of such a body, in deviations.
 const NOISE_WIDTH: f64 = 3.0;
 /// The grey levels that a typical step between neighbours gets at least.
-const VISIBLE_STEP: f64 = 2.0;
-/// The widest dynamic range of those steps.
+const VISIBLE_STEP: f64 = 3.0;
+/// That floor is lowered by this many times what the gap has anyway, so that ordinary smooth areas are left alone.
+const SLACK: f64 = 2.5;
+/// The floor counts in full where this share of the pixels are local extremes. In noise, two thirds are.
+const TURNING_SHARE: f64 = 0.2;
+/// The widest dynamic range of the steps.
 const OCTAVES: usize = 22;
-/// From this many pairs on, an image's single most extreme column is taken for a hot pixel's.
-const ENOUGH_PAIRS: usize = 16;
+/// From this many runs on, an image's single most extreme column is taken for a hot pixel's.
+const ENOUGH_RUNS: usize = 16;
 /// Knots are dropped where that moves the curve by less than this many grey levels.
 const TOLERANCE: f64 = 0.4;
+
+/// The middle of a run in the sample.
+#[derive(Clone, Copy)]
+struct Pixel {
+    value: f64,
+    /// The size of the step to it, and negative if the next step goes back. One number sorts faster than two.
+    signed_step: f64,
+}
+
+impl Pixel {
+    fn new([before, value, after]: [f64; 3]) -> Self {
+        let turns = if value > before { after < value } else { after > value };
+        Self { value, signed_step: (value - before).copysign(if turns { -1.0 } else { 1.0 }) }
+    }
+
+    fn step(&self) -> f64 {
+        self.signed_step.abs()
+    }
+
+    /// Whether it is a local extreme.
+    fn turns(&self) -> bool {
+        self.signed_step < 0.0
+    }
+}
 
 /// A value, and the share of the sample that lies below it.
 #[derive(Clone, Copy)]
@@ -41,14 +69,11 @@ struct Quantile {
 
 /// The curve of this index for all the surveyed images together.
 pub(super) fn fit(surveys: &[&Survey], index: usize) -> Curve {
-    // Each value, and the size of the step to its neighbour.
-    let mut sample: Vec<(f64, f64)> = surveys
-        .iter()
-        .flat_map(|survey| survey.pairs(index))
-        .map(|[own, other]| (own, (own - other).abs()))
-        .collect();
+    let mut sample =
+        Vec::with_capacity(surveys.iter().map(|survey| survey.sample.runs.len() / survey.curves()).sum());
+    surveys.iter().flat_map(|survey| survey.runs(index)).for_each(|run| sample.push(Pixel::new(run)));
     drop_negligible_steps(&mut sample);
-    sample.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    sample.sort_unstable_by(|a, b| a.value.total_cmp(&b.value));
     let body = quantiles(&sample);
     let knots = with_tails(&body, surveys, index);
     if knots.len() < 2 {
@@ -56,7 +81,7 @@ pub(super) fn fit(surveys: &[&Survey], index: usize) -> Curve {
     }
     let seen = surveys.iter().map(|survey| survey.sample.seen).sum();
     let widths = capped_gaps(&knots, body_width(&body), &sample, seen);
-    let floors = least_levels(&knots, &sample);
+    let floors = least_levels(&knots, &widths, &sample);
     let unit = unit_for(&widths, &floors);
     let mut level = 0.0;
     let levels = widths.iter().zip(&floors).map(|(width, floor)| {
@@ -70,10 +95,10 @@ pub(super) fn fit(surveys: &[&Survey], index: usize) -> Curve {
 /// Takes for flat what no sensor would resolve, such as the far tails of a computed Gaussian, which have no end.
 ///
 /// The measure is the largest step, other than those that lie many octaves above all the rest, as outliers' do.
-fn drop_negligible_steps(sample: &mut Vec<(f64, f64)>) {
+fn drop_negligible_steps(sample: &mut Vec<Pixel>) {
     let octave = |step: f64| (step.to_bits() >> 52) as usize;
     let mut counts = [0; 2048];
-    sample.iter().for_each(|pair| counts[octave(pair.1)] += 1);
+    sample.iter().for_each(|pixel| counts[octave(pixel.step())] += 1);
     let (mut highest, mut below) = (0, 0);
     for (index, count) in counts.into_iter().enumerate().filter(|&(_, count)| count > 0) {
         if 2 * below > sample.len() && index > highest + OCTAVES / 2 {
@@ -81,10 +106,10 @@ fn drop_negligible_steps(sample: &mut Vec<(f64, f64)>) {
         }
         (highest, below) = (index, below + count);
     }
-    sample.retain(|pair| octave(pair.1) + OCTAVES >= highest);
+    sample.retain(|pixel| octave(pixel.step()) + OCTAVES >= highest);
 }
 
-fn quantiles(sample: &[(f64, f64)]) -> Vec<Quantile> {
+fn quantiles(sample: &[Pixel]) -> Vec<Quantile> {
     let Some(last) = sample.len().checked_sub(1) else { return Vec::new() };
     let tail = (1..=TAIL_HALVINGS).rev().map(|halvings| 0.5_f64.powi(halvings) / BINS as f64);
     let middle = (1..BINS).map(|bin| bin as f64 / BINS as f64);
@@ -94,7 +119,7 @@ fn quantiles(sample: &[(f64, f64)]) -> Vec<Quantile> {
         |share: f64| if share < 0.5 { (share * last as f64).ceil() } else { (share * last as f64).floor() };
     let mut places: Vec<_> = shares.map(|share| (inwards(share) as usize, share)).collect();
     places.sort_by_key(|place| place.0);
-    places.into_iter().map(|(place, share)| Quantile { value: sample[place].0, share }).collect()
+    places.into_iter().map(|(place, share)| Quantile { value: sample[place].value, share }).collect()
 }
 
 /// Adds the columns' extremes that lie beyond the quantiles: at each end the last, the second last, the fourth…
@@ -110,7 +135,7 @@ fn with_tails(body: &[Quantile], surveys: &[&Survey], index: usize) -> Vec<Quant
                 survey.columns(index).map(|ends| sign * ends[side]).filter(is_beyond).collect();
             own.sort_unstable_by(f64::total_cmp);
             own.truncate(
-                own.len().saturating_sub(usize::from(survey.pairs(index).nth(ENOUGH_PAIRS).is_some())),
+                own.len().saturating_sub(usize::from(survey.runs(index).nth(ENOUGH_RUNS).is_some())),
             );
             beyond.extend(own);
         }
@@ -142,41 +167,52 @@ fn body_width(body: &[Quantile]) -> f64 {
     gaps.get(gaps.len().saturating_sub(1) / 2).map_or(f64::INFINITY, |median| median * gaps.len() as f64)
 }
 
-fn capped_gaps(knots: &[Quantile], body: f64, sample: &[(f64, f64)], seen: usize) -> Vec<f64> {
-    let noise = noise_deviation(sample.iter().map(|pair| pair.1));
-    // In a drawing the few pairs that differ are edges, and not noise.
+fn capped_gaps(knots: &[Quantile], body: f64, sample: &[Pixel], seen: usize) -> Vec<f64> {
+    let noise = noise_deviation(sample.iter().map(|pixel| pixel.step()));
+    // In a drawing the few pixels that differ are edges, and not noise.
     let noisy_share = sample.len() as f64 / seen.max(1) as f64;
     let least_cap = CAP_OVER_NOISE * noise * noisy_share * (NOISE_WIDTH * noise / body).min(1.0).powi(2);
     let cap = |beyond: f64| least_cap.max(body * (CAP.0 + CAP.1 * beyond));
     let capped =
         |ends: &[Quantile]| (ends[1].value - ends[0].value).min(cap(ends[0].share.min(1.0 - ends[1].share)));
     let mut widths: Vec<f64> = knots.windows(2).map(capped).collect();
-    let [low, high] = [0.0, 1.0].map(|share| knots.iter().filter(|knot| knot.share == share).count());
-    for tail in [0..low.min(widths.len()), widths.len().saturating_sub(high)..widths.len()] {
-        let squeeze = (TAIL_CAPS * cap(0.0) / widths[tail.clone()].iter().sum::<f64>()).min(1.0);
-        widths[tail].iter_mut().for_each(|width| *width *= squeeze);
+    // From each end inwards, so that a lamp with a wide range of its own takes little more than a flat patch.
+    for index in 0..widths.len() {
+        let outer = widths.len() - 1 - index;
+        for (tail, beyond) in
+            [(0..=index, knots[index].share), (outer..=widths.len() - 1, 1.0 - knots[outer + 1].share)]
+        {
+            let squeeze = TAIL_CAPS * cap(beyond) / widths[tail.clone()].iter().sum::<f64>();
+            if beyond < 1.0 / BINS as f64 && squeeze < 1.0 {
+                widths[tail].iter_mut().for_each(|width| *width *= squeeze);
+            }
+        }
     }
     widths
 }
 
 /// For each gap, the levels that make its median step visible, up to its share of the pixels.
-fn least_levels(knots: &[Quantile], sample: &[(f64, f64)]) -> Vec<f64> {
+fn least_levels(knots: &[Quantile], widths: &[f64], sample: &[Pixel]) -> Vec<f64> {
     // More than one level for each value that occurs would show nothing more.
-    let gaps = sample.windows(2).map(|pair| pair[1].0 - pair[0].0);
+    let gaps = sample.windows(2).map(|pair| pair[1].value - pair[0].value);
     let quantum = gaps.filter(|&gap| gap > 0.0).fold(f64::INFINITY, f64::min);
-    let mut steps = Vec::new();
-    let least = |ends: &[Quantile]| {
-        let (gap, share) = (ends[1].value - ends[0].value, ends[1].share - ends[0].share);
-        let first = sample.partition_point(|pair| pair.0 < ends[0].value);
-        steps.clear();
-        steps.extend(
-            sample[first..].iter().take_while(|pair| gap > 0.0 && pair.0 <= ends[1].value).map(|pair| pair.1),
-        );
+    let unit = widths.iter().sum::<f64>() / 255.0;
+    let least = |(ends, width): (&[Quantile], &f64)| {
+        let (gap, slack) = (ends[1].value - ends[0].value, SLACK * width / unit);
+        let most = (gap / quantum).min(255.0 * (ends[1].share - ends[0].share));
+        if most <= slack {
+            return 0.0;
+        }
+        let above = &sample[sample.partition_point(|pixel| pixel.value < ends[0].value)..];
+        let inside = &above[..above.partition_point(|pixel| pixel.value <= ends[1].value)];
+        let mut steps: Vec<f64> = inside.iter().map(Pixel::step).collect();
         let Some(middle) = steps.len().checked_sub(1).map(|last| last / 2) else { return 0.0 };
         let step = *steps.select_nth_unstable_by_key(middle, |step| step.to_bits()).1;
-        (gap / quantum.max(step / VISIBLE_STEP)).min(255.0 * share).max(0.0)
+        // Small steps that all go one way are the foot of a soft edge, and no detail.
+        let turning = inside.iter().filter(|pixel| pixel.turns()).count() as f64 / inside.len() as f64;
+        (most.min(VISIBLE_STEP * gap / step) * (turning / TURNING_SHARE).min(1.0) - slack).max(0.0)
     };
-    knots.windows(2).map(least).collect()
+    knots.windows(2).zip(widths).map(least).collect()
 }
 
 /// The width of a grey level at which the gaps fill 255 levels, when each gets its floor at least.

@@ -50,16 +50,15 @@ pub(super) fn usable_pixels<'py>(image: ImageArrays<'py>) -> PyResult<Option<Bou
 #[pyclass(frozen, module = "labelfield._core")]
 pub(super) struct Survey(pub survey::Survey);
 
-/// What [`survey_part`] gives: the first column, the pairs that differ, the number seen, and the extremes.
+/// What [`survey_part`] gives: the first column, the runs that are not flat, the number seen, and the extremes.
 type Part<'py> = (usize, PyReadonlyArray2<'py, f64>, usize, PyReadonlyArray3<'py, f64>);
 
 #[pymethods]
 impl Survey {
     #[new]
-    #[pyo3(signature = (image, *, samples=SAMPLES))]
-    fn new(image: ImageArrays, samples: usize) -> PyResult<Self> {
+    fn new(image: ImageArrays) -> PyResult<Self> {
         let (py, image) = (image.py(), image.view());
-        run(py, |runtime| survey::Survey::new(&image.screen("image", runtime)?, samples, runtime)).map(Self)
+        run(py, |runtime| survey::Survey::new(&image.screen("image", runtime)?, SAMPLES, runtime)).map(Self)
     }
 
     /// That of an image whose `parts(step)` are a list of what `survey_part` gives for each.
@@ -72,8 +71,8 @@ impl Survey {
                 sample: Sample::default(),
                 extremes: survey::no_extremes(shape[1], curves).into(),
             };
-            for (column, pairs, seen, extremes) in &parts {
-                whole.sample.pairs.extend(pairs.as_array().outer_iter().map(|pair| [pair[0], pair[1]]));
+            for (column, runs, seen, extremes) in &parts {
+                whole.sample.runs.extend(runs.as_array().outer_iter().map(|run| [run[0], run[1], run[2]]));
                 whole.sample.seen += seen;
                 let extremes = extremes.as_array();
                 for (end, combine) in [f64::min, f64::max].into_iter().enumerate() {
@@ -114,7 +113,7 @@ pub(super) fn survey_part<'py>(
     })?;
     Ok((
         starts[0] % width,
-        Array2::from(sample.pairs).into_pyarray(py),
+        Array2::from(sample.runs).into_pyarray(py),
         sample.seen,
         extremes.into_pyarray(py),
     ))

@@ -39,7 +39,8 @@ mod _core {
     use super::model::{check_model, coarsen, energy, offsets};
     #[pymodule_export]
     use super::motion::{
-        background_features, change_statistic, learn_background, smooth_threshold, sort_regions, surprise,
+        background_features, change_statistic, learn_background, lighting, smooth_threshold, sort_regions,
+        surprise,
     };
     #[pymodule_export]
     use super::regions::{

@@ -29,6 +29,15 @@ pub(super) fn background_features(py: Python, image: Pixels) -> PyResult<Buffer3
     for_any!(image, Pixels[U8, U16, F32, F64], image => run(py, |runtime| background::features(image, runtime)))
 }
 
+/// The gain and the unit.
+#[pyfunction]
+#[pyo3(signature = (frame, model, *, last_unit))]
+pub(super) fn lighting(py: Python, frame: Planes, model: Planes, last_unit: f32) -> PyResult<(f32, f32)> {
+    let (frame, model) = (frame.as_array(), model.as_array());
+    run(py, |runtime| Lighting::measure(frame, model, last_unit, runtime))
+        .map(|found| (found.gain, found.unit))
+}
+
 #[pyfunction]
 pub(super) fn surprise(
     py: Python,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use ndarray::{ArrayView2, s};
+use ndarray::{ArrayView2, aview1, s};
 
 use super::Calibration;
 use super::fast::Matched;
@@ -153,14 +153,20 @@ fn share_true(flags: ArrayView2<bool>) -> f64 {
 /// Those do not depend on disparity.
 fn row_offset(left: ArrayView2<u8>, right: ArrayView2<u8>) -> isize {
     let [first, second] = [left, right].map(|image| {
-        let sums: Vec<u64> =
-            image.outer_iter().map(|row| row.fold(0, |sum, &pixel| sum + u64::from(pixel))).collect();
-        let steps: Vec<f64> = sums.windows(2).map(|pair| pair[1] as f64 - pair[0] as f64).collect();
+        let sums: Vec<u32> = image
+            .outer_iter()
+            .map(|row| row.fold(0, |sum: u32, &pixel| sum.wrapping_add(pixel.into())))
+            .collect();
+        let steps: Vec<f64> =
+            sums.windows(2).map(|pair| f64::from(pair[1].wrapping_sub(pair[0]).cast_signed())).collect();
         let mean = steps.iter().map(|step| step.abs()).sum::<f64>() / steps.len() as f64;
         // Without the clipping one strong edge, such as a black border, would decide alone.
         steps.iter().map(|step| (step / (2.0 * mean + 1.0)).tanh()).collect::<Vec<_>>()
     });
-    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+    let dot = |a: &[f64], b: &[f64]| {
+        let length = a.len().min(b.len());
+        aview1(&a[..length]).dot(&aview1(&b[..length]))
+    };
     let norm = (dot(&first, &first) * dot(&second, &second)).sqrt() + 1e-9;
     let correlation =
         |rows: isize| dot(&first[(-rows).max(0) as usize..], &second[rows.max(0) as usize..]) / norm;

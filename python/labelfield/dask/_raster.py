@@ -47,8 +47,8 @@ class Raster:
 
     def survey(self) -> _intensity.Surveyed:
         """Read all of it, for its scale and noise. That is also what shows if a last channel is alpha."""
-        # The sample pairs each pixel with the next.
-        tiling = Tiling(self.pixels, [0] * (self.rank - 1) + [1])
+        # The sample takes the two pixels after each of its own.
+        tiling = Tiling(self.pixels, [0] * (self.rank - 1) + [2])
 
         def parts(step: int) -> list[Any]:
             measure = partial(_survey_part, self.name, self.channels, self.shape, step)

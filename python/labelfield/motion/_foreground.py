@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _arrays, _core
+from .. import _core
 from .._input import _checks, _images, _intensity
 from .._input._checks import Array
 from .._input._images import Channels, Range
@@ -18,16 +18,8 @@ _BORDER = Potts(40)
 _OBJECT_RATE = 0.002
 # Until this many frames, the model is too unsure to keep objects out.
 _WARM_UP = 20
-# The share of pixels that agree on a change of light, and the share that differ in a new scene.
-_CONSENSUS = 0.6
+# The share of pixels that differ in a new scene.
 _NEW_SCENE = 0.8
-# The light and the noise are judged from about this many pixels a side.
-_SAMPLES = 24
-_SCALE_SAMPLES = 256
-# The grey levels that lie between an ordinary frame's rare highlights and shadows.
-_BODY_LEVELS = 217
-# Once a frame's contrast is gone, this much of it is remembered from frame to frame.
-_MEMORY = 0.98
 # In grey, and in colour.
 _BYTES_PER_PIXEL = 52, 76
 
@@ -110,9 +102,9 @@ class ForegroundDetector(Stored, module="labelfield"):
                 f"frame has shape {np.shape(frame)}; expected a {kind} frame of {size}, like the others"
             )
 
-        # Its statistics leave out what overflows.
-        with np.errstate(over="ignore", invalid="ignore"):
-            gain, unit = self._lighting(features, model)
+        gain, unit = _core.lighting(features, model, last_unit=self._unit)
+        if self._range is not None:
+            unit = (self._range[1] - self._range[0]) / 255
         # A young model does not know its variances yet.
         doubt = unit * (1 + 4 / self._age) ** 0.5
         surprise = _core.surprise(features, model, gain, doubt)
@@ -148,32 +140,6 @@ class ForegroundDetector(Stored, module="labelfield"):
         )
         self._age, self._unit = 1, 0.0
         return MotionResult(np.zeros(image.shape, bool), image.mask)
-
-    def _lighting(self, features: NDArray[np.float32], model: NDArray[np.float32]) -> tuple[float, float]:
-        """The frame's brightness over the background's, and a grey level in its units."""
-        rows, columns = (slice(None, None, side // _SAMPLES | 1) for side in model.shape[::2])
-        now, known = features[rows, :2, columns], model[rows, :2, columns]
-        span = _span(features[rows, 0])
-        is_lit = (known[:, 0] > 16 * (self._unit or span / 255)) & (now[:, 0] > 0)
-        ratios = _arrays.sorted_finite(now[:, 0][is_lit] / known[:, 0][is_lit])
-        gain = float(ratios[len(ratios) // 2]) if 16 * len(ratios) > np.isfinite(now[:, 0]).sum() else 1.0
-        agreeing = np.count_nonzero(abs(ratios - gain) < 0.1 * gain)
-        if abs(gain - 1) < 0.03 or agreeing < _CONSENSUS * len(ratios):
-            gain = 1.0
-        if self._range is not None:
-            return gain, (self._range[1] - self._range[0]) / 255
-        # In a featureless scene the span is just the noise, and no measure of an object. Slopes show the
-        # noise, and hardly a change of scene.
-        noise = _core.noise_deviation((now[:, 1] - gain * known[:, 1]).ravel())
-        return gain, max(_MEMORY * gain * self._unit, span / 255, min(noise / 3.2, span / 16))
-
-
-def _span(grey: NDArray[np.float32]) -> float:
-    """What most values of some rows span, whatever outliers they have, or 0 if they are blank."""
-    image = _images.Image(grey.copy()[..., None], None, bands=False)
-    image = image._replace(mask=_core.usable_pixels(image))
-    (curve,) = _core.fit_scale([_core.Survey(image, samples=_SCALE_SAMPLES)])["curves"]
-    return float(_BODY_LEVELS * curve["unit"])
 
 
 def _check_scale(image: _images.Image) -> None:

@@ -5,6 +5,7 @@
 
 mod features;
 mod ghosts;
+mod lighting;
 
 use fearless_simd::prelude::*;
 use ndarray::{ArrayView2, ArrayView3, ArrayViewMut3};
