@@ -105,6 +105,20 @@ def test_computed_spots_are_not_lost_in_their_endless_tails(sigma):
     assert levels[squares > 16].max() < 60
 
 
+@pytest.mark.parametrize("noise", [0.4, 3])
+def test_a_rare_object_stands_out_beside_plain_classes(rng, noise):
+    image = np.rint(rng.normal(np.repeat([40, 80, 120], 200), noise, (600, 600)))
+    image[300:310, 500:510] = 250
+    levels = lf.features.intensity(image).astype(int)
+    assert levels[305, 505] - levels[:200, 400:].max() > 20
+
+
+def test_quiet_noise_is_not_stretched_beside_a_few_cells(rng):
+    image = np.rint(rng.normal(10, 0.4, (600, 600)))
+    image[300:310, 500:510] = 250
+    assert lf.features.intensity(image)[:200].std() < 12
+
+
 def test_a_drawing_keeps_its_shades_beside_no_data():
     image = np.repeat(np.repeat(np.arange(25).reshape(5, 5) * 7 % 4 * 10.0, 60, axis=0), 60, axis=1)
     shades = np.unique(lf.features.intensity(patched(image, -9999))[SCORED])

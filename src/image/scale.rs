@@ -32,7 +32,7 @@ pub(crate) struct Curve {
 
 impl From<(f64, f64)> for Scale {
     fn from((black, white): (f64, f64)) -> Self {
-        Self { curves: vec![Curve::linear(black, white)] }
+        Self { curves: vec![Curve::liclip(black, white)] }
     }
 }
 
@@ -97,7 +97,7 @@ impl Scale {
 }
 
 impl Curve {
-    fn linear(black: f64, white: f64) -> Self {
+    fn liclip(black: f64, white: f64) -> Self {
         Self::new(vec![(black, 0.0), (white, 255.0)], white / 255.0 - black / 255.0)
     }
 
@@ -135,13 +135,6 @@ pub(super) struct Ramps {
 /// Values are clipped to this after the gain, so that no product overflows.
 const FAR: f32 = 1e30;
 
-/// Clips to ±[`FAR`], with NaN at the low end on every instruction set.
-#[inline(always)]
-fn near(place: f32) -> f32 {
-    let place = if place > -FAR { place } else { -FAR };
-    if place < FAR { place } else { FAR }
-}
-
 impl Ramps {
     /// Levels are computed in whole groups of this many.
     pub const GROUP: usize = MAX_LANES;
@@ -178,6 +171,12 @@ impl Ramps {
     ) {
         let (lanes, out) = (S::f32s::LEN, &mut out[..values.len().next_multiple_of(Self::GROUP)]);
         let (origin, gain) = (self.origin as f32, self.gain as f32);
+        // A straight line needs only to be clipped. Comparisons put NaN at the low end on every instruction set.
+        let (low, high) = if self.ramps.len() == 1 { (0.0, 255.0) } else { (-FAR, FAR) };
+        let clip = |place: f32| {
+            let place = if place > low { place } else { low };
+            if place < high { place } else { high }
+        };
         // Single precision is three times as fast, where it loses nothing.
         if size_of::<T>() <= 4
             && gain.is_normal()
@@ -185,12 +184,12 @@ impl Ramps {
         {
             out.iter_mut()
                 .zip(values)
-                .for_each(|(out, value)| *out = near((value.into() as f32 - origin) * gain));
+                .for_each(|(out, value)| *out = clip((value.into() as f32 - origin) * gain));
         } else {
             let place = |value: T| ((value.into() - self.origin) * self.gain) as f32;
-            out.iter_mut().zip(values).for_each(|(out, value)| *out = near(place(value)));
+            out.iter_mut().zip(values).for_each(|(out, value)| *out = clip(place(value)));
         }
-        for out in out.chunks_exact_mut(4 * lanes) {
+        for out in out.chunks_exact_mut(4 * lanes).filter(|_| self.ramps.len() > 1) {
             let mut sums = [S::f32s::splat(simd, 0.0); 4];
             for &[start, slope, height] in &self.ramps {
                 for (part, sum) in sums.iter_mut().enumerate() {

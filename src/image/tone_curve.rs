@@ -16,13 +16,13 @@ const BINS: usize = 32;
 /// and the outermost ones are halved this many times more.
 const TAIL_HALVINGS: i32 = 4;
 /// A gap's cap, in widths of the body: with no pixels beyond it, and in addition for all of them.
-const CAP: (f64, f64) = (0.2, 20.0);
+const CAP: (f64, f64) = (0.15, 20.0);
 /// In the outermost shares, a gap and all those beyond it get this many of its caps together.
 const TAIL_CAPS: f64 = 2.0;
 /// Where the body is just noise, stretching it shows nothing. Then the cap is this many of its deviations.
 const CAP_OVER_NOISE: f64 = 50.0;
 /// The width of such a body, in deviations.
-const NOISE_WIDTH: f64 = 3.0;
+const NOISE_WIDTH: f64 = 4.0;
 /// The grey levels that a typical step between neighbours gets at least.
 const VISIBLE_STEP: f64 = 3.0;
 /// That floor is lowered by this many times what the gap has anyway, so that ordinary smooth areas are left alone.
@@ -79,8 +79,11 @@ pub(super) fn fit(surveys: &[&Survey], index: usize) -> Curve {
     if knots.len() < 2 {
         return Curve::new(vec![(0.0, 0.0), (1.0, 255.0)], 0.0);
     }
-    let seen = surveys.iter().map(|survey| survey.sample.seen).sum();
-    let widths = capped_gaps(&knots, body_width(&body), &sample, seen);
+    // In a drawing the few pixels that differ are edges, and not noise.
+    let noisy_share =
+        sample.len() as f64 / surveys.iter().map(|survey| survey.sample.seen).sum::<usize>().max(1) as f64;
+    let noise = noisy_share * noise_deviation(sample.iter().map(Pixel::step));
+    let widths = capped_gaps(&knots, typical_width(&body), noise);
     let floors = least_levels(&knots, &widths, &sample);
     let unit = unit_for(&widths, &floors);
     let mut level = 0.0;
@@ -157,7 +160,7 @@ fn with_tails(body: &[Quantile], surveys: &[&Survey], index: usize) -> Vec<Quant
 }
 
 /// The width that the body would have if all its gaps were like the median one. Ties have no gaps.
-fn body_width(body: &[Quantile]) -> f64 {
+fn typical_width(body: &[Quantile]) -> f64 {
     let inner = body
         .get(TAIL_HALVINGS as usize..body.len().saturating_sub(TAIL_HALVINGS as usize))
         .unwrap_or_default();
@@ -167,25 +170,31 @@ fn body_width(body: &[Quantile]) -> f64 {
     gaps.get(gaps.len().saturating_sub(1) / 2).map_or(f64::INFINITY, |median| median * gaps.len() as f64)
 }
 
-fn capped_gaps(knots: &[Quantile], body: f64, sample: &[Pixel], seen: usize) -> Vec<f64> {
-    let noise = noise_deviation(sample.iter().map(|pixel| pixel.step()));
-    // In a drawing the few pixels that differ are edges, and not noise.
-    let noisy_share = sample.len() as f64 / seen.max(1) as f64;
-    let least_cap = CAP_OVER_NOISE * noise * noisy_share * (NOISE_WIDTH * noise / body).min(1.0).powi(2);
-    let cap = |beyond: f64| least_cap.max(body * (CAP.0 + CAP.1 * beyond));
-    let capped =
-        |ends: &[Quantile]| (ends[1].value - ends[0].value).min(cap(ends[0].share.min(1.0 - ends[1].share)));
-    let mut widths: Vec<f64> = knots.windows(2).map(capped).collect();
-    // From each end inwards, so that a lamp with a wide range of its own takes little more than a flat patch.
-    for index in 0..widths.len() {
-        let outer = widths.len() - 1 - index;
-        for (tail, beyond) in
-            [(0..=index, knots[index].share), (outer..=widths.len() - 1, 1.0 - knots[outer + 1].share)]
-        {
-            let squeeze = TAIL_CAPS * cap(beyond) / widths[tail.clone()].iter().sum::<f64>();
-            if beyond < 1.0 / BINS as f64 && squeeze < 1.0 {
-                widths[tail].iter_mut().for_each(|width| *width *= squeeze);
-            }
+/// The gaps' widths: the body's are capped by its [`typical_width`], and the tails' by what that leaves of it.
+fn capped_gaps(knots: &[Quantile], typical: f64, noise: f64) -> Vec<f64> {
+    let cap = |body: f64, beyond: f64| {
+        let whiteness = (NOISE_WIDTH * noise / body).min(1.0);
+        (body * (CAP.0 + CAP.1 * beyond)).max(CAP_OVER_NOISE * noise * whiteness.powi(4))
+    };
+    let beyond = |index: usize| knots[index].share.min(1.0 - knots[index + 1].share);
+    let mut widths: Vec<f64> = knots.windows(2).map(|ends| ends[1].value - ends[0].value).collect();
+    let (inner, outer): (Vec<_>, Vec<_>) =
+        (0..widths.len()).partition(|&index| beyond(index) >= 1.0 / BINS as f64);
+    inner.iter().for_each(|&index| widths[index] = widths[index].min(cap(typical, beyond(index))));
+    let body: f64 = inner.iter().map(|&index| widths[index]).sum();
+    if body == 0.0 {
+        return widths;
+    }
+
+    let (low, high) = outer.split_at(outer.partition_point(|&index| index < inner[0]));
+    for tail in [low.to_vec(), high.iter().rev().copied().collect()] {
+        // From the end inwards, so that a lamp with a wide range of its own takes little more than a flat patch.
+        for (count, &index) in (1..).zip(&tail) {
+            let cap = cap(body, beyond(index));
+            widths[index] = widths[index].min(cap);
+            let squeeze =
+                (TAIL_CAPS * cap / tail[..count].iter().map(|&index| widths[index]).sum::<f64>()).min(1.0);
+            tail[..count].iter().for_each(|&index| widths[index] *= squeeze);
         }
     }
     widths
