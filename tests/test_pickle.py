@@ -120,3 +120,13 @@ def test_a_pickle_from_a_later_release_is_refused(monkeypatch):
         data = pickle.dumps(lf.Potts(1))
     with pytest.raises(ValueError, match=r"Potts was pickled in format 99.* upgrade labelfield"):
         pickle.loads(data)
+
+
+class Counting(lf.ForegroundDetector):
+    __slots__ = ("count",)
+
+
+def test_a_subclass_keeps_its_slots():
+    detector = Counting()
+    detector.count = 3
+    assert pickle.loads(pickle.dumps(detector)).count == 3

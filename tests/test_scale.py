@@ -113,6 +113,45 @@ def test_a_rare_object_stands_out_beside_plain_classes(rng, noise):
     assert levels[305, 505] - levels[:200, 400:].max() > 20
 
 
+def discs(radius):
+    y, x = np.mgrid[:256, :256]
+    centres = [(60, 60), (180, 80), (120, 200)]
+    return sum(label * (np.hypot(y - a, x - b) < radius) for label, (a, b) in enumerate(centres, 1))
+
+
+def is_same_partition(labels, truth):
+    commonest = np.array([np.bincount(labels[truth == label]).argmax() for label in np.unique(truth)])
+    return len(set(commonest)) == len(commonest) and (commonest[truth] == labels).mean() > 0.995
+
+
+@pytest.mark.parametrize("radius", [8, 15])
+@pytest.mark.parametrize(
+    ("ground", "shading", "contrast", "noise"), [(20, 10, 200, 1), (4000, 100, -3000, 5)]
+)
+def test_small_objects_outweigh_an_uneven_field(rng, radius, ground, shading, contrast, noise):
+    objects = (discs(radius) > 0).astype(int)
+    image = np.rint(rng.normal(ground + np.linspace(0, shading, 256) + contrast * objects, noise))
+    assert is_same_partition(lf.segment(image, classes=2).labels, objects)
+
+
+def test_small_objects_of_different_brightness_stay_apart(rng):
+    for _ in range(10):
+        image = rng.normal(np.array([100, 2000, 2400, 2800])[discs(15)], 5)
+        assert is_same_partition(lf.segment(image).labels, discs(15))
+
+
+@pytest.mark.parametrize("axes", [(0, 1), (1, 0)])
+@pytest.mark.parametrize("flaw", ["noisy band", "hot pixel"])
+def test_flat_bands_keep_their_shades_either_way_up(rng, axes, flaw):
+    image = np.repeat([0, 60, 120, 180, 240], 50)[:, None] + np.zeros(250)
+    if flaw == "noisy band":
+        image[:50] += rng.integers(0, 4, (50, 250))
+    else:
+        image[5, 5] = 65535
+    levels = lf.features.intensity(image.transpose(axes)).transpose(axes).astype(int)
+    assert np.diff(levels[25::50, 100]).min() > 25
+
+
 def test_quiet_noise_is_not_stretched_beside_a_few_cells(rng):
     image = np.rint(rng.normal(10, 0.4, (600, 600)))
     image[300:310, 500:510] = 250

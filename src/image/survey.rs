@@ -30,8 +30,6 @@ pub(crate) struct Sample {
     ///
     /// Flat areas are left out: saturation, borders and values for no data say nothing of the scene.
     pub runs: Vec<[f64; 3]>,
-    /// The number of runs, flat ones included.
-    pub seen: usize,
 }
 
 impl Survey {
@@ -137,7 +135,6 @@ impl Sample {
                 if mask.is_some_and(|mask| !(mask[pixel] & mask[pixel + 1] & mask[pixel + 2])) {
                     continue;
                 }
-                sample.seen += 1;
                 let channel = if image.has_bands || image.colours == 1 { 0 } else { ordinal % 3 };
                 let run = [0, 1, 2].map(|right| &values[(pixel + right) * channels + channel..][..image.curves()]);
                 if run[0].iter().zip(run[1]).any(|(a, b)| a != b) {

@@ -17,6 +17,8 @@ const BINS: usize = 32;
 const TAIL_HALVINGS: i32 = 4;
 /// A gap's cap, in widths of the body: with no pixels beyond it, and in addition for all of them.
 const CAP: (f64, f64) = (0.15, 20.0);
+/// Pixels beyond a gap that vary, by much less than the gap, are objects of the scene. They count this many times.
+const OBJECT_WEIGHT: f64 = 50.0;
 /// In the outermost shares, a gap and all those beyond it get this many of its caps together.
 const TAIL_CAPS: f64 = 2.0;
 /// Where the body is just noise, stretching it shows nothing. Then the cap is this many of its deviations.
@@ -31,8 +33,8 @@ const SLACK: f64 = 2.5;
 const TURNING_SHARE: f64 = 0.2;
 /// The widest dynamic range of the steps.
 const OCTAVES: usize = 22;
-/// From this many runs on, an image's single most extreme column is taken for a hot pixel's.
-const ENOUGH_RUNS: usize = 16;
+/// With more columns or runs than this, an image's single most extreme column is taken for a hot pixel's.
+const ENOUGH: usize = 16;
 /// Knots are dropped where that moves the curve by less than this many grey levels.
 const TOLERANCE: f64 = 0.4;
 
@@ -75,15 +77,15 @@ pub(super) fn fit(surveys: &[&Survey], index: usize) -> Curve {
     drop_negligible_steps(&mut sample);
     sample.sort_unstable_by(|a, b| a.value.total_cmp(&b.value));
     let body = quantiles(&sample);
-    let knots = with_tails(&body, surveys, index);
+    let mut knots = with_tails(&body, surveys, index, ENOUGH);
+    if knots.is_empty() {
+        // A lone dot on a blank page is all that there is to see.
+        knots = with_tails(&body, surveys, index, usize::MAX);
+    }
     if knots.len() < 2 {
         return Curve::new(vec![(0.0, 0.0), (1.0, 255.0)], 0.0);
     }
-    // In a drawing the few pixels that differ are edges, and not noise.
-    let noisy_share =
-        sample.len() as f64 / surveys.iter().map(|survey| survey.sample.seen).sum::<usize>().max(1) as f64;
-    let noise = noisy_share * noise_deviation(sample.iter().map(Pixel::step));
-    let widths = capped_gaps(&knots, typical_width(&body), noise);
+    let widths = capped_gaps(&knots, &sample, typical_width(&body));
     let floors = least_levels(&knots, &widths, &sample);
     let unit = unit_for(&widths, &floors);
     let mut level = 0.0;
@@ -93,6 +95,12 @@ pub(super) fn fit(surveys: &[&Survey], index: usize) -> Curve {
     });
     let points: Vec<_> = knots.iter().map(|knot| knot.value).zip([0.0].into_iter().chain(levels)).collect();
     Curve::new(simplified(&points), unit)
+}
+
+/// 1 for noise and detail. It is 0 for steps that go one way, as at a drawing's edges and the foot of a soft one.
+fn graininess(pixels: &[Pixel]) -> f64 {
+    let turning = pixels.iter().filter(|pixel| pixel.turns()).count() as f64 / pixels.len().max(1) as f64;
+    (turning / TURNING_SHARE).min(1.0)
 }
 
 /// Takes for flat what no sensor would resolve, such as the far tails of a computed Gaussian, which have no end.
@@ -113,7 +121,7 @@ fn drop_negligible_steps(sample: &mut Vec<Pixel>) {
 }
 
 fn quantiles(sample: &[Pixel]) -> Vec<Quantile> {
-    let Some(last) = sample.len().checked_sub(1) else { return Vec::new() };
+    let Some(last) = sample.len().checked_sub(1).filter(|&last| last >= 2) else { return Vec::new() };
     let tail = (1..=TAIL_HALVINGS).rev().map(|halvings| 0.5_f64.powi(halvings) / BINS as f64);
     let middle = (1..BINS).map(|bin| bin as f64 / BINS as f64);
     let shares = tail.clone().chain(middle).chain(tail.rev().map(|share| 1.0 - share));
@@ -128,7 +136,7 @@ fn quantiles(sample: &[Pixel]) -> Vec<Quantile> {
 /// Adds the columns' extremes that lie beyond the quantiles: at each end the last, the second last, the fourth…
 ///
 /// So a few bright objects get a knot of their own, even below hot pixels or a glint.
-fn with_tails(body: &[Quantile], surveys: &[&Survey], index: usize) -> Vec<Quantile> {
+fn with_tails(body: &[Quantile], surveys: &[&Survey], index: usize, enough: usize) -> Vec<Quantile> {
     let tail = |side: usize, edge: Option<&Quantile>| {
         let sign = [-1.0, 1.0][side];
         let mut beyond = Vec::new();
@@ -137,9 +145,9 @@ fn with_tails(body: &[Quantile], surveys: &[&Survey], index: usize) -> Vec<Quant
             let mut own: Vec<f64> =
                 survey.columns(index).map(|ends| sign * ends[side]).filter(is_beyond).collect();
             own.sort_unstable_by(f64::total_cmp);
-            own.truncate(
-                own.len().saturating_sub(usize::from(survey.runs(index).nth(ENOUGH_RUNS).is_some())),
-            );
+            if survey.columns(index).count().max(survey.runs(index).count()) > enough {
+                own.pop();
+            }
             beyond.extend(own);
         }
         beyond.sort_unstable_by(f64::total_cmp);
@@ -171,16 +179,21 @@ fn typical_width(body: &[Quantile]) -> f64 {
 }
 
 /// The gaps' widths: the body's are capped by its [`typical_width`], and the tails' by what that leaves of it.
-fn capped_gaps(knots: &[Quantile], typical: f64, noise: f64) -> Vec<f64> {
-    let cap = |body: f64, beyond: f64| {
-        let whiteness = (NOISE_WIDTH * noise / body).min(1.0);
-        (body * (CAP.0 + CAP.1 * beyond)).max(CAP_OVER_NOISE * noise * whiteness.powi(4))
-    };
+fn capped_gaps(knots: &[Quantile], sample: &[Pixel], typical: f64) -> Vec<f64> {
+    let grain = graininess(sample);
+    let noise = grain * noise_deviation(sample.iter().map(Pixel::step));
     let beyond = |index: usize| knots[index].share.min(1.0 - knots[index + 1].share);
+    let is_inner = |index: usize| beyond(index) >= 1.0 / BINS as f64;
+    let cap = |body: f64, index: usize| {
+        let whiteness = (NOISE_WIDTH * noise / body).min(1.0);
+        let objects = OBJECT_WEIGHT * grain * object_share(&knots[index..], sample);
+        // A large object outweighs the body without a wide gap, which would hide the weaker edges.
+        let weight = beyond(index).max(if is_inner(index) { objects.min(0.25) } else { objects });
+        (body * (CAP.0 + CAP.1 * weight)).max(CAP_OVER_NOISE * noise * whiteness.powi(4))
+    };
     let mut widths: Vec<f64> = knots.windows(2).map(|ends| ends[1].value - ends[0].value).collect();
-    let (inner, outer): (Vec<_>, Vec<_>) =
-        (0..widths.len()).partition(|&index| beyond(index) >= 1.0 / BINS as f64);
-    inner.iter().for_each(|&index| widths[index] = widths[index].min(cap(typical, beyond(index))));
+    let (inner, outer): (Vec<_>, Vec<_>) = (0..widths.len()).partition(|&index| is_inner(index));
+    inner.iter().for_each(|&index| widths[index] = widths[index].min(cap(typical, index)));
     let body: f64 = inner.iter().map(|&index| widths[index]).sum();
     if body == 0.0 {
         return widths;
@@ -189,15 +202,27 @@ fn capped_gaps(knots: &[Quantile], typical: f64, noise: f64) -> Vec<f64> {
     let (low, high) = outer.split_at(outer.partition_point(|&index| index < inner[0]));
     for tail in [low.to_vec(), high.iter().rev().copied().collect()] {
         // From the end inwards, so that a lamp with a wide range of its own takes little more than a flat patch.
+        let mut widest = 0.0;
         for (count, &index) in (1..).zip(&tail) {
-            let cap = cap(body, beyond(index));
-            widths[index] = widths[index].min(cap);
+            widest = cap(body, index).max(widest);
+            widths[index] = widths[index].min(widest);
             let squeeze =
-                (TAIL_CAPS * cap / tail[..count].iter().map(|&index| widths[index]).sum::<f64>()).min(1.0);
+                (TAIL_CAPS * widest / tail[..count].iter().map(|&index| widths[index]).sum::<f64>()).min(1.0);
             tail[..count].iter().for_each(|&index| widths[index] *= squeeze);
         }
     }
     widths
+}
+
+/// The share of the sample past the middle of the gap after `knots[0]` whose steps are small beside that gap.
+///
+/// Hot pixels and the edges of a flat patch cross the gap in one step, and so do not count.
+fn object_share(knots: &[Quantile], sample: &[Pixel]) -> f64 {
+    let (gap, middle) = (knots[1].value - knots[0].value, knots[0].value.midpoint(knots[1].value));
+    let (below, above) = sample.split_at(sample.partition_point(|pixel| pixel.value < middle));
+    let fewer = if below.len() < above.len() { below } else { above };
+    fewer.iter().map(|pixel| (1.0 - 4.0 * pixel.step() / gap).max(0.0)).sum::<f64>()
+        / sample.len().max(1) as f64
 }
 
 /// For each gap, the levels that make its median step visible, up to its share of the pixels.
@@ -217,9 +242,7 @@ fn least_levels(knots: &[Quantile], widths: &[f64], sample: &[Pixel]) -> Vec<f64
         let mut steps: Vec<f64> = inside.iter().map(Pixel::step).collect();
         let Some(middle) = steps.len().checked_sub(1).map(|last| last / 2) else { return 0.0 };
         let step = *steps.select_nth_unstable_by_key(middle, |step| step.to_bits()).1;
-        // Small steps that all go one way are the foot of a soft edge, and no detail.
-        let turning = inside.iter().filter(|pixel| pixel.turns()).count() as f64 / inside.len() as f64;
-        (most.min(VISIBLE_STEP * gap / step) * (turning / TURNING_SHARE).min(1.0) - slack).max(0.0)
+        (most.min(VISIBLE_STEP * gap / step) * graininess(inside) - slack).max(0.0)
     };
     knots.windows(2).zip(widths).map(least).collect()
 }

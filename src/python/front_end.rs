@@ -50,8 +50,8 @@ pub(super) fn usable_pixels<'py>(image: ImageArrays<'py>) -> PyResult<Option<Bou
 #[pyclass(frozen, module = "labelfield._core")]
 pub(super) struct Survey(pub survey::Survey);
 
-/// What [`survey_part`] gives: the first column, the runs that are not flat, the number seen, and the extremes.
-type Part<'py> = (usize, PyReadonlyArray2<'py, f64>, usize, PyReadonlyArray3<'py, f64>);
+/// What [`survey_part`] gives: the first column, the runs that are not flat and the extremes.
+type Part<'py> = (usize, PyReadonlyArray2<'py, f64>, PyReadonlyArray3<'py, f64>);
 
 #[pymethods]
 impl Survey {
@@ -66,14 +66,13 @@ impl Survey {
     fn of_parts(shape: [usize; 2], parts: &Bound<PyAny>) -> PyResult<Self> {
         survey::Survey::dense_enough(shape, SAMPLES, |step| {
             let parts: Vec<Part> = parts.call1((step,))?.extract()?;
-            let curves = parts.first().map_or(1, |part| part.3.as_array().dim().2);
+            let curves = parts.first().map_or(1, |part| part.2.as_array().dim().2);
             let mut whole = survey::Survey {
                 sample: Sample::default(),
                 extremes: survey::no_extremes(shape[1], curves).into(),
             };
-            for (column, runs, seen, extremes) in &parts {
+            for (column, runs, extremes) in &parts {
                 whole.sample.runs.extend(runs.as_array().outer_iter().map(|run| [run[0], run[1], run[2]]));
-                whole.sample.seen += seen;
                 let extremes = extremes.as_array();
                 for (end, combine) in [f64::min, f64::max].into_iter().enumerate() {
                     let mut columns =
@@ -105,18 +104,13 @@ pub(super) fn survey_part<'py>(
     step: usize,
     starts: Vec<usize>,
     width: usize,
-) -> PyResult<(usize, Floats<'py, ndarray::Ix2>, usize, Floats<'py, ndarray::Ix3>)> {
+) -> PyResult<(usize, Floats<'py, ndarray::Ix2>, Floats<'py, ndarray::Ix3>)> {
     let (py, image) = (image.py(), image.view());
     let (sample, extremes): (Sample, Array3<f64>) = run(py, |runtime| {
         let image = image.screen("image", runtime)?;
         Ok((Sample::of_part(&image, step, |row| starts[row], runtime)?, survey::extremes(&image, runtime)?))
     })?;
-    Ok((
-        starts[0] % width,
-        Array2::from(sample.runs).into_pyarray(py),
-        sample.seen,
-        extremes.into_pyarray(py),
-    ))
+    Ok((starts[0] % width, Array2::from(sample.runs).into_pyarray(py), extremes.into_pyarray(py)))
 }
 
 #[pyfunction]

@@ -11,7 +11,7 @@ _VERSION_1_MODULES = {
     ".features": "_extract _quantise _regions _wavelets",
     ".flow": "_optical_flow _paper",
     ".motion": "_foreground _result",
-    ".segmentation": "_blocks _merging _paper _result",
+    ".segmentation": "_blocks _merging _paper _result _seeds",
     ".stereo": "_diagnosis _paper _result",
 }
 
@@ -23,17 +23,25 @@ class Stored:
         super().__init_subclass__()
         cls.__module__ = module or cls.__module__
 
-    def __getstate__(self) -> tuple[int, dict[str, Any]]:
-        return VERSION, vars(self)
+    def __getstate__(self) -> dict[str, Any]:
+        return _merged(super().__getstate__()) | {"_format_version": VERSION}
 
-    def __setstate__(self, state: tuple[int, dict[str, Any]] | dict[str, Any]) -> None:
-        version, attributes = (1, state) if isinstance(state, dict) else state
+    def __setstate__(self, state: object) -> None:
+        attributes = _merged(state)
+        version = attributes.pop("_format_version", 1)
         if version > VERSION:
             raise ValueError(
                 f"this {type(self).__name__} was pickled in format {version}, and this release reads up to "
                 f"{VERSION}; upgrade labelfield"
             )
-        vars(self).update(attributes)
+        for name, value in attributes.items():
+            object.__setattr__(self, name, value)
+
+
+def _merged(state: Any) -> dict[str, Any]:
+    """Python gives the state of a subclass with `__slots__` in two parts."""
+    parts = state if isinstance(state, tuple) else [state]
+    return {name: value for part in parts if part for name, value in part.items()}
 
 
 def alias_version_1_modules() -> None:
