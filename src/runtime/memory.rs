@@ -7,6 +7,7 @@ use bytemuck::Pod;
 use memmap2::MmapMut;
 use ndarray::{ArrayView, ArrayViewMut, Dimension, IntoDimension, Ix1, Ix2, Ix3};
 
+use super::limits::available_memory;
 use super::process::{Process, Spare};
 use crate::{Error, Result};
 
@@ -136,14 +137,9 @@ pub fn require_memory(bytes: usize) -> Result<()> {
             return Err(Error::Memory { bytes });
         }
     }
-    if bytes <= UNCHECKED_BYTES || !sysinfo::IS_SUPPORTED_SYSTEM {
-        return Ok(());
-    }
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    let in_container = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
-    let available = system.available_memory().min(in_container.unwrap_or(u64::MAX)) + system.free_swap();
-    if bytes as u64 <= available { Ok(()) } else { Err(Error::Memory { bytes }) }
+    let fits =
+        bytes <= UNCHECKED_BYTES || available_memory().is_none_or(|available| bytes as u64 <= available);
+    if fits { Ok(()) } else { Err(Error::Memory { bytes }) }
 }
 
 /// Limits such as `ulimit -v` show only in a refusal. The pages are never touched.

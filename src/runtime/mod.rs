@@ -1,5 +1,6 @@
 //! What every job shares: the instruction set, threads, cancellation and recycled memory.
 
+mod limits;
 mod memory;
 mod process;
 mod settings;
