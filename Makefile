@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 SOURCES := Cargo.toml Cargo.lock $(shell find src -name '*.rs')
 
-.PHONY: demo test lint dist check-wheel bench build
+.PHONY: demo test lint dist check-wheel test-newest test-oldest bench build
 
 demo: build
 	$(BIN)/labelfield demo
@@ -35,6 +35,26 @@ check-wheel: dist
 	bin/pip install --quiet --disable-pip-version-check --no-compile "$$wheel[demo]"; \
 	ls lib/*/site-packages/labelfield/py.typed lib/*/site-packages/labelfield/_core.pyi; \
 	bin/labelfield demo
+
+# These run the Python tests from that one wheel, on other releases of Python and of each package.
+TESTS ?= tests
+UV := $(BIN)/uv --quiet
+WHEEL = "$$(ls dist/*-abi3-*.whl)[test]"
+
+# conda-forge has the newest Python. Without micromamba, uv fetches one.
+test-newest: dist
+	rm -rf target/newest
+	if command -v micromamba; then micromamba create --quiet --yes --prefix $(abspath target/newest) --channel conda-forge python; \
+	else $(UV) venv --managed-python --python cpython target/newest; fi
+	$(UV) pip install --python target/newest --only-binary :all: $(WHEEL)
+	target/newest/bin/python -m pytest $(TESTS)
+
+# Old releases warn of one another's deprecated names.
+test-oldest: dist
+	$(UV) venv --clear --python 3.11 target/oldest
+	$(UV) pip install --python target/oldest --only-binary :all: --resolution lowest-direct --requirements pyproject.toml --extra test
+	$(UV) pip install --python target/oldest --no-deps $(WHEEL)
+	target/oldest/bin/python -m pytest -W ignore::DeprecationWarning $(TESTS)
 
 bench: build
 	$(PIP) install --editable '.[bench]'

@@ -6,8 +6,8 @@ python examples/fast_marching.py [PICTURE]
 import sys
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 from skimage.data import coins
-from skimage.filters import gaussian
 
 import labelfield as lf
 
@@ -15,7 +15,7 @@ image = coins()
 seeds = np.zeros(image.shape, int)
 seeds[::76, ::8] = 1
 seeds[[55, 52, 50, 52, 52, 44], [45, 100, 155, 215, 276, 335]] = range(2, 8)
-is_bright = gaussian(image, 1) > gaussian(image, 40) + 0.05
+is_bright = gaussian_filter(image / 255, 1) > gaussian_filter(image / 255, 40, mode="nearest") + 0.05
 speeds = np.dstack([~is_bright] + [is_bright] * 6) + 0.001
 result = lf.fast_marching(seeds, speeds)
 

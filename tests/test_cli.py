@@ -75,10 +75,11 @@ def test_a_far_scene_fits_kittis_format(records, rng):
     assert records("stereo left.png right.png -o out.png")[0]["range"][0] == 0
 
 
-def test_a_warning_is_one_line(capsys):
-    assert main(shlex.split("stereo right.png left.png --range 0 30 -o out.pfm")) == 0
-    (line,) = capsys.readouterr().err.splitlines()
-    assert line.startswith("labelfield: warning: right.png")
+def test_a_warning_is_one_line_and_nothing_valid_is_an_error(capsys):
+    assert main(shlex.split("stereo right.png left.png --range 0 30 -o out.pfm")) == 1
+    warning, error = capsys.readouterr().err.splitlines()
+    assert warning.startswith("labelfield: warning: right.png")
+    assert error == "labelfield: error: right.png: no pixel of the result is valid"
 
 
 @pytest.mark.parametrize(
@@ -315,7 +316,7 @@ def test_a_mask_saved_as_jpeg(records, option):
 
 def test_a_mask_that_leaves_nothing_warns(records):
     lf.io.write_image("used.png", np.zeros((90, 150), bool))
-    (record,) = records("stereo left.png right.png --left-mask used.png -o out.pfm")
+    (record,) = records("stereo left.png right.png --left-mask used.png -o out.pfm", status=1)
     assert "used.png leaves out every pixel" in record["warnings"][0]
 
 

@@ -177,9 +177,8 @@ def test_a_mistake_gives_one_line_and_changes_nothing(capsys, line, message):
     assert contents() == before
 
 
-@pytest.mark.parametrize("module", ["dask", "zarr"])
-def test_a_missing_extra_says_how_to_install_it(monkeypatch, capsys, module):
-    monkeypatch.setitem(sys.modules, module, None)
+def test_a_missing_extra_says_how_to_install_it(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "dask", None)
     assert main(shlex.split("stereo left.tif right.npy --chunks 128 -o out.tif")) == 1
     assert "pip install 'labelfield[dask]'" in capsys.readouterr().err
 

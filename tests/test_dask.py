@@ -303,7 +303,7 @@ GREY = da.ones((40, 50), chunks=20)
         (lambda: lf.dask.match_stereo(GREY[GREY[:, 0] > 0], GREY), "unknown size"),
         (lambda: lf.dask.match_stereo("left.png", GREY), "left is 'left.png'"),
         (lambda: lf.dask.optical_flow(GREY * 1j, GREY), "real numbers"),
-        (lambda: lf.dask.optical_flow(da.ones((3, 40, 50)), GREY), "move its channels last"),
+        (lambda: lf.dask.optical_flow(da.ones((3, 40, 50)), GREY), "bands first"),
         (lambda: lf.dask.optical_flow(GREY, GREY, max_displacement=0), "max_displacement"),
         (lambda: lf.dask.optical_flow(GREY, GREY, value_range=(1, 0)), "value_range"),
         (lambda: lf.dask.optical_flow(np.random.default_rng(0).random((40, 50, 4)), GREY).compute(), "alpha"),

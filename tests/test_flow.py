@@ -72,7 +72,7 @@ def test_the_dtype_changes_nothing(pair):
     expected = lf.optical_flow(*pair).flow
     for convert in (
         lambda a: a / 255,
-        lambda a: a * np.uint16(16),
+        lambda a: a.astype(np.uint16) * 16,
         lambda a: np.dstack([a] * 3),
         np.asfortranarray,
     ):

@@ -144,7 +144,7 @@ def test_census_compares_each_neighbour(texture):
 )
 def test_each_job_that_finds_its_scale_ignores_the_dtype(motorcycle, name):
     image = motorcycle[0][150:300, 200:420, 1]
-    for same in image / 255, image * np.uint16(16):
+    for same in image / 255, image.astype(np.uint16) * 16:
         np.testing.assert_array_equal(JOBS[name](same), JOBS[name](image))
 
 
@@ -171,7 +171,7 @@ def test_a_masks_own_masked_pixels_are_not_used(rng):
     np.testing.assert_array_equal(lf.segment(image, mask=mask).valid, image >= 0.2)
 
 
-@pytest.mark.parametrize("stored", [lambda image: image / 255, lambda image: image * np.uint16(16)])
+@pytest.mark.parametrize("stored", [lambda image: image / 255, lambda image: image.astype(np.uint16) * 16])
 @pytest.mark.parametrize(
     "job",
     [

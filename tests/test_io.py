@@ -301,17 +301,20 @@ def test_animations(name):
     same(list(lf.io.read_frames(name)), np.array(images))
 
 
-def test_a_phone_video_is_upright_with_no_frame_repeated():
+def test_a_phone_video_is_upright_with_no_frame_repeated(tmp_path):
     frame = np.zeros((32, 48, 3), np.uint8)
     frame[:16, :16] = 255
     with av.open("a.mp4", "w") as container:
         stream = container.add_stream("h264", 30, width=48, height=32)
-        stream.set_display_rotation(-90)
         for time in 0, 1, 5, 6, 20:
             picture = av.VideoFrame.from_ndarray(frame)
             picture.pts = time
             container.mux(stream.encode(picture))
         container.mux(stream.encode())
+    movie = bytearray((tmp_path / "a.mp4").read_bytes())
+    matrix = movie.index(b"tkhd") + 44
+    movie[matrix : matrix + 20] = np.array([0, 65536, 0, -65536, 0], ">i4").tobytes()
+    (tmp_path / "a.mp4").write_bytes(movie)
     np.testing.assert_allclose(list(lf.io.read_frames("a.mp4")), [np.rot90(frame, -1)] * 5, atol=12)
 
 

@@ -102,7 +102,7 @@ def test_masks_and_class_values(landscape):
         (
             np.copy,
             {"image": np.ones((3, 160, 160))},
-            r"image has shape \(3, 160, 160\); expected \(160, 160\)",
+            r"image has shape \(3, 160, 160\), with its bands first",
         ),
         (np.copy, {"strength": -1}, "strength is -1"),
         (np.copy, {"spacing": (1, 1, 1)}, "spacing is"),

@@ -208,6 +208,8 @@ def test_a_progress_bar_that_raises_ends_the_job(shifted, monkeypatch, job):
 
 
 def test_importing_loads_nothing_heavy():
-    modules = run_python("import sys, labelfield; print(*sys.modules)").stdout.split()
+    modules = run_python(
+        "import sys, numpy; own = {*sys.modules}; import labelfield; print(*{*sys.modules} - own)"
+    ).stdout.split()
     assert "labelfield" in modules
     assert not {"scipy", "skimage", "tqdm", "PIL", "tifffile", "click", "numpy.ma"} & set(modules)

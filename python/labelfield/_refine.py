@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from ._input import _checks, _images
 from ._input._checks import Array, Mask, Spacing
 from ._input._images import Channels, Range
-from ._results import Drawable, Stored
+from ._results import Drawable, Located, Stored, located
 from .mrf import _contrast
 from .mrf._minimize import minimize
 from .mrf._model import Model
@@ -27,7 +27,7 @@ BYTES_PER_PIXEL, BYTES_PER_COST = 108, 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RefineResult(Drawable, Stored, module="labelfield"):
+class RefineResult(Drawable, Located, Stored, module="labelfield"):
     """What `refine` found."""
 
     labels: Array
@@ -96,7 +96,7 @@ def refine(
         alike = _contrast.similarities(guide, shape, 1, value_range)
         used = None if guide.mask is None else guide.mask.reshape(shape)
     solution = minimize(build_model(costs, used, alike, strength, distances), progress=progress)
-    return RefineResult(values[solution.labels], solution.valid)
+    return located(RefineResult(values[solution.labels], solution.valid), probabilities, image)
 
 
 def build_model(

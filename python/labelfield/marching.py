@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 from . import _core
 from ._input import _checks
 from ._input._checks import Mask, Spacing
-from ._results import Drawable, Stored
+from ._results import Drawable, Located, Stored, located
 
 _BYTES_PER_PIXEL = 28
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MarchingResult(Drawable, Stored, module="labelfield"):
+class MarchingResult(Drawable, Located, Stored, module="labelfield"):
     """What `fast_marching` found."""
 
     labels: NDArray[np.int32]
@@ -88,4 +88,4 @@ def fast_marching(
         _checks.integer("order", order, 1, 2),
         math.inf if is_endless else _checks.number("max_time", max_time, 0),
     )
-    return MarchingResult(*arrival)
+    return located(MarchingResult(*arrival), seeds, speed)

@@ -16,7 +16,7 @@ __all__ = ["bad_pixel_rate", "covering", "end_point_error", "f_measure", "iou", 
 def bad_pixel_rate(
     disparity: ArrayLike, truth: ArrayLike, *, threshold: float = 2.0, mask: ArrayLike | None = None
 ) -> float:
-    """The share of pixels that are off by more than `threshold`, or have no disparity (Middlebury, KITTI).
+    """The share of pixels that are off by more than `threshold`, or have no disparity (Middlebury).
 
     >>> bad_pixel_rate([[1, 5, np.nan, 4, 0]], [[1, 2, 3, 4, np.nan]])
     0.5
@@ -84,7 +84,7 @@ def matched_accuracy(labels: ArrayLike, truth: ArrayLike, *, mask: ArrayLike | N
 
 
 def covering(labels: ArrayLike, truth: ArrayLike, *, mask: ArrayLike | None = None) -> float:
-    """Each true segment's best IoU with a connected region of `labels`, averaged by area (BSDS).
+    """Each true segment's best IoU with a connected region of `labels`, averaged by area.
 
     Diagonal neighbours are connected. With several people's truths, take the mean of their scores.
 

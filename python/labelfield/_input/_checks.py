@@ -172,10 +172,14 @@ def spacing(value: Spacing, rank: int) -> list[float]:
 
 def hidden(value: object) -> Mask | None:
     """The elements that a `numpy.ma` array masks, if there are any."""
-    # Looking for the attribute spares plain arrays the import of numpy.ma.
-    if not hasattr(value, "_mask") or not np.ma.is_masked(value):
+    # Asking first spares plain arrays the import of numpy.ma.
+    if (
+        "numpy.ma" not in sys.modules
+        or not isinstance(value, np.ma.MaskedArray)
+        or not np.ma.is_masked(value)
+    ):
         return None
-    return np.asarray(value._mask)
+    return np.asarray(value.mask)
 
 
 def hidden_as_nan(value: object, array: Array) -> Array:

@@ -47,11 +47,22 @@ class AlphaCounts(NamedTuple):
     non_zero: int
 
 
-def check(name: str, image: ArrayLike, mask_name: str, mask: ArrayLike | None, channels: Channels) -> Image:
-    """Check one image, and gather every reason to mask a pixel into one mask."""
+def check(
+    name: str,
+    image: ArrayLike,
+    mask_name: str,
+    mask: ArrayLike | None,
+    channels: Channels,
+    *,
+    on_grid: bool = False,
+) -> Image:
+    """Check one image, and gather every reason to mask a pixel into one mask.
+
+    `on_grid` says that the spatial shape is already known to be right.
+    """
     check_channels(channels)
     pixels = _checks.real_array(name, image)
-    check_shape(name, pixels.shape, channels)
+    check_shape(name, pixels.shape, channels, on_grid)
     _checks.room(name, pixels.shape[:2], 2 * math.prod(pixels.shape[2:]))
     pixels = _checks.native(pixels, PIXEL_TYPES)
     pixels = pixels.reshape(*pixels.shape[:2], -1)
@@ -75,10 +86,12 @@ def check_on_grid(
     pixels = np.asanyarray(image)
     check_grid(name, pixels.shape, channels, shape)
     if len(shape) != 3:
-        return check(name, image, "mask", mask, channels)
+        return check(name, image, "mask", mask, channels, on_grid=True)
     rows, used = shape[0] * shape[1], _checks.mask("mask", mask, shape)
     stacked = pixels.reshape(rows, *pixels.shape[2:])
-    return check(name, stacked, "mask", None if used is None else used.reshape(rows, shape[2]), channels)
+    return check(
+        name, stacked, "mask", None if used is None else used.reshape(rows, shape[2]), channels, on_grid=True
+    )
 
 
 def check_pair(
@@ -139,12 +152,16 @@ def implied_channels(image: ArrayLike, rank: int, channels: Channels) -> Channel
     return channels or ("bands" if np.ndim(image) > rank and np.shape(image)[-1] > 4 else None)
 
 
-def check_shape(name: str, shape: tuple[int, ...], channels: Channels) -> None:
+def check_shape(name: str, shape: tuple[int, ...], channels: Channels, on_grid: bool = False) -> None:
     if len(shape) not in ((2,) if channels == "none" else (2, 3)):
         expected = '(H, W) with channels="none"' if channels == "none" else "(H, W) or (H, W, channels)"
         raise ValueError(f"{name} has shape {shape}; expected {expected}")
     if 0 in shape:
         raise ValueError(f"{name} is empty: it has shape {shape}")
+    # A few rows of very many bands are far rarer than an array from rasterio or torch.
+    if len(shape) == 3 and not on_grid and min(shape[1:]) >= max(4 * shape[0], 32):
+        volumes = "" if channels else ". A volume needs scribbles or probabilities of its shape"
+        raise ValueError(_bands_first(name, shape) + volumes)
     if len(shape) == 3 and shape[2] > 4 and channels != "bands":
         raise ValueError(
             f"{name} has shape {shape}; expected 1 to 4 channels on the last axis. "
@@ -154,8 +171,14 @@ def check_shape(name: str, shape: tuple[int, ...], channels: Channels) -> None:
 
 
 def check_grid(name: str, shape: tuple[int, ...], channels: Channels, grid: tuple[int, ...]) -> None:
+    if shape[: len(grid)] != grid and shape[1:] == grid:
+        raise ValueError(_bands_first(name, shape))
     if shape[: len(grid)] != grid or len(shape) > len(grid) + (channels != "none"):
         raise ValueError(f"{name} has shape {shape}; expected {grid}, and perhaps channels on a last axis")
+
+
+def _bands_first(name: str, shape: tuple[int, ...]) -> str:
+    return f"{name} has shape {shape}, with its bands first: pass np.moveaxis({name}, 0, -1); they go last"
 
 
 def count_alpha(image: Image) -> AlphaCounts:

@@ -1,6 +1,7 @@
 """What the objects that users hold have in common."""
 
+from ._coordinates import Located, located, located_like
 from ._drawing import Drawable
 from ._pickling import Stored
 
-__all__ = ["Drawable", "Stored"]
+__all__ = ["Drawable", "Located", "Stored", "located", "located_like"]

@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import click
 
@@ -39,15 +39,17 @@ def _command() -> None:
 
 @contextmanager
 def _tidy_when_killed() -> Iterator[None]:
-    """Unwind on a scheduler's SIGTERM as on Ctrl-C, so that no hidden draft stays on the disk."""
-    if threading.current_thread() is not threading.main_thread():
+    """Unwind on a scheduler's SIGTERM or a closed terminal as on Ctrl-C, so that no hidden draft stays."""
+    with ExitStack() as handlers:
+        for number in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
+            # Under nohup it stays ignored.
+            if (
+                threading.current_thread() is threading.main_thread()
+                and signal.getsignal(number) != signal.SIG_IGN
+            ):
+                before = signal.signal(number, lambda number, _: sys.exit(128 + number))
+                handlers.callback(signal.signal, number, before)
         yield
-        return
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)
 
 
 @_tidy_when_killed()

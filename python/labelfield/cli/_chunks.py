@@ -21,8 +21,8 @@ from ._tasks import Task
 # Dask would widen a result to the float64 of a plain NaN.
 UNKNOWN = np.float32(np.nan)
 _SIDE = 2048
-_WRITABLE = (*_tiff.SUFFIXES, ".npy")
-_READABLE = (*_WRITABLE, _image.ZARR)
+_WRITABLE = (*_tiff.WRITABLE, ".npy")
+_READABLE = (*_tiff.SUFFIXES, ".npy", _image.ZARR)
 
 option = click.option(
     "--chunks",
@@ -89,8 +89,7 @@ def run(task: Task, side: int, job: Callable[[Chunks], Facts], progress: bool) -
         raise ValueError("it is worked on in chunks, which make no preview; leave out --preview")
     if task.output.suffix.lower() not in _WRITABLE:
         raise ValueError(f"it is worked on in chunks, which need a .tif or .npy output, not {task.output}")
-    for module in "dask", "zarr":
-        _checks.installed(module, "dask")
+    _checks.installed("dask", "dask")
     import dask
     from tqdm.dask import TqdmCallback
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 from tqdm import tqdm
 
 from .. import ForegroundDetector, detect_motion, io, plot
@@ -45,14 +46,15 @@ def motion(
     def from_three(task: Task, _: bool) -> Facts:
         previous, current, following = _frames_of(task, bands)
         used, channels = _options.mask_of(task), _options.channels(current, bands)
-        found = detect_motion(previous, current, following, mask=used, channels=channels, **options).mask
+        result = detect_motion(previous, current, following, mask=used, channels=channels, **options)
+        found = result.mask
         io.write_labels(task.output, found, like=task.inputs[1])
         if task.preview:
             io.write_image(task.preview, plot.mask_colours(found, current), like=task.inputs[1])
-        return {"shape": found.shape, "moving": found.mean()}
+        return {"shape": found.shape, "moving": found.mean(), "valid": result.valid.mean()}
 
     def from_background(task: Task, progress: bool) -> Facts:
-        shares: list[float] = []
+        shares: list[tuple[float, float]] = []
 
         def masks() -> Iterator[Mask]:
             used, detector = _options.mask_of(task), None
@@ -60,15 +62,16 @@ def motion(
                 for frame in tqdm(_frames_of(task, bands), "motion", unit="frame", disable=not progress):
                     channels = _options.channels(frame, bands)
                     detector = detector or ForegroundDetector(channels=channels, **options)
-                    found = detector.update(frame, mask=used).mask
-                    shares.append(float(found.mean()))
-                    yield found
+                    result = detector.update(frame, mask=used)
+                    shares.append((result.mask.mean(), result.valid.mean()))
+                    yield result.mask
 
         _write(task, task.output, masks())
         if task.preview:
             marked = map(plot.mask_colours, io.read_frames(task.output), _frames_of(task, bands))
             _write(task, task.preview, tqdm(marked, "preview", len(shares), disable=not progress))
-        return {"frames": len(shares), "moving": sum(shares) / len(shares)}
+        moving, valid = np.mean(shares, axis=0)
+        return {"frames": len(shares), "moving": moving, "valid": valid}
 
     are_frames = len(paths) > 1 and any(map(_is_still, paths[:3]))
     if are_frames and len(paths) == 3:
@@ -87,7 +90,7 @@ def _write(task: Task, path: Path, frames: Iterable[Array]) -> None:
     else:
         source = task.inputs[0]
         with naming("read", source):
-            rate = _video.rate_of(source) if path.suffix.lower() in _video.SUFFIXES else _video.RATE
+            rate = _video.rate_of(source) if _frames.is_video(source) else _video.RATE
         io.write_frames(path, frames, rate=rate, like=source)
 
 
@@ -95,14 +98,16 @@ def _frames_of(task: Task, bands: bool) -> Iterator[Array]:
     source, *others = task.inputs
     if others:
         return (_options.read_input(path, bands) for path in task.inputs)
-    files = files_in(source, _image.SUFFIXES) if source.is_dir() else repeat(source)
+    files = files_in(source, _image.suffixes()) if source.is_dir() else repeat(source)
     return map(_options.as_input, io.read_frames(source), files, repeat(bands))
 
 
 def _is_still(path: Path) -> bool:
-    if path.is_dir() or path.suffix.lower() in _video.SUFFIXES:
+    if path.is_dir() or _frames.is_video(path):
         return False
     try:
+        if path.suffix.lower() == ".npy":
+            return _image.is_one_image(_image.mapped(path).shape)
         return len(list(islice(io.read_frames(path), 2))) == 1
     except USER_ERRORS:
         # Its task will say what is wrong.

@@ -58,7 +58,7 @@ def read_input(path: Path, bands: bool) -> Array:
 
 def as_input(image: Array, path: Path, bands: bool) -> Array:
     """An image for a job, which need not doubt a channel that the file's format says is alpha."""
-    if not bands and path.suffix.lower() in _pictures.SUFFIXES and image.shape[2:] in ((2,), (4,)):
+    if not bands and path.suffix.lower() in _pictures.suffixes() and image.shape[2:] in ((2,), (4,)):
         return np.dstack([image[..., :-1], (image[..., -1] > 0) * image[..., -1].max()])
     return image
 
@@ -73,7 +73,7 @@ def mask_of(task: Task, option: str = "mask") -> Mask | None:
 
 def read_mask(path: Path) -> Mask:
     image = io.read_image(path)
-    if path.suffix.lower() in (".jpg", ".jpeg"):
+    if path.suffix.lower() in _pictures.JPEG:
         # JPEG ripples around every edge, so its black is not 0.
         image = np.atleast_3d(image).max(axis=2) > image.max() // 2
     if not (used := as_mask(image)).any():

@@ -36,7 +36,10 @@ def run(tasks: Sequence[T], work: Callable[[T, bool], Facts], as_json: bool) -> 
             facts = facts | {"seconds": round(time.perf_counter() - start, 3)}
             record |= {role: str(path) for role, path in task.outputs.items()} | facts
             record["warnings"] = [complain(f"{task.inputs[0]}: {each.message}", "warning") for each in caught]
-            if not as_json:
+            if facts.get("valid") == 0:
+                failures += 1
+                record["error"] = complain(f"{task.inputs[0]}: no pixel of the result is valid")
+            elif not as_json:
                 say(f"{task.outputs.get('output', task.inputs[0])}: {describe(facts)}")
         if as_json:
             say(json.dumps(record))
@@ -50,8 +53,9 @@ def describe(facts: Facts) -> str:
 
 def say(line: str, is_error: bool = False) -> None:
     with tqdm.external_write_mode():
-        # A file's name need not be valid in any encoding.
-        click.echo(line.encode(errors="replace").decode(), err=is_error)
+        # A file's name need not be valid in the console's encoding, or in any.
+        encoding = (sys.stderr if is_error else sys.stdout).encoding or "utf-8"
+        click.echo(line.encode(encoding, errors="replace").decode(encoding), err=is_error)
 
 
 def complain(problem: object, kind: str = "error") -> str:

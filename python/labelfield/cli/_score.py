@@ -3,16 +3,17 @@
 import json
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import click
 import numpy as np
 
 from .. import io, metrics
-from .._input._checks import Mask
 from ..io import _image
 from . import _options
+from ._pairing import pairs
 from ._run import Facts, describe, run, say
-from ._tasks import Reading, pairs
+from ._tasks import Reading
 
 # In CDnet's truth this is shadow, which is background.
 _SHADOW = 50
@@ -61,22 +62,29 @@ def score(
             accuracy = metrics.matched_accuracy(found, true, mask=used)
             return {"matched_accuracy": accuracy, "covering": metrics.covering(found, true, mask=used)}
         masks = found != 0 if label is None else found == label, _read_object(truth)
+        if masks[1].mask.all():
+            return {"ignored": True}
         return {"f_measure": metrics.f_measure(*masks, mask=used), "iou": metrics.iou(*masks, mask=used)}
 
     scores: list[Facts] = []
 
     def work(task: Reading, _: bool) -> Facts:
-        scores.append(measure(*task.inputs))
-        return scores[-1]
+        if "ignored" not in (facts := measure(*task.inputs)):
+            scores.append(facts)
+        return facts
 
-    status = run([Reading(pair) for pair in pairs(paths, (*_image.SUFFIXES, ".flo"))], work, as_json)
+    status = run(
+        [Reading(pair) for pair in pairs(paths, {*_image.suffixes(), ".flo"}, may_be_renumbered=True)],
+        work,
+        as_json,
+    )
     if len(scores) > 1:
         means = {name: fmean(each[name] for each in scores) for name in scores[0]}
         say(json.dumps({"mean": means}) if as_json else f"Mean of {len(scores)}: {describe(means)}")
     return status
 
 
-def _read_object(path: Path) -> Mask:
+def _read_object(path: Path) -> Any:
     """A mask's truth, masked where it is to be ignored."""
     values = io.read_labels(path)
     if 1 < values.max() < _SHADOW:

@@ -9,10 +9,11 @@ import labelfield as lf
 
 from .. import io, plot
 from .._input._checks import Array
-from ..io import _image, _labels
-from . import _chunks, _options
+from .._input._images import implied_channels
+from ..io import _image, _volume
+from . import _chunks, _options, _volumes
 from ._run import Facts, run
-from ._tasks import PICTURES, Destination, Formats, Task, expand, named
+from ._tasks import PICTURES, Destination, Task, expand, named
 
 # The job's own, and the result's on its way to the file.
 _BYTES_PER_PIXEL = 48
@@ -20,11 +21,12 @@ _BYTES_PER_PIXEL = 48
 
 @click.command()
 @_options.inputs("IMAGES...")
-@_options.destination("A .png, .tif, .pgm or .npy.")
+@_options.destination("A .png, .tif, .pgm, .npy or .nii.gz.")
 @click.option("--classes", type=click.IntRange(1), metavar="N", help="By default, it picks the number.")
 @click.option("--scribbles", metavar="FILE", help="Strokes for each class, in numbers or colours.")
 @click.option("--unmarked", is_flag=True, help="With --scribbles, also find objects that no stroke touches.")
 @click.option("--example", "examples", metavar="FILE", multiple=True, help="One class's image; repeat it.")
+@_volumes.spacing_option
 @_options.mask
 @_options.bands
 @_chunks.option
@@ -35,24 +37,26 @@ def segment(
     scribbles: str | None,
     unmarked: bool,
     examples: tuple[str, ...],
+    spacing: _volumes.Spacing | None,
     mask: str | None,
     bands: bool,
     chunks: int | None,
 ) -> int:
     """Divide images into classes by colour and texture.
 
-    Classes count from 1, and masked pixels are 0.
+    Classes count from 1, and masked pixels are 0. A volume needs --scribbles that are a volume too.
 
     \b
     Examples:
       labelfield segment photo.jpg --scribbles strokes.png -o labels.png
       labelfield segment tiles/ --example sea.png --example land.png -o labels/
+      labelfield segment scan.nii.gz --scribbles marks.nii.gz -o organs.nii.gz
     """
     if sum(map(bool, (classes, scribbles, examples))) > 1:
         raise click.UsageError("give only one of --classes, --scribbles and --example")
     if unmarked and not scribbles:
         raise click.UsageError("--unmarked needs --scribbles")
-    files = expand(paths)
+    files = expand(paths, {*_image.suffixes(), *_volume.NIFTI})
     if not examples and (chunks or any(file.suffix.lower() == _image.ZARR for file in files)):
         raise click.UsageError("to work in chunks, give each class's --example")
     example_options = {f"example {number}": path for number, path in enumerate(examples, 1)}
@@ -70,7 +74,26 @@ def segment(
         )
         return files.write_labels(result, range(1, len(examples) + 1), 0)
 
+    def in_volume(task: Task, progress: bool) -> Facts:
+        _volumes.check_outputs(task)
+        voxels, steps = io.read_volume(task.inputs[0]).voxels, _volumes.spacing_of(task, spacing, 3)
+        result = lf.segment(
+            voxels,
+            scribbles=_volumes.read_marks(task.side_inputs["scribbles"]),
+            unmarked=unmarked,
+            spacing=steps,
+            mask=_volumes.mask_of(task),
+            channels=implied_channels(voxels, 3, "bands" if bands else None),
+            progress=progress,
+        )
+        _volumes.write_labels(task, result.labels, steps)
+        return _facts(result)
+
     def work(task: Task, progress: bool) -> Facts:
+        if scribbles and _are_a_volume(task.side_inputs["scribbles"]):
+            return in_volume(task, progress)
+        if _volume.is_volume(task.inputs[0]):
+            raise ValueError("it is a volume, which needs --scribbles that are a volume too")
         if examples and (side := _chunks.side_for(task, chunks, _BYTES_PER_PIXEL)):
             return _chunks.run(task, side, in_chunks, progress)
         image = _options.read_input(task.inputs[0], bands)
@@ -80,6 +103,7 @@ def segment(
             scribbles=io.read_scribbles(task.side_inputs["scribbles"], image=image) if scribbles else None,
             examples=read_examples(task) or None,
             unmarked=unmarked,
+            spacing=spacing or 1,
             mask=_options.mask_of(task),
             channels=_options.channels(image, bands),
             progress=progress,
@@ -88,9 +112,18 @@ def segment(
         if task.preview:
             colours = plot.segment_colours(result.labels, image, valid=result.valid)
             io.write_image(task.preview, colours, like=task.inputs[0])
-        found = np.count_nonzero(np.unique(result.labels))
-        return {"shape": result.labels.shape, "classes": int(found), "valid": result.valid.mean()}
+        return _facts(result)
 
-    sources, formats = named([[file] for file in files]), Formats(_labels.WRITABLE, ".png")
+    sources = named([[file] for file in files])
     side_inputs = {"scribbles": scribbles, "mask": mask, **example_options}
-    return run(to.tasks(sources, formats, PICTURES, **side_inputs), work, to.as_json)
+    return run(to.tasks(sources, _volumes.FORMATS, PICTURES, **side_inputs), work, to.as_json)
+
+
+def _are_a_volume(marks: Path) -> bool:
+    """Marks have few channels, so unlike bands they cannot be mistaken."""
+    return _volume.is_nifti(marks) or not _image.is_one_image((_image.header(marks) or [()])[0])
+
+
+def _facts(result: lf.SegmentResult) -> Facts:
+    found = np.count_nonzero(np.unique(result.labels))
+    return {"shape": result.labels.shape, "classes": int(found), "valid": result.valid.mean()}

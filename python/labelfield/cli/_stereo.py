@@ -13,8 +13,9 @@ from .._input import _checks
 from ..io import _disparity
 from ..stereo._match import Quality
 from . import _chunks, _options
+from ._pairing import pairs
 from ._run import Facts, run
-from ._tasks import Destination, Formats, Task, named, pairs
+from ._tasks import Destination, Formats, Task, named
 
 # The job's own, and the result's on its way to the file.
 _BYTES_PER_PIXEL = {"fast": 32, "accurate": 64}

@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import click
 
 from .._input import _checks
-from ..io import _frames, _image, _pictures, _tiff, _video
-from ..io._files import files_in, suffix_of
+from ..io import _frames, _image, _pictures, _tiff, _video, _volume
+from ..io._files import files_in, split_name, suffix_of
 
 _NAME = "{name}"
 
@@ -53,9 +54,17 @@ class Formats:
 
     known: Collection[str]
     default: str
+    takes_volumes: bool = False
+
+    def for_input(self, path: Path) -> "Formats":
+        # A file that cannot be read is its task's concern.
+        with suppress(ValueError, OSError):
+            if self.takes_volumes and _volume.is_volume(path):
+                return replace(self, default=".nii.gz" if _volume.is_nifti(path) else ".tif")
+        return self
 
 
-PICTURES = Formats((*_pictures.SUFFIXES, *_tiff.SUFFIXES), ".png")
+PICTURES = Formats((*_pictures.WRITABLE, *_tiff.WRITABLE), ".png")
 SEQUENCES = Formats((*_frames.WRITABLE, ""), "")
 
 
@@ -78,7 +87,7 @@ class Destination:
         many = len(sources) > 1
 
         def task_for(name: str, inputs: Sequence[Path]) -> Task:
-            output = _place(self.output, name, formats, many)
+            output = _place(self.output, name, formats.for_input(inputs[0]), many)
             preview = None if self.preview is None else _place(self.preview, name, previews, many)
             others = {option: _fill(path, name) for option, path in side_inputs.items() if path is not None}
             folders = frozenset(each.path for each in (output, preview) if each and each.is_folder)
@@ -95,34 +104,20 @@ class Destination:
         return tasks
 
 
-def expand(paths: Iterable[Path], suffixes: Collection[str] = _image.SUFFIXES) -> list[Path]:
-    """The files, with each folder's in its place."""
-    files = []
+def expand(paths: Iterable[Path], suffixes: Collection[str] | None = None) -> list[Path]:
+    """The files, with each folder's in its place: by default, its images."""
+    files, suffixes = [], suffixes or _image.suffixes()
     for path in paths:
         if not (found := files_in(path, suffixes) if _is_folder(path) else [path]):
-            raise click.UsageError(f"{path} holds no file that ends in {', '.join(suffixes)}")
+            raise click.UsageError(f"{path} holds no file that this command reads")
         files += found
     return files
-
-
-def pairs(paths: Sequence[Path], suffixes: Collection[str] = _image.SUFFIXES) -> list[tuple[Path, Path]]:
-    """The paths two by two. Two folders pair their files in natural order."""
-    if len(paths) % 2:
-        raise click.UsageError(f"expected inputs in pairs, but there is none to go with {paths[-1]}")
-    found: list[tuple[Path, Path]] = []
-    for first, second in zip(paths[::2], paths[1::2], strict=True):
-        firsts, seconds = expand([first], suffixes), expand([second], suffixes)
-        if len(firsts) != len(seconds):
-            counts = f"{first} has {len(firsts)} files and {second} has {len(seconds)}"
-            raise click.UsageError(f"{counts}; expected the same number")
-        found += zip(firsts, seconds, strict=True)
-    return found
 
 
 def named(groups: Sequence[Sequence[Path]]) -> list[tuple[str, Sequence[Path]]]:
     """Each group of inputs with its first file's name, or its folder's if only those differ."""
     firsts = [Path(os.path.abspath(group[0])) for group in groups]
-    names = [first.name if _is_folder(first) else first.stem for first in firsts]
+    names = [first.name if _is_folder(first) else split_name(first)[0] for first in firsts]
     if len(groups) > 1 and len(set(names)) == 1:
         names = [first.parent.name for first in firsts]
     return list(zip(names, groups, strict=True))
@@ -155,7 +150,7 @@ def _place(pattern: str, name: str, formats: Formats, many: bool) -> _Output:
         except ValueError as error:
             folder = ", or a folder" if "" in formats.known else ""
             raise click.UsageError(f"cannot write {path}: {error}{folder}") from None
-        if suffix in _video.SUFFIXES:
+        if suffix in _video.CONTAINERS:
             _checks.installed("av", "video")
     return _Output(path, is_folder)
 
@@ -164,7 +159,7 @@ def _check_overwrites(tasks: Sequence[Task]) -> None:
     inputs = {_identity(path) for task in tasks for path in (*task.inputs, *task.side_inputs.values())}
     outputs = set()
     for path in (path for task in tasks for path in task.outputs.values()):
-        frames = files_in(path, _image.SUFFIXES) if path.is_dir() else []
+        frames = files_in(path, _image.suffixes()) if path.is_dir() else []
         if inputs & {_identity(file) for file in (path, path.parent, *frames)}:
             raise click.UsageError(f"refusing to write {path}: that would change an input")
         if _identity(path) in outputs:

@@ -15,6 +15,7 @@ from .. import _core
 from .._input import _checks, _intensity
 from .._input._checks import Array
 from .._input._images import Channels, Image, Range
+from .._results import located
 from ..flow import FlowResult
 from ..flow._optical_flow import Quality
 from . import _raster
@@ -72,8 +73,9 @@ def optical_flow(
     block = 1 << depth + _BLOCK
     tiling = Tiling(pair[0].pixels, 2 * [reach + _CONTEXT * block // 2], block)
     job, fields = partial(_solve_chunk, quality, calibration), {"flow": (np.float32, 2), "valid": bool}
-    return LazyResult(
-        FlowResult, tiling.map(job, fields, coarse, *(raster.images(tiling) for raster in pair))
+    return located(
+        LazyResult(FlowResult, tiling.map(job, fields, coarse, *(raster.images(tiling) for raster in pair))),
+        first,
     )
 
 

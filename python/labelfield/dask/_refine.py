@@ -12,6 +12,7 @@ from .._input import _checks, _images, _intensity
 from .._input._checks import Array, Mask, Spacing
 from .._input._images import Channels, Image, Range
 from .._refine import RefineResult
+from .._results import located
 from ..mrf import _contrast
 from ..mrf._minimize import minimize
 from . import _raster
@@ -72,7 +73,7 @@ def refine(
         partial(_label, strength, distances, values, contrast),
         {"labels": values.dtype, "valid": bool},
     )
-    return LazyResult(RefineResult, tiling.map(job, fields, *inputs, images))
+    return located(LazyResult(RefineResult, tiling.map(job, fields, *inputs, images)), probabilities, image)
 
 
 def _check_guide(image: ArrayLike, used: da.Array, channels: Channels) -> Raster:

@@ -8,11 +8,13 @@ from typing import Any, Generic, TypeVar
 
 from dask.base import compute
 
-Result = TypeVar("Result")
+from .._results import Located, located_like
+
+Result = TypeVar("Result", bound=Located)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LazyResult(Generic[Result]):
+class LazyResult(Located, Generic[Result]):
     """The attributes of a job's usual result, with Dask arrays for its arrays."""
 
     _kind: type[Result]
@@ -27,7 +29,7 @@ class LazyResult(Generic[Result]):
 
     def compute(self, **options: Any) -> Result:
         """Run the job once, and gather the usual result in memory. `options` go to `dask.compute`."""
-        return self._kind(**compute(self._values, **options)[0])
+        return located_like(self._kind(**compute(self._values, **options)[0]), self)
 
     def __repr__(self) -> str:
         return f"LazyResult({self._kind.__name__}, shape={self.valid.shape}, chunks={self.valid.chunksize})"

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from .._input import _images, _intensity
 from .._input._checks import Array
 from .._input._images import Channels, Image, Range
+from .._results import located
 from ..segmentation import SegmentResult, _examples
 from ..segmentation._cells import pictures
 from . import _raster
@@ -44,7 +45,7 @@ def segment(
     classes = _examples.learn(pictures(checked, scale), _examples.cell_for(raster.shape))
     tiling = Tiling(raster.pixels, (_CONTEXT, _CONTEXT), _examples.CELL)
     job, fields = partial(_label, scale, classes), {"labels": np.int32, "valid": bool}
-    return LazyResult(SegmentResult, tiling.map(job, fields, raster.images(tiling)))
+    return located(LazyResult(SegmentResult, tiling.map(job, fields, raster.images(tiling))), image)
 
 
 def _label(

@@ -12,6 +12,7 @@ from .. import _core, pyramid
 from .._input import _checks, _intensity
 from .._input._checks import Array, Mask
 from .._input._images import Channels, Image, Range
+from .._results import located
 from ..stereo import StereoResult, StereoWarning
 from ..stereo._match import Quality
 from ..stereo._range import Disparities, check_range
@@ -62,7 +63,7 @@ def match_stereo(
     arrays = tiling.map(
         job, {"disparity": np.float32, "valid": bool}, *(raster.images(tiling) for raster in pair)
     )
-    return LazyResult(StereoResult, {**arrays, "disparity_range": (low, high)})
+    return located(LazyResult(StereoResult, {**arrays, "disparity_range": (low, high)}), left)
 
 
 def _calibrate(

@@ -10,7 +10,7 @@ from .. import _core
 from .._input import _checks, _images, _intensity
 from .._input._checks import Mask
 from .._input._images import Channels, Range
-from .._results import Drawable, Stored
+from .._results import Drawable, Located, Stored, located
 from .._runtime import core_progress
 from ._warp import check_flow
 
@@ -20,7 +20,7 @@ _BYTES_PER_PIXEL = 64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FlowResult(Drawable, Stored, module="labelfield"):
+class FlowResult(Drawable, Located, Stored, module="labelfield"):
     """Where each pixel of the first image goes."""
 
     flow: NDArray[np.float32]
@@ -80,4 +80,4 @@ def optical_flow(
         flow, valid = _core.optical_flow(
             *images, quality=quality, value_range=value_range, init=start, progress=report
         )
-    return FlowResult(flow, valid)
+    return located(FlowResult(flow, valid), first)

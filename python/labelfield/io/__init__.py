@@ -1,4 +1,4 @@
-"""Reading and writing images, labels, frames, disparity and flow. A file's suffix picks its format.
+"""Reading and writing images, labels, frames, volumes, disparity and flow. A file's suffix picks its format.
 
 Unknown values come back as NaN, or masked in an array of whole numbers. A write replaces the whole file or
 nothing, and values that the format cannot hold raise `ValueError`. Every error names the file.
@@ -9,17 +9,21 @@ from ._flow import read_flow, write_flow
 from ._frames import read_frames, write_frames
 from ._image import read_image, write_image
 from ._labels import read_labels, read_scribbles, write_labels
+from ._volume import Volume, read_volume, write_volume
 
 __all__ = [
+    "Volume",
     "read_disparity",
     "read_flow",
     "read_frames",
     "read_image",
     "read_labels",
     "read_scribbles",
+    "read_volume",
     "write_disparity",
     "write_flow",
     "write_frames",
     "write_image",
     "write_labels",
+    "write_volume",
 ]

@@ -7,7 +7,7 @@ from .._input import _checks
 from . import _image, _tiff, _values
 from ._files import PathLike, naming, suffix_of
 
-WRITABLE = (".pfm", ".png", *_tiff.SUFFIXES, ".npy")
+WRITABLE = (".pfm", ".png", *_tiff.WRITABLE, ".npy")
 SUFFIXES = (*WRITABLE, ".pgm")
 _KITTI_SCALE = 256
 
@@ -21,6 +21,8 @@ def read_disparity(path: PathLike, *, scale: float | None = None) -> NDArray[np.
     with naming("read", path) as file:
         suffix = suffix_of(file, SUFFIXES)
         stored = _image.only_page(file)
+        if suffix == ".png" and stored.shape[2:] in ((2,), (4,)):
+            stored = stored[..., :-1] * (stored[..., -1:] > 0)
         # Grey may be saved as colour.
         if stored.ndim == 3 and np.all(stored == stored[..., :1]):
             stored = stored[..., 0]

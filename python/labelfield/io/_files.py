@@ -7,10 +7,14 @@ import shutil
 import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from pathlib import Path
 from typing import BinaryIO
 
 PathLike = str | os.PathLike[str]
+
+# A number has a fraction only if it stands alone. In cam1.10 or 1.2.10, the dots part counters.
+_NUMBER = re.compile(r"((?<![^\W_]|\.)\d+\.\d+(?!\.?\d)|\d+)")
 
 
 class FileError(ValueError):
@@ -36,8 +40,14 @@ def naming(action: str, path: PathLike) -> Iterator[Path]:
         raise FileError(f"cannot {action} {file}: {str(error) or 'it is damaged'}") from error
 
 
+def split_name(path: Path) -> tuple[str, str]:
+    """The stem, and the suffix in lower case, which for a compressed file is two."""
+    stem, suffix = Path(path.stem or "."), path.suffix.lower()
+    return (stem.stem, stem.suffix.lower() + suffix) if suffix == ".gz" else (path.stem, suffix)
+
+
 def suffix_of(path: Path, known: Collection[str]) -> str:
-    if (suffix := path.suffix.lower()) not in known:
+    if (suffix := split_name(path)[1]) not in known:
         raise ValueError(f"expected a name that ends in {', '.join(known)}")
     return suffix
 
@@ -65,11 +75,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """A folder's files of these kinds, without hidden ones, and with ``2.png`` before ``10.png``."""
+    """A folder's files of these kinds, without hidden ones, in the order of their `name_parts`."""
+    files = (
+        file for file in folder.iterdir() if split_name(file)[1] in suffixes and not file.name.startswith(".")
+    )
+    return sorted(files, key=lambda file: (name_parts(split_name(file)[0]), file.name))
 
-    def order(file: Path) -> tuple[list[int | str], str]:
-        parts = re.split(r"(\d+)", file.stem.casefold())
-        return [int(part) if index % 2 else part for index, part in enumerate(parts)], file.name
 
-    files = (file for file in folder.iterdir() if file.suffix.lower() in suffixes)
-    return sorted((file for file in files if not file.name.startswith(".")), key=order)
+def name_parts(name: str) -> list[str | Decimal]:
+    """Its text and its numbers in turn, so that 2 comes before 10, and the time 0.25 before 0.3."""
+    return [Decimal(part) if index % 2 else part for index, part in enumerate(_NUMBER.split(name.casefold()))]

@@ -10,7 +10,7 @@ from .._input._checks import Array
 from . import _image, _tiff, _values
 from ._files import PathLike, naming, replacing, suffix_of
 
-SUFFIXES = (".flo", ".png", ".pfm", *_tiff.SUFFIXES, ".npy")
+SUFFIXES = (".flo", ".png", ".pfm", *_tiff.WRITABLE, ".npy")
 _FLO_HEADER = struct.Struct("<4sii")
 _FLO_TAG = b"PIEH"
 # In a .flo, anything from here on is unknown.
@@ -22,7 +22,7 @@ def read_flow(path: PathLike) -> NDArray[np.float32]:
     """(H, W, 2) flow from ``.flo``, KITTI's PNG, PFM, TIFF or ``.npy``, with NaN where it is unknown."""
     with naming("read", path) as file:
         suffix = suffix_of(file, SUFFIXES)
-        stored = _read_flo(file) if suffix == ".flo" else _image.only_page(file)
+        stored = _read_flo(file) if suffix == ".flo" else _image.only_page(file, indices=True)
         if suffix == ".png":
             if stored.dtype != np.uint16 or stored.shape[2:] != (3,):
                 raise ValueError("expected KITTI's three channels of 16 bits")

@@ -13,8 +13,7 @@ from .._input._checks import Array
 from . import _image, _tiff, _values, _video
 from ._files import PathLike, files_in, naming, replacing, suffix_of
 
-SUFFIXES = (*_video.SUFFIXES, *_image.SUFFIXES)
-WRITABLE = (*_video.CONTAINERS, *_tiff.SUFFIXES, ".npy")
+WRITABLE = (*_video.CONTAINERS, *_tiff.WRITABLE, ".npy")
 
 
 def read_frames(path: PathLike) -> Iterator[Array]:
@@ -28,15 +27,21 @@ def read_frames(path: PathLike) -> Iterator[Array]:
     return _stream(path)
 
 
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in _video.SUFFIXES and path.suffix.lower() not in _image.suffixes()
+
+
 def _stream(path: PathLike) -> Iterator[Array]:
     with naming("read", path) as source:
         frames: Iterator[Array]
         if source.is_dir():
-            frames = map(_image.read_image, files_in(source, _image.SUFFIXES))
-        elif (suffix := suffix_of(source, SUFFIXES)) == ".npy":
+            frames = map(_image.read_image, files_in(source, _image.suffixes()))
+        elif source.suffix.lower() == ".npy":
             frames = map(np.array, _image.mapped(source))
+        elif (found := _image.header(source)) and _image.is_one_image(found[0]):
+            frames = iter([_image.only_page(source)])
         else:
-            frames = _video.frames(source) if suffix in _video.SUFFIXES else _image.pages(source)
+            frames = _video.frames(source) if is_video(source) else _image.pages(source)
         if (first := next(frames, None)) is None or first.ndim < 2:
             raise ValueError("it holds no frames")
         yield first
@@ -85,7 +90,7 @@ def write_folder(folder: Path, frames: Iterable[ArrayLike]) -> None:
             names.add(name := f"{index:06}.png")
             _image.save(Path(drafts, name), frame)
         folder.mkdir(exist_ok=True)
-        if others := [file.name for file in files_in(folder, _image.SUFFIXES) if file.name not in names]:
+        if others := [file.name for file in files_in(folder, _image.suffixes()) if file.name not in names]:
             raise ValueError(f"it holds other images, such as {others[0]}, which would pass for frames")
         for name in names:
             Path(drafts, name).replace(folder / name)

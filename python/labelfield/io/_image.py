@@ -12,7 +12,9 @@ from .._input._checks import Array
 from . import _netpbm, _pictures, _tiff, _values
 from ._files import PathLike, naming, replacing, suffix_of
 
-SUFFIXES = (*_pictures.SUFFIXES, *_tiff.SUFFIXES, *_netpbm.SUFFIXES, ".npy")
+WRITABLE = (*_pictures.WRITABLE, *_tiff.WRITABLE, *_netpbm.WRITABLE, ".npy")
+# A third axis this short holds channels. No real frames are so narrow.
+_FEW_CHANNELS = 16
 # A folder that is one array, which only the command reads.
 ZARR = ".zarr"
 
@@ -20,8 +22,9 @@ ZARR = ".zarr"
 def read_image(path: PathLike) -> Array:
     """An image as it is displayed, in the file's own depth: (H, W), or (H, W, C) with any alpha last.
 
-    It reads PNG, JPEG, TIFF, GeoTIFF, PGM, PPM, PFM, BMP, WebP, GIF and ``.npy``. A GeoTIFF's no-data pixels
-    are NaN, or masked if it holds whole numbers. A file of several pages is for `read_frames`.
+    It reads TIFF, GeoTIFF, Netpbm, ``.npy``, and PNG, JPEG and whatever else imageio does. A GeoTIFF's
+    no-data pixels are NaN, or masked if it holds whole numbers. Several frames are for `read_frames` or
+    `read_volume`.
     """
     with naming("read", path) as file:
         return only_page(file)
@@ -36,16 +39,23 @@ def write_image(path: PathLike, image: ArrayLike, *, like: PathLike | None = Non
         save(file, _values.checked("image", image), like)
 
 
+def suffixes() -> frozenset[str]:
+    """Those of the files in a folder that count as images."""
+    return _pictures.suffixes() | {*_tiff.SUFFIXES, *_netpbm.SUFFIXES, ".npy"}
+
+
+def is_one_image(shape: tuple[int, ...]) -> bool:
+    """Whether an array is plainly an image, and not frames or a volume."""
+    return len(shape) < 3 or (len(shape) == 3 and shape[2] <= _FEW_CHANNELS)
+
+
 def pages(path: Path, indices: bool = False) -> Iterator[Array]:
     """Each image in a file. With `indices`, a palette is not applied."""
-    suffix = suffix_of(path, SUFFIXES)
-    if suffix in _pictures.SUFFIXES:
-        return _pictures.pages(path, indices)
-    if suffix in _tiff.SUFFIXES:
+    if (suffix := path.suffix.lower()) in _tiff.SUFFIXES:
         return _tiff.pages(path, indices)
     if suffix in _netpbm.SUFFIXES:
         return _netpbm.pages(path)
-    return iter([np.array(mapped(path))])
+    return iter([np.array(mapped(path))]) if suffix == ".npy" else _pictures.pages(path, indices)
 
 
 def mapped(path: Path) -> Array:
@@ -61,6 +71,8 @@ def header(path: Path) -> tuple[tuple[int, ...], int] | None:
 
 
 def only_page(path: Path, indices: bool = False) -> Array:
+    if path.suffix.lower() in _tiff.SUFFIXES and (bands := _tiff.image_of_bands(path)) is not None:
+        return bands
     found = list(itertools.islice(pages(path, indices), 2))
     if len(found) > 1:
         raise ValueError("it has several frames; expected one image")
@@ -70,7 +82,7 @@ def only_page(path: Path, indices: bool = False) -> Array:
 
 
 def save(path: Path, pixels: Array, like: PathLike | None = None) -> None:
-    suffix = suffix_of(path, SUFFIXES)
+    suffix = suffix_of(path, WRITABLE)
     with replacing(path) as file:
         if suffix == ".npy":
             np.save(file, _values.plain(pixels))

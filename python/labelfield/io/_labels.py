@@ -10,18 +10,19 @@ from .._input._checks import Array
 from . import _image, _paint, _tiff, _values
 from ._files import PathLike, naming, suffix_of
 
-WRITABLE = (".png", *_tiff.SUFFIXES, ".pgm", ".bmp", ".gif", ".npy")
+WRITABLE = (".png", *_tiff.WRITABLE, ".pgm", ".bmp", ".gif", ".npy")
 
 
 def read_labels(path: PathLike) -> Array:
     """A whole number for each pixel: its grey value, its palette index, or the number of its colour.
 
     Colours count from 1 by hue (red, yellow, green, cyan, blue, magenta), and then greys from dark to light.
-    A transparent or plain background is 0, and soft edges make no classes. No-data pixels are masked.
+    Their transparent or plain background is 0, and soft edges make no classes. Grey values and indices stay
+    as they are, whichever is transparent. No-data pixels are masked.
     """
     with naming("read", path) as file:
         stored = _image.only_page(file, indices=True)
-        return _paint.classes(stored) if _is_painted(file, stored) else _numbers(file, stored)
+        return _paint.classes(stored) if _is_painted(file, stored) else numbers(file, stored)
 
 
 def read_scribbles(path: PathLike, *, image: ArrayLike | None = None) -> Array:
@@ -33,9 +34,12 @@ def read_scribbles(path: PathLike, *, image: ArrayLike | None = None) -> Array:
     with naming("read", path) as file:
         stored = _image.only_page(file, indices=True)
         if not _is_painted(file, stored):
-            marks = np.ma.filled(_numbers(file, stored), 0)
-            if file.suffix.lower() == ".npy" or not _paint.looks_painted(marks):
+            marks = np.ma.filled(numbers(file, stored), 0)
+            if file.suffix.lower() == ".npy":
                 return marks
+            if not _paint.looks_painted(marks):
+                shown = _image.only_page(file)
+                return marks * (shown[..., -1] > 0) if shown.shape[2:] in ((2,), (4,)) else marks
         return _paint.classes(_image.only_page(file), None if image is None else np.asarray(image))
 
 
@@ -50,7 +54,7 @@ def write_labels(
         suffix = suffix_of(file, WRITABLE)
         given = _values.checked("labels", labels)
         if given.ndim != 2 and suffix != ".npy":
-            raise ValueError(f"labels has shape {given.shape}; expected (H, W), or a .npy for a volume")
+            raise ValueError(f"labels has shape {given.shape}; expected (H, W): use write_volume")
         _image.save(file, given if given.dtype == bool else compact(given, nodata, suffix), like)
 
 
@@ -73,10 +77,10 @@ def _is_painted(path: Path, stored: Array) -> bool:
     return bool(pixels[..., 3].min() < 255 or np.any(pixels[..., :3] != pixels[..., :1]))
 
 
-def _numbers(path: Path, stored: Array) -> Array:
-    values = stored if stored.ndim == 2 or path.suffix.lower() == ".npy" else stored[..., 0]
+def numbers(path: Path, stored: Array, rank: int = 2) -> Array:
+    values = stored if stored.ndim == rank or path.suffix.lower() == ".npy" else stored[..., 0]
     if values.dtype.kind != "f":
         return values.astype(np.uint8) if values.dtype == bool else values
     unknown = np.isnan(values)
-    numbers = _values.whole(np.where(unknown, 0, values), (np.int32, np.int64))
-    return np.ma.masked_array(numbers, unknown) if unknown.any() else numbers
+    whole = _values.whole(np.where(unknown, 0, values), (np.int32, np.int64))
+    return np.ma.masked_array(whole, unknown) if unknown.any() else whole

@@ -11,20 +11,20 @@ import uuid
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import dask.array as da
 import numpy as np
 import tifffile
-import zarr
 
 from .._input import _checks
 from .._input._checks import Array
 from . import _image, _tiff
 from ._files import naming, replacing
-
-Box = tuple[slice, ...]
+from ._orientation import upright
+from ._tiff_planes import Box
 
 
 def read(path: Path, side: int, rank: int, files: ExitStack) -> da.Array:
@@ -35,8 +35,12 @@ def read(path: Path, side: int, rank: int, files: ExitStack) -> da.Array:
     with naming("read", path):
         if (suffix := path.suffix.lower()) in _tiff.SUFFIXES:
             return _read_tiff(path, files.enter_context(tifffile.TiffFile(path)), side, rank)
-        stored = zarr.open_array(path, mode="r") if suffix == _image.ZARR else _image.mapped(path)
-        return _read_array(path, stored, side, rank)
+        if suffix != _image.ZARR:
+            return _read_array(path, _image.mapped(path), side, rank)
+        _checks.installed("zarr", "dask")
+        import zarr
+
+        return _read_array(path, zarr.open_array(path, mode="r"), side, rank)
 
 
 def _read_array(path: Path, stored: Any, side: int, rank: int) -> da.Array:
@@ -46,34 +50,41 @@ def _read_array(path: Path, stored: Any, side: int, rank: int) -> da.Array:
 
 
 def _read_tiff(path: Path, tiff: tifffile.TiffFile, side: int, rank: int) -> da.Array:
-    if (frames := _tiff.frames(tiff)) is None:
-        return _read_array(path, _stored(path, tiff.series[0]), side, rank)
+    tiff.filehandle.set_lock(True)
+    array = _tiff.saved_array(tiff)
+    if array is not None and (array.ndim == 4 or (rank != 3 and _tiff.has_bands_last(array.shape))):
+        return _read_saved_array(path, array, side, rank)
+    frames = _tiff.frames(tiff)
     if len(frames) == 1:
-        return _read_page(path, *frames[0], side)
+        return _read_frame(path, frames[0], side)
     if rank == 2:
         raise ValueError("it has several frames; expected one image")
+    if rank == -1 and len(frames[0]) * frames[0][0].page.samplesperpixel == 1:
+        # A page for each class.
+        return _read_frame(path, [plane for (plane,) in frames], side)
     side = _side_in(3, side)
-    return da.stack([_read_page(path, *frame, side) for frame in frames]).rechunk({0: side})
+    return da.stack([_read_frame(path, frame, side) for frame in frames]).rechunk({0: side})
 
 
-def _read_page(path: Path, page: tifffile.TiffPage, mask: tifffile.TiffPage | None, side: int) -> da.Array:
-    _tiff.check_length(page)
-    stored, used = _stored(path, page), None if mask is None else _stored(path, mask)
+def _read_saved_array(path: Path, array: tifffile.TiffPageSeries, side: int, rank: int) -> da.Array:
+    """Its pages are its last two axes."""
+    if array.dataoffset is not None:
+        return _read_array(path, tifffile.memmap(path, mode="r"), side, rank)
+    numbers, pages = np.arange(len(array)).reshape(array.shape[:-2]), list(array)
 
     def part(box: Box) -> Array:
-        values = stored[:, *box[:2]] if page.axes == "SYX" else stored[box[:2]]
-        return _tiff.pixels_of(page, values, None if used is None else used[box[:2]], indices=False)
+        wanted = numbers[box[:-2]]
+        planes = np.stack([pages[number].asarray()[box[-2:]] for number in wanted.flat])  # type: ignore[union-attr]
+        return planes.reshape(*wanted.shape, *planes.shape[1:])
 
-    shape = (page.imagelength, page.imagewidth, *part((slice(1), slice(1))).shape[2:])
-    return _tiff.upright(_lazy(path, part, shape, side, 2), page)
+    return _lazy(path, part, array.shape, side, rank)
 
 
-def _stored(path: Path, source: tifffile.TiffPage | tifffile.TiffPageSeries) -> Any:
-    """An array that reads no more than is asked of it, even from one long uncompressed strip."""
-    if isinstance(source, tifffile.TiffPage) and source.is_memmappable:
-        dtype = np.dtype(source.dtype).newbyteorder(source.parent.byteorder)
-        return np.memmap(path, dtype, "r", source.dataoffsets[0], source.shape)
-    return zarr.open_array(source.aszarr(), mode="r")
+def _read_frame(path: Path, frame: _tiff.Frame, side: int) -> da.Array:
+    for plane in frame:
+        plane.check_length()
+    shape = (*frame[0].shape, *_tiff.read(frame, (slice(1), slice(1))).shape[2:])
+    return upright(_lazy(path, partial(_tiff.read, frame), shape, side, 2), _tiff.orientation(frame))
 
 
 def _side_in(rank: int, side: int) -> int:

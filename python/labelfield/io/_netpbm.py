@@ -1,6 +1,8 @@
 """PGM, PPM and PFM."""
 
+import os
 from collections.abc import Iterator
+from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,19 +13,39 @@ from .._input._checks import Array
 from . import _values
 
 _CHANNELS: dict[str, list[tuple[int, ...]]] = {".pgm": [()], ".ppm": [(3,)], ".pfm": [(), (3,)]}
-SUFFIXES = tuple(_CHANNELS)
+WRITABLE = tuple(_CHANNELS)
+SUFFIXES = (*WRITABLE, ".pnm", ".pam")
+_LONGEST_HEADER = 4096
 
 
 def pages(path: Path) -> Iterator[Array]:
-    with netpbmfile.NetpbmFile(path) as file:
-        is_float = file.dtype.kind == "f"
-        if is_float:
-            # netpbmfile takes data that start with a newline's byte for part of the header.
-            start = path.stat().st_size - 4 * file.height * file.width * file.depth
-            file.dataoffset = max(len(file.header.rstrip()) + 1, min(start, file.dataoffset))
-        pixels = file.asarray().astype(file.dtype.newbyteorder("="))
-        for page in pixels if file.frames > 1 else [pixels]:
-            yield page[::-1].copy() if is_float else page
+    """Each image has a header of its own, and netpbmfile reads only the first."""
+    with path.open("rb") as source:
+        while True:
+            start, head = source.tell(), netpbmfile.NetpbmFile(BytesIO(source.read(_LONGEST_HEADER)))
+            source.seek(start)
+            if head.magicnumber not in ("P5", "P6", "P7"):
+                yield from _frames(source.read())
+                return
+            yield from _frames(
+                source.read(head.dataoffset + head.height * head.width * head.depth * head.dtype.itemsize)
+            )
+            rest = source.read(_LONGEST_HEADER)
+            if not rest.strip():
+                return
+            source.seek(-len(rest.lstrip()), os.SEEK_CUR)
+
+
+def _frames(data: bytes) -> Iterator[Array]:
+    file = netpbmfile.NetpbmFile(BytesIO(data))
+    is_float = file.dtype.kind == "f"
+    if is_float:
+        # netpbmfile takes data that start with a newline's byte for part of the header.
+        start = len(data) - 4 * file.height * file.width * file.depth
+        file.dataoffset = max(len(file.header.rstrip()) + 1, min(start, file.dataoffset))
+    pixels = file.asarray().astype(file.dtype.newbyteorder("="))
+    for page in pixels if file.frames > 1 else [pixels]:
+        yield page[::-1].copy() if is_float else page
 
 
 def write(file: BinaryIO, pixels: Array, suffix: str) -> None:

@@ -1,62 +1,101 @@
-"""PNG, JPEG, BMP, WebP and GIF."""
+"""Ordinary pictures, and any other format that imageio reads."""
 
+import functools
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import imagecodecs
+import imageio.v3 as iio
 import numpy as np
-from PIL import Image, ImageOps, ImageSequence
+from imageio.config import known_extensions
+from PIL import Image
 
 from .._input._checks import Array
 from . import _values
+from ._orientation import upright
 
-# Pillow's name for each suffix, the channel counts that the format holds, and how to save it.
-_FORMATS: dict[str, tuple[str, tuple[int, ...], dict[str, int]]] = {
-    ".png": ("PNG", (1, 2, 3, 4), {}),
-    ".jpg": ("JPEG", (1, 3), {"quality": 95, "subsampling": 0}),
-    ".jpeg": ("JPEG", (1, 3), {"quality": 95, "subsampling": 0}),
-    ".bmp": ("BMP", (1, 3), {}),
-    ".webp": ("WEBP", (1, 3, 4), {"lossless": True, "exact": True}),
-    ".gif": ("GIF", (1, 3), {"optimize": False}),
+JPEG = (".jpg", ".jpeg", ".jpe", ".jfif")
+# The channel counts that each format holds, and how to save it with the least loss.
+_WRITERS: dict[str, tuple[tuple[int, ...], dict[str, Any]]] = {
+    ".png": ((1, 2, 3, 4), {}),
+    **dict.fromkeys(JPEG, ((1, 3), {"quality": 95, "subsampling": 0})),
+    ".bmp": ((1, 3), {}),
+    ".webp": ((1, 3, 4), {"lossless": True, "exact": True}),
+    ".gif": ((1, 3), {"optimize": False}),
 }
-SUFFIXES = tuple(_FORMATS)
+WRITABLE = tuple(_WRITERS)
 _PNG_DEPTH = 24
 
 
+@functools.cache
+def suffixes() -> frozenset[str]:
+    """Those of the pictures that Pillow reads."""
+    formats = Image.registered_extensions().items()
+    return frozenset(suffix for suffix, name in formats if Image.MIME.get(name, "").startswith("image/"))
+
+
 def pages(path: Path, indices: bool) -> Iterator[Array]:
+    """With `indices`, a palette or a transparent value is not applied."""
+    suffix = path.suffix.lower()
+    # An open file, since imageio takes some names for addresses.
     with path.open("rb") as file:
+        if suffix in known_extensions and suffix not in suffixes():
+            yield from iio.imiter(file, extension=suffix)
+            return
         header = file.read(_PNG_DEPTH + 1)
-    # Pillow reads 16-bit colour as 8 bits.
-    if header.startswith(b"\x89PNG") and header[_PNG_DEPTH:] == b"\x10":
-        yield imagecodecs.png_decode(path.read_bytes())
-        return
-    with Image.open(path, formats=[name for name, _, _ in _FORMATS.values()]) as image:
-        mode = _mode(image, indices)
-        # A camera's JPEG may hide a thumbnail or a gain map as a second frame.
-        for page in [image] if image.format == "MPO" else ImageSequence.Iterator(image):
-            pixels = np.array(ImageOps.exif_transpose(page).convert(mode))
-            # An animated WebP declares alpha just to patch one frame onto the last.
-            is_opaque = image.format == "WEBP" and mode == "RGBA" and pixels[..., 3].min() == 255
-            yield pixels[..., :3].copy() if is_opaque else pixels
+        file.seek(0)
+        try:
+            opened: Any = iio.imopen(file, "r", plugin="pillow")
+        except OSError as error:
+            raise ValueError(
+                str(error.__cause__).replace(repr(file), "it") if error.__cause__ else error
+            ) from error
+        with opened as picture:
+            is_png, facts = header.startswith(b"\x89PNG"), picture.metadata(index=0)
+            # That omits the orientation. Asking for everything fails on a BMP's palette, and BMP has none.
+            if is_png or facts["mode"] != "P":
+                facts = picture.metadata(index=0, exclude_applied=False)
+            found: Iterator[Array]
+            if is_png and header[_PNG_DEPTH:] == b"\x10":
+                # Pillow reads 16-bit colour as 8 bits.
+                found = iter([_deep_png(path, indices and "transparency" in facts)])
+            elif "mp" in facts:
+                # A camera's JPEG may hide a thumbnail or a gain map as a second frame.
+                found = iter([picture.read(index=0, mode=_mode(facts, indices))])
+            else:
+                found = picture.iter(mode=_mode(facts, indices))
+            for pixels in found:
+                # An animated WebP declares alpha just to patch one frame onto the last.
+                is_opaque = suffix == ".webp" and pixels.shape[2:] == (4,) and pixels[..., 3].min() == 255
+                yield np.ascontiguousarray(
+                    upright(pixels[..., :3] if is_opaque else pixels, facts.get("Orientation", 1))
+                )
 
 
-def _mode(image: Image.Image, indices: bool) -> str:
-    # Any transparency but that of entry 0 comes from an editor, whose palette is in no order.
-    if indices and image.mode in ("P", "L") and image.info.get("transparency", 0) == 0:
-        return image.mode
-    return ("L" if image.mode in ("1", "L", "LA") else "RGB") + "A" * image.has_transparency_data
+def _deep_png(path: Path, drops_alpha: bool) -> Array:
+    pixels: Array = imagecodecs.png_decode(path.read_bytes())
+    return pixels if not drops_alpha else pixels[..., 0] if pixels.shape[2] == 2 else pixels[..., :3]
+
+
+def _mode(facts: dict[str, Any], indices: bool) -> str:
+    """Pillow's name for how the picture is displayed."""
+    mode: str = facts["mode"]
+    if mode[0] in "IF" or (indices and mode in ("P", "L")):
+        return mode
+    has_alpha = "transparency" in facts or mode in ("LA", "PA", "RGBA")
+    return ("L" if mode in ("1", "L", "LA") else "RGB") + "A" * has_alpha
 
 
 def write(file: BinaryIO, pixels: Array, suffix: str) -> None:
-    name, channels, options = _FORMATS[suffix]
+    channels, options = _WRITERS[suffix]
     if (1 if pixels.ndim == 2 else pixels.shape[2]) not in channels:
         raise ValueError(f"the format cannot hold {pixels.shape[2]} channels: write a .tif")
-    if name == "PNG":
+    if suffix == ".png":
         pixels = np.ascontiguousarray(_values.whole(pixels, (np.uint8, np.uint16)))
         file.write(imagecodecs.png_encode(pixels))
         return
-    image = Image.fromarray(_values.whole(pixels, (np.uint8,)))
-    if name == "GIF" and image.getcolors(256) is None:
+    pixels = _values.whole(pixels, (np.uint8,))
+    if suffix == ".gif" and Image.fromarray(pixels).getcolors(256) is None:
         raise ValueError("the format cannot hold more than 256 colours: write a .png")
-    image.save(file, name, **options)
+    file.write(iio.imwrite("<bytes>", pixels, plugin="pillow", extension=suffix, is_batch=False, **options))

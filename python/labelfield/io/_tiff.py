@@ -1,109 +1,142 @@
 """TIFF and GeoTIFF."""
 
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
-from tifffile import PHOTOMETRIC
+from imageio.config import extension_list
 
 from .._input import _checks
 from .._input._checks import Array
 from ._files import PathLike, naming
+from ._orientation import upright
+from ._tiff_planes import NODATA_TAG, Box, Plane
 
-SUFFIXES = (".tif", ".tiff")
+WRITABLE = (".tif", ".tiff")
+SUFFIXES = tuple(
+    sorted({*WRITABLE, *(each.extension for each in extension_list if each.priority[0] == "tifffile")})
+)
+# Past this many bytes, a classic TIFF's offsets may overflow.
+CLASSIC_SIZE = 2**31
 # Pixel scale, tie points, transformation, the three tables of geo keys, and rational polynomials.
 _GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
-_NODATA_TAG = 42113
-# tifffile saves an (H, W, bands) array as H pages of W rows. No real frames are this narrow.
-_NARROW = 16
-# Past this many bytes, a classic TIFF's offsets may overflow.
-_CLASSIC_SIZE = 2**31
+
+# A plane, or one for each channel.
+Frame = list[Plane]
 
 
 def pages(path: Path, indices: bool) -> Iterator[Array]:
     with tifffile.TiffFile(path) as tiff:
-        if (found := frames(tiff)) is None:
-            yield tiff.asarray()
-        for page, mask in found or ():
-            check_length(page)
-            used = None if mask is None else mask.asarray()
-            yield upright(pixels_of(page, page.asarray(), used, indices), page)
+        if (array := saved_array(tiff)) is not None and array.ndim == 4:
+            yield from array.asarray()
+        else:
+            yield from (upright(read(frame, indices=indices), orientation(frame)) for frame in frames(tiff))
+
+
+def image_of_bands(path: Path) -> Array | None:
+    """The image, if the file is an (H, W, bands) array that tifffile saved as H pages."""
+    with tifffile.TiffFile(path) as tiff:
+        array = saved_array(tiff)
+        return array.asarray() if array is not None and has_bands_last(array.shape) else None
+
+
+def has_bands_last(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 3 and shape[2] < min(shape[:2])
+
+
+def is_stack(path: Path) -> bool:
+    with tifffile.TiffFile(path) as tiff:
+        array = saved_array(tiff)
+        return len(frames(tiff)) > 1 if array is None else not has_bands_last(array.shape)
+
+
+def volume(path: Path, indices: bool) -> Array:
+    with tifffile.TiffFile(path) as tiff:
+        if {"T", "Z"} <= set(tiff.series[0].axes):
+            raise ValueError("it has a volume for each of several times; expected one")
+    planes = list(pages(path, indices))
+    return np.ma.stack(planes) if any(map(np.ma.isMaskedArray, planes)) else np.stack(planes)
 
 
 def header(path: Path) -> tuple[tuple[int, ...], int]:
-    """The shape, with any pages first and any bands last, and the bytes of a value."""
+    """The shape, with any frames first and any bands last, and the bytes of a value."""
     with tifffile.TiffFile(path) as tiff:
-        if not (found := frames(tiff)):
-            return tiff.series[0].shape, tiff.series[0].dtype.itemsize
-        page = found[0][0]
-        shape = (len(found), page.imagelength, page.imagewidth, page.samplesperpixel)
-        return shape[len(found) == 1 :], np.dtype(page.dtype).itemsize
+        if (array := saved_array(tiff)) is not None:
+            return array.shape, array.dtype.itemsize
+        first, *others = frames(tiff)
+        shape = (1 + len(others), *first[0].shape, len(first) * first[0].page.samplesperpixel)
+        return shape[not others :], np.dtype(first[0].page.dtype).itemsize
 
 
-def frames(tiff: tifffile.TiffFile) -> list[tuple[tifffile.TiffPage, tifffile.TiffPage | None]] | None:
-    """Each frame's page and that of its mask, or None if the pages are the rows of one image."""
-    # Overviews and thumbnails are not frames.
-    found = [page for page in (each.aspage() for each in tiff.pages) if not page.is_reduced]
+def saved_array(tiff: tifffile.TiffFile) -> tifffile.TiffPageSeries | None:
+    """The file's one series, if tifffile made its pages from an array without knowing what the axes are."""
+    _check_chain(tiff)
+    series = tiff.series
+    return (
+        series[0]
+        if len(series) == 1 and series[0].kind == "shaped" and series[0].axes in ("QYX", "QQYX")
+        else None
+    )
+
+
+def frames(tiff: tifffile.TiffFile) -> list[Frame]:
+    _check_chain(tiff)
+    stacks = [each for each in tiff.series if not (each.keyframe.is_reduced or each.keyframe.is_mask)]
+    if any("C" in each.axes or each.is_truncated for each in stacks) and not stacks[0].is_multifile:
+        found = [frame for each in stacks for frame in _hyperstack(each)]
+    else:
+        # Overviews and thumbnails are not frames, and a mask follows its page.
+        kept = [page for page in (each.aspage() for each in tiff.pages) if not page.is_reduced]
+        masks = [Plane(page) if page.is_mask else None for page in kept[1:]]
+        found = [
+            [Plane(page, mask)] for page, mask in zip(kept, [*masks, None], strict=True) if not page.is_mask
+        ]
+    # tifffile only logs a stack that has fewer planes than it declares.
+    if sum(map(len, found)) * found[0][0].page.samplesperpixel < (tiff.imagej_metadata or {}).get(
+        "images", 0
+    ):
+        raise ValueError("it is cut short")
+    return found
+
+
+def _hyperstack(series: tifffile.TiffPageSeries) -> list[Frame]:
+    """Channels are gathered, and all other axes are frames."""
+    first, count = series.keyframe, series.size // series.keyframe.size
+    if series.is_truncated:
+        planes = [Plane(first, skipped=index) for index in range(count)]
+    elif len(planes := [Plane(page.aspage()) for page in series if page is not None]) < count:
+        raise ValueError("it is cut short")
+    outer = next(rank for rank in range(series.ndim) if math.prod(series.shape[:rank]) == count)
+    numbers, channel = np.arange(count).reshape(series.shape[:outer]), series.axes.find("C", 0, outer)
+    numbers = numbers[..., None] if channel < 0 else np.moveaxis(numbers, channel, -1)
+    return [[planes[number] for number in frame] for frame in numbers.reshape(-1, numbers.shape[-1])]
+
+
+def _check_chain(tiff: tifffile.TiffFile) -> None:
     # tifffile only logs a chain of pages that breaks off.
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     if tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):
         raise ValueError("it is cut short")
-    if tiff.is_shaped and len(found) > found[0].imagewidth and found[0].imagewidth <= _NARROW:
-        return None
-    return [
-        (page, following if following is not None and following.is_mask else None)
-        for page, following in zip(found, [*found[1:], None], strict=True)
-        if not page.is_mask
-    ]
 
 
-def check_length(page: tifffile.TiffPage) -> None:
-    if max(np.add(page.dataoffsets, page.databytecounts)) > page.parent.filehandle.size:
-        raise ValueError("it is cut short")
+def read(frame: Frame, box: Box | None = None, indices: bool = False) -> Array:
+    """A frame, or a part of it, not yet upright."""
+    for plane in frame if box is None else ():
+        plane.check_length()
+    # A palette on one channel of several is just the colour that a viewer gives it.
+    planes = [plane.read(box, indices or len(frame) > 1) for plane in frame]
+    if len(planes) == 1:
+        return planes[0]
+    return np.ma.dstack(planes) if np.ma.isMaskedArray(planes[0]) else np.dstack(planes)
 
 
-def pixels_of(page: tifffile.TiffPage, stored: Array, used: Array | None, indices: bool) -> Array:
-    """What the values of a page, or of a part of it, stand for."""
-    stored = np.moveaxis(stored, 0, -1) if page.axes == "SYX" else stored
-    pixels = stored if indices and page.photometric != PHOTOMETRIC.SEPARATED else _as_shown(stored, page)
-    # page.nodata is 0 for GDAL's usual float32 value.
-    text = page.tags.valueof(_NODATA_TAG)
-    if text is None and used is None:
-        return pixels
-    nodata = np.nan if text is None else float(text.replace(",", "."))
-    with np.errstate(over="ignore"):
-        hidden = np.atleast_3d(stored == nodata)
-    if nodata in (0, 255):
-        # In one band alone, these are ordinary values.
-        hidden = np.atleast_3d(hidden.all(axis=2))
-    if used is not None:
-        hidden = hidden | np.atleast_3d(used == 0)
-    hidden = np.broadcast_to(hidden, np.atleast_3d(pixels).shape).reshape(pixels.shape).copy()
-    if pixels.dtype.kind == "f":
-        return np.where(hidden, np.nan, pixels)
-    return np.ma.masked_array(pixels, hidden, fill_value=nodata if np.any(stored == nodata) else None)
-
-
-def _as_shown(stored: Array, page: tifffile.TiffPage) -> Array:
-    if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
-        colours = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
-        return np.take(colours.astype(np.uint8), stored, axis=0)
-    if stored.dtype.kind not in "bu":
-        return stored
-    white = 2**page.bitspersample - 1
-    if page.photometric == PHOTOMETRIC.MINISWHITE:
-        return ~stored if stored.dtype == bool else white - stored
-    if page.photometric == PHOTOMETRIC.SEPARATED:
-        return np.asarray(np.rint((white - stored[..., :3]) * (1 - stored[..., 3:4] / white)), stored.dtype)
-    return stored
-
-
-def upright(pixels: Any, page: tifffile.TiffPage) -> Any:
-    orientation = page.tags.valueof("Orientation", 1)
-    pixels = pixels.swapaxes(0, 1) if orientation > 4 else pixels
-    return pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+def orientation(frame: Frame) -> int:
+    """GDAL ignores the tag, so georeferencing is about the rows as they are stored."""
+    tags = frame[0].page.tags
+    return 1 if any(code in tags for code in _GEO_TAGS) else int(tags.valueof("Orientation", 1))
 
 
 def is_georeferenced(path: Path) -> bool:
@@ -132,7 +165,7 @@ def georeferencing(like: PathLike | None, shape: tuple[int, ...]) -> list[Any]:
 def write(file: BinaryIO, frames: Iterable[Array], like: PathLike | None, size: float) -> None:
     """The frames have one shape. `size` is their bytes, or infinity if that is not known."""
     tags = None
-    with tifffile.TiffWriter(file, bigtiff=size > _CLASSIC_SIZE, byteorder="<") as tiff:
+    with tifffile.TiffWriter(file, bigtiff=size > CLASSIC_SIZE, byteorder="<") as tiff:
         for frame in frames:
             pixels, nodata = _filled(frame)
             if tags is None:
@@ -142,7 +175,7 @@ def write(file: BinaryIO, frames: Iterable[Array], like: PathLike | None, size: 
 
 def write_tiled(file: BinaryIO, pixels: Array, nodata: float, tags: list[Any]) -> None:
     """Write an image without holding more than a few tiles of it."""
-    with tifffile.TiffWriter(file, bigtiff=pixels.nbytes > _CLASSIC_SIZE, byteorder="<") as tiff:
+    with tifffile.TiffWriter(file, bigtiff=pixels.nbytes > CLASSIC_SIZE, byteorder="<") as tiff:
         _write_page(tiff, pixels, nodata, tags, tile=(512, 512), buffersize=2**24)
 
 
@@ -157,7 +190,7 @@ def _write_page(
         compression="zlib",
         compressionargs={"level": 1},
         metadata=None,
-        extratags=tags if nodata is None else [*tags, (_NODATA_TAG, "s", 0, str(nodata), True)],
+        extratags=tags if nodata is None else [*tags, (NODATA_TAG, "s", 0, str(nodata), True)],
         **layout,
     )
 

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from .._input import _checks, _images, _intensity
 from .._input._images import Channels, Range
+from .._results import located
 from ..mrf._minimize import Name, minimize
 from ..solvers import Method
 from . import _paper
@@ -63,4 +64,4 @@ def detect_motion(
     model = _paper.model(
         frames[0], frames[1], frames[2], beta2=_SMOOTHNESS, sigma=_SIGMA, threshold=threshold, mask=used
     )
-    return MotionResult(minimize(model, method=method).labels == 1, used)
+    return located(MotionResult(minimize(model, method=method).labels == 1, used), current)

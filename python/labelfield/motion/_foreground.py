@@ -7,7 +7,7 @@ from .. import _core
 from .._input import _checks, _images, _intensity
 from .._input._checks import Array
 from .._input._images import Channels, Range
-from .._results import Stored
+from .._results import Stored, located
 from ..mrf._pairwise import Potts
 from ._result import MotionResult
 
@@ -89,6 +89,9 @@ class ForegroundDetector(Stored, module="labelfield"):
 
     def update(self, frame: ArrayLike, *, mask: ArrayLike | None = None) -> MotionResult:
         """Find the foreground of the next frame, and learn from it. `mask` is True for the pixels to use."""
+        return located(self._update(frame, mask), frame)
+
+    def _update(self, frame: ArrayLike, mask: ArrayLike | None) -> MotionResult:
         if (model := self._model) is None:
             _checks.room("frame", np.shape(frame)[:2], _BYTES_PER_PIXEL[np.ndim(frame) > 2])
         image = _images.check("frame", frame, "mask", mask, self._channels)

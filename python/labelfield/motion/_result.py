@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._input._checks import Mask
-from .._results import Drawable, Stored
+from .._results import Drawable, Located, Stored
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MotionResult(Drawable, Stored, module="labelfield"):
+class MotionResult(Drawable, Located, Stored, module="labelfield"):
     """The pixels of a frame that move, or that differ from the background."""
 
     mask: Mask

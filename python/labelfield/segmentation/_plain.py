@@ -103,7 +103,7 @@ def _denoised(picture: Picture, level: Level, places: Array) -> tuple[Floats, Fl
 def _count(points: Floats) -> int | None:
     """Where the distances of farthest-point picks fall sharply."""
     picks = _core.cluster(points, _MOST_COLOURS + 1, True, 0)
-    gaps = np.append(np.where(np.tri(len(picks), k=-1), _distances(picks), np.inf).min(axis=1)[1:], 0)
+    gaps = np.append(np.where(np.tri(len(picks), k=-1), _distances(picks), np.inf).min(axis=1)[1:], [0.0])
     falls = gaps[:-1] / (gaps[1:] + 0.5)
     falls = falls[: _MOST_COLOURS - 1]
     return int(falls.argmax()) + 2 if falls.size and falls.max() > _DISTINCT else None

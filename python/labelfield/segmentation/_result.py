@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .._input._checks import Labels, Mask
-from .._results import Drawable, Stored
+from .._results import Drawable, Located, Stored
 from ._cells import Level
 
 Stages = dict[str, Labels]
@@ -19,7 +19,7 @@ class Found(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SegmentResult(Drawable, Stored, module="labelfield"):
+class SegmentResult(Drawable, Located, Stored, module="labelfield"):
     """What `segment` found."""
 
     labels: Labels

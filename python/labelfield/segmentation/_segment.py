@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from .._input import _checks, _images, _intensity
 from .._input._checks import Spacing
 from .._input._images import Channels, Range
+from .._results import located
 from .._runtime import progress_bar
 from . import _examples
 from ._cells import pictures
@@ -102,7 +103,7 @@ def segment(
         images += _examples.check(examples, images[0], channels)
     used = None if images[0].mask is None else images[0].mask.reshape(shape)
     if marks is None and used is not None and not used.any():
-        return SegmentResult(np.zeros(shape, np.int32), used.copy())
+        return located(SegmentResult(np.zeros(shape, np.int32), used.copy()), image)
 
     with progress_bar(progress, "segment", _STEPS) as advance:
         if method != "auto":
@@ -123,7 +124,7 @@ def segment(
         advance()
     labels = labels.reshape(shape) if used is None else labels.reshape(shape) * used
     stages = {name: each.reshape(each.shape[-len(shape) :]) for name, each in stages.items()}
-    return SegmentResult(labels, labels > 0, stages)
+    return located(SegmentResult(labels, labels > 0, stages), image)
 
 
 def _require_room(shape: tuple[int, ...], scribbles: ArrayLike | None, is_paper: bool, classes: int) -> None:

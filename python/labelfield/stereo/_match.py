@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from .. import _core
 from .._input import _checks, _images, _intensity
 from .._input._images import Channels, Range
+from .._results import located
 from .._runtime import core_progress, progress_bar
 from . import _paper
 from ._paper import Paper
@@ -86,11 +87,13 @@ def match_stereo(
         # The default matcher is the one that can estimate a range.
         disparities = disparities or _core.match_stereo(*images, quality="fast", value_range=value_range)[2]
         with progress_bar(progress, "stereo", method.levels) as advance:
-            return StereoResult(*_paper.match(images, disparities, method, advance), disparities)
+            return located(
+                StereoResult(*_paper.match(images, disparities, method, advance), disparities), left
+            )
     with core_progress(progress, "stereo") as report:
         disparity, valid, disparities, warning = _core.match_stereo(
             *images, disparity_range=disparities, quality=quality, value_range=value_range, progress=report
         )
     if warning:
         warnings.warn(warning, StereoWarning, stacklevel=2)
-    return StereoResult(disparity, valid, disparities)
+    return located(StereoResult(disparity, valid, disparities), left)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .._results import Drawable, Stored
+from .._results import Drawable, Located, Stored
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StereoResult(Drawable, Stored, module="labelfield"):
+class StereoResult(Drawable, Located, Stored, module="labelfield"):
     """A disparity for each pixel of the left image."""
 
     disparity: NDArray[np.float32]

@@ -1,0 +1,58 @@
+"""Volumes for ``segment`` and ``refine``."""
+
+from pathlib import Path
+
+import click
+import numpy as np
+
+from .. import io
+from .._input._checks import Array, Mask
+from ..io import _labels, _volume
+from . import _options
+from ._tasks import Formats, Task
+
+Spacing = tuple[float, ...]
+
+FORMATS = Formats(tuple(dict.fromkeys([*_labels.WRITABLE, *_volume.WRITABLE])), ".png", takes_volumes=True)
+
+
+def _distances(text: str) -> Spacing:
+    return tuple(float(part) for part in text.split(","))
+
+
+spacing_option = click.option(
+    "--spacing", type=_distances, metavar="D,H,W", help="Between voxels. By default, the file's."
+)
+
+
+def spacing_of(task: Task, asked: Spacing | None, rank: int) -> Spacing:
+    return asked or (_volume.geometry(_place(task)).spacing if rank == 3 else (1.0,) * rank)
+
+
+def mask_of(task: Task) -> Mask | None:
+    if "mask" not in task.side_inputs:
+        return None
+    voxels = io.read_volume(task.side_inputs["mask"]).voxels
+    return _options.as_mask(voxels.reshape(-1, *voxels.shape[2:])).reshape(voxels.shape[:3])
+
+
+def read_marks(path: Path) -> Array:
+    return np.ma.filled(_labels.numbers(path, _volume.read(path, indices=True).voxels, rank=3), 0)
+
+
+def check_outputs(task: Task) -> None:
+    if task.preview:
+        raise ValueError("it is a volume, which has no preview")
+    if not task.output.name.lower().endswith(_volume.WRITABLE):
+        raise ValueError(f"it is a volume, which needs a .tif, .nii.gz or .npy output, not {task.output}")
+
+
+def write_labels(task: Task, labels: Array, spacing: Spacing) -> None:
+    io.write_volume(task.output, _labels.compact(labels, None, ".npy"), spacing=spacing, like=_place(task))
+
+
+def _place(task: Task) -> Path:
+    """The file whose spacing and affine the result gets: the first input, or else its ``--image``."""
+    first = task.inputs[0]
+    has_place = _volume.is_nifti(first) or set(_volume.geometry(first).spacing) != {1}
+    return first if has_place else task.side_inputs.get("image", first)

@@ -1,0 +1,68 @@
+"""The spacing of a TIFF stack's voxels, as ImageJ and OME record it."""
+
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+from xml.etree import ElementTree
+
+import numpy as np
+import tifffile
+
+from .._input._checks import Array
+from ._tiff import CLASSIC_SIZE
+
+_IMAGEJ_TYPES = np.uint8, np.uint16, np.int16, np.float32
+_METRES = {"m": 1, "cm": 1e-2, "mm": 1e-3, "µm": 1e-6, "nm": 1e-9}
+# ImageJ's metadata are ASCII.
+_MICRONS = "um", "micron", "microns", "\\u00B5m"
+
+
+class Geometry(NamedTuple):
+    spacing: tuple[float, ...] = (1.0, 1.0, 1.0)
+    unit: str | None = None
+
+
+def geometry(path: Path) -> Geometry:
+    with tifffile.TiffFile(path) as tiff:
+        if (
+            tiff.ome_metadata
+            and (pixels := ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels")) is not None
+        ):
+            sizes = [float(pixels.get(f"PhysicalSize{axis}", 1)) for axis in "ZYX"]
+            units: list[Any] = [pixels.get(f"PhysicalSize{axis}Unit", "µm") for axis in "ZYX"]
+            if "PhysicalSizeX" not in pixels.attrib:
+                return Geometry()
+        elif (facts := tiff.imagej_metadata) is not None:
+            across, down = tiff.pages.first.resolution
+            sizes = [float(facts.get("spacing", 1)), 1 / (down or 1), 1 / (across or 1)]
+            units = [facts.get(name, facts.get("unit")) for name in ("zunit", "yunit", "unit")]
+        else:
+            return Geometry()
+    units = ["µm" if unit in _MICRONS else unit for unit in units]
+    if all(unit in _METRES for unit in units):
+        sizes = [size * (_METRES[unit] / _METRES[units[-1]]) for size, unit in zip(sizes, units, strict=True)]
+    return Geometry(tuple(abs(size) or 1.0 for size in sizes), units[-1])
+
+
+def write(file: BinaryIO, voxels: Array, place: Geometry, is_ome: bool) -> None:
+    """For ImageJ if it can hold the voxels, since more programs read that, and otherwise as OME-TIFF."""
+    is_big = voxels.nbytes > CLASSIC_SIZE
+    is_ome = is_ome or is_big or voxels.dtype not in _IMAGEJ_TYPES
+    depth, down, across = place.spacing
+    metadata: dict[str, Any] = {"axes": "ZYX" if voxels.ndim == 3 else "ZCYX"}
+    if is_ome:
+        for axis, size in zip("ZYX", place.spacing, strict=True):
+            metadata |= {
+                f"PhysicalSize{axis}": size,
+                f"PhysicalSize{axis}Unit": place.unit if place.unit in _METRES else "pixel",
+            }
+    else:
+        metadata |= {"spacing": depth, "unit": "um" if place.unit == "µm" else place.unit or "pixel"}
+    with tifffile.TiffWriter(file, bigtiff=is_big, byteorder="<", imagej=not is_ome, ome=is_ome) as tiff:
+        tiff.write(
+            voxels if voxels.ndim == 3 else np.moveaxis(voxels, 3, 1),
+            photometric="minisblack",
+            resolution=None if is_ome else (1 / across, 1 / down),
+            compression="zlib",
+            compressionargs={"level": 1},
+            metadata=metadata,
+        )
