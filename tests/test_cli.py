@@ -187,7 +187,7 @@ def test_one_bad_file_does_not_lose_the_others(records):
         ("stereo left.png right.png -o ./right.png", "an input"),
         ("stereo left.png right.png -o out.pfm --preview left.png", "an input"),
         ("stereo left.png right.png --left-mask small.png -o small.png", "an input"),
-        ("stereo left.png right.png right.png left.png -o old.png", "many results"),
+        ("stereo left.png right.png left.png right.png -o old.png", "many results"),
         ("flow left.png -o out.flo", "one frame"),
         ("motion left.png -o out", "one frame"),
         ("motion . -o .", "an input"),

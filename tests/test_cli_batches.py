@@ -65,6 +65,11 @@ def test_two_lists_are_not_taken_for_pairs(stereo, lefts, rights):
     assert stereo(lefts, rights, in_turn) == (0, "")
 
 
+def test_two_lists_with_a_gap_are_warned_of(stereo):
+    lefts, rights = "left_1 left_2 left_3", "right_1 right_2 right_4"
+    assert "warning: the names follow no one pattern" in stereo(lefts, rights, f"{lefts} {rights}")[1]
+
+
 def test_scenes_with_the_same_file_names_are_pairs(stereo):
     assert stereo("a/im0 b/im0", "a/im1 b/im1", "a/im0 a/im1 b/im0 b/im1") == (0, "")
 

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import av
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -58,6 +59,41 @@ def test_an_ome_tiff_with_channels_is_one_image():
 def test_tifffile_array_of_21_classes():
     tifffile.imwrite("a.tif", np.random.default_rng(0).random((40, 50, 21), np.float32))
     assert lf.io.read_image("a.tif").shape == (40, 50, 21)
+
+
+@pytest.mark.parametrize("bands", [3, 60])
+def test_a_tiff_that_names_its_last_axis_channels(bands):
+    tifffile.imwrite("a.tif", noise(40, 50, bands), metadata={"axes": "YXC"}, photometric="minisblack")
+    np.testing.assert_array_equal(lf.io.read_image("a.tif"), noise(40, 50, bands))
+
+
+def test_a_deep_stack_is_not_an_image_of_bands():
+    tifffile.imwrite("a.tif", noise(60, 50, 40))
+    with pytest.raises(ValueError, match="several frames"):
+        lf.io.read_image("a.tif")
+
+
+@pytest.mark.parametrize("compression", ["raw", "tiff_lzw"])
+def test_a_slice_that_kept_the_description_of_its_stack(compression):
+    tifffile.imwrite("a.tif", noise(6, 40, 50), imagej=True, metadata={"axes": "ZYX"})
+    with Image.open("a.tif") as stack:
+        stack.save("b.tif", compression=compression, description=stack.tag_v2[270])
+    np.testing.assert_array_equal(lf.io.read_image("b.tif"), noise(6, 40, 50)[0])
+
+
+@pytest.mark.parametrize("is_one_directory", [False, True])
+def test_an_imagej_stack_that_is_cut_short(is_one_directory):
+    tifffile.imwrite(
+        "a.tif", noise(6, 40, 50), imagej=True, truncate=is_one_directory, metadata={"axes": "ZYX"}
+    )
+    Path("a.tif").write_bytes(Path("a.tif").read_bytes()[:7000])
+    with pytest.raises(ValueError, match="cut short"):
+        lf.io.read_volume("a.tif")
+
+
+def test_jpeg_2000_keeps_16_bit_colour():
+    Path("a.jp2").write_bytes(imagecodecs.jpeg2k_encode(noise(20, 30, 3, dtype=np.uint16), level=0))
+    np.testing.assert_array_equal(lf.io.read_image("a.jp2"), noise(20, 30, 3, dtype=np.uint16))
 
 
 def unknown(pixels):

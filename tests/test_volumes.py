@@ -108,3 +108,23 @@ def test_a_volume_needs_scribbles(scan, capsys, suffix):
     lf.io.write_volume(f"scan{suffix}", scan[0])
     assert main(["segment", f"scan{suffix}", "-o", "out.tif"]) == 1
     assert "needs --scribbles" in capsys.readouterr().err
+
+
+def test_marks_that_are_stored_mirrored_are_refused(scan, capsys):
+    nibabel.save(nibabel.Nifti1Image(scan[0].T, AFFINE), "scan.nii")
+    nibabel.save(nibabel.Nifti1Image(scan[1].T, AFFINE).slicer[::-1], "marks.nii")
+    assert main(["segment", "scan.nii", "--scribbles", "marks.nii", "-o", "out.nii"]) == 1
+    assert "save both with one affine" in capsys.readouterr().err
+
+
+def test_a_folder_gets_a_format_that_holds_volumes(scan):
+    np.save("scan.npy", scan[0])
+    np.save("marks.npy", scan[1])
+    assert main(["segment", "scan.npy", "--scribbles", "marks.npy", "-o", "out/"]) == 0
+    assert lf.io.read_volume("out/scan.tif").voxels.shape == scan[0].shape
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.float16])
+def test_a_stack_takes_dtypes_that_its_format_lacks(scan, dtype):
+    lf.io.write_volume("a.tif", scan[0].astype(dtype))
+    np.testing.assert_array_equal(lf.io.read_volume("a.tif").voxels, scan[0].astype(dtype))

@@ -65,3 +65,14 @@ def test_a_lazy_result_does_too(pair, name):
 def test_bands_first_are_named(job, count, channels):
     with pytest.raises(ValueError, match=r"bands first: pass np\.moveaxis"):
         job(np.zeros((count, 64, 80)), channels=channels)
+
+
+def test_an_axis_named_band_is_believed():
+    with pytest.raises(ValueError, match="bands first"):
+        lf.segment(xarray.DataArray(np.zeros((30, 50, 50)), dims=("band", "y", "x")), channels="bands")
+
+
+def test_a_thin_example_with_many_bands_is_no_mistake(rng):
+    image = rng.normal(np.repeat([0, 5], 32)[:, None, None], size=(64, 64, 40))
+    labels = lf.segment(image, examples=[image[:8], image[-8:]], channels="bands").labels
+    assert labels[[5, 60], 30].tolist() == [1, 2]

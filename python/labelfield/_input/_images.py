@@ -54,15 +54,17 @@ def check(
     mask: ArrayLike | None,
     channels: Channels,
     *,
-    on_grid: bool = False,
+    trusts_axes: bool = False,
 ) -> Image:
     """Check one image, and gather every reason to mask a pixel into one mask.
 
-    `on_grid` says that the spatial shape is already known to be right.
+    `trusts_axes` is for a caller that checks the shape against another array's.
     """
     check_channels(channels)
     pixels = _checks.real_array(name, image)
-    check_shape(name, pixels.shape, channels, on_grid)
+    if getattr(image, "dims", ())[:1] in (("band",), ("channel",)):
+        raise bands_first_error(name, pixels.shape)
+    check_shape(name, pixels.shape, channels, trusts_axes)
     _checks.room(name, pixels.shape[:2], 2 * math.prod(pixels.shape[2:]))
     pixels = _checks.native(pixels, PIXEL_TYPES)
     pixels = pixels.reshape(*pixels.shape[:2], -1)
@@ -86,11 +88,16 @@ def check_on_grid(
     pixels = np.asanyarray(image)
     check_grid(name, pixels.shape, channels, shape)
     if len(shape) != 3:
-        return check(name, image, "mask", mask, channels, on_grid=True)
+        return check(name, image, "mask", mask, channels, trusts_axes=True)
     rows, used = shape[0] * shape[1], _checks.mask("mask", mask, shape)
     stacked = pixels.reshape(rows, *pixels.shape[2:])
     return check(
-        name, stacked, "mask", None if used is None else used.reshape(rows, shape[2]), channels, on_grid=True
+        name,
+        stacked,
+        "mask",
+        None if used is None else used.reshape(rows, shape[2]),
+        channels,
+        trusts_axes=True,
     )
 
 
@@ -152,16 +159,15 @@ def implied_channels(image: ArrayLike, rank: int, channels: Channels) -> Channel
     return channels or ("bands" if np.ndim(image) > rank and np.shape(image)[-1] > 4 else None)
 
 
-def check_shape(name: str, shape: tuple[int, ...], channels: Channels, on_grid: bool = False) -> None:
+def check_shape(name: str, shape: tuple[int, ...], channels: Channels, trusts_axes: bool = False) -> None:
     if len(shape) not in ((2,) if channels == "none" else (2, 3)):
         expected = '(H, W) with channels="none"' if channels == "none" else "(H, W) or (H, W, channels)"
         raise ValueError(f"{name} has shape {shape}; expected {expected}")
     if 0 in shape:
         raise ValueError(f"{name} is empty: it has shape {shape}")
-    # A few rows of very many bands are far rarer than an array from rasterio or torch.
-    if len(shape) == 3 and not on_grid and min(shape[1:]) >= max(4 * shape[0], 32):
-        volumes = "" if channels else ". A volume needs scribbles or probabilities of its shape"
-        raise ValueError(_bands_first(name, shape) + volumes)
+    if len(shape) == 3 and not trusts_axes and _has_bands_first(shape, channels):
+        hint = "" if channels else '. If they already do, pass channels="bands"'
+        raise bands_first_error(name, shape, hint)
     if len(shape) == 3 and shape[2] > 4 and channels != "bands":
         raise ValueError(
             f"{name} has shape {shape}; expected 1 to 4 channels on the last axis. "
@@ -172,13 +178,21 @@ def check_shape(name: str, shape: tuple[int, ...], channels: Channels, on_grid: 
 
 def check_grid(name: str, shape: tuple[int, ...], channels: Channels, grid: tuple[int, ...]) -> None:
     if shape[: len(grid)] != grid and shape[1:] == grid:
-        raise ValueError(_bands_first(name, shape))
+        raise bands_first_error(name, shape)
     if shape[: len(grid)] != grid or len(shape) > len(grid) + (channels != "none"):
         raise ValueError(f"{name} has shape {shape}; expected {grid}, and perhaps channels on a last axis")
 
 
-def _bands_first(name: str, shape: tuple[int, ...]) -> str:
-    return f"{name} has shape {shape}, with its bands first: pass np.moveaxis({name}, 0, -1); they go last"
+def _has_bands_first(shape: tuple[int, ...], channels: Channels) -> bool:
+    """A few rows of very many bands are far rarer than an array from rasterio or torch."""
+    if channels == "bands":
+        return min(shape[1:]) >= max(4 * shape[0], 32)
+    return shape[2] > 4 and shape[0] < min(shape[1:])
+
+
+def bands_first_error(name: str, shape: tuple[int, ...], hint: str = "") -> ValueError:
+    remedy = f"pass np.moveaxis({name}, 0, -1); they go last"
+    return ValueError(f"{name} has shape {shape}, with its bands first: {remedy}{hint}")
 
 
 def count_alpha(image: Image) -> AlphaCounts:

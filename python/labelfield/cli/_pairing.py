@@ -13,6 +13,7 @@ from ._run import complain
 from ._tasks import expand
 
 Words = tuple[str | Decimal, ...]
+_SIDES = ({("left",), ("right",)}, {("l",), ("r",)})
 
 
 def pairs(
@@ -21,13 +22,8 @@ def pairs(
     """The paths two by two. Two folders pair their files in natural order."""
     if len(paths) % 2:
         raise click.UsageError(f"expected inputs in pairs, but there is none to go with {paths[-1]}")
-    if len(paths) > 2 and _are_two_lists(
-        [_words(str(path.with_name(split_name(path)[0]))) for path in map(_whole, paths)]
-    ):
-        raise click.UsageError(
-            f"{paths[0]} would be paired with {paths[1]}, and not with {paths[len(paths) // 2]}; "
-            "give the pairs in turn, or two folders"
-        )
+    if len(paths) > 2:
+        _check_in_turn(paths)
     found: list[tuple[Path, Path]] = []
     for first, second in zip(paths[::2], paths[1::2], strict=True):
         firsts, seconds = expand([first], suffixes), expand([second], suffixes)
@@ -39,8 +35,20 @@ def pairs(
     return found
 
 
-def _whole(path: Path) -> Path:
-    return Path(os.path.abspath(path), "" if path.name else "folder")
+def _check_in_turn(paths: Sequence[Path]) -> None:
+    """Refuse two lists, as after ``left_*.png right_*.png``, and warn of other names that do not match."""
+    names = [_words(str(Path(os.path.abspath(path)).parent / split_name(path)[0])) for path in paths]
+    half, keys = len(paths) // 2, _keys(names[::2])
+    are_in_turn = keys == _keys(names[1::2])
+    # Four names fit both orders, so that only their words can tell.
+    are_sides = set(keys) in _SIDES
+    if _keys(names[:half]) == _keys(names[half:]) and (are_sides or not are_in_turn):
+        problem = f"{paths[0]} would be paired with {paths[1]}, and not with {paths[half]}"
+        raise click.UsageError(f"{problem}; give the pairs in turn, or two folders")
+    if not are_in_turn:
+        complain(
+            f"the names follow no one pattern: {paths[0]} is paired with {paths[1]}, and so on", "warning"
+        )
 
 
 def _check_in_step(firsts: list[Path], seconds: list[Path], may_be_renumbered: bool) -> None:
@@ -53,16 +61,6 @@ def _check_in_step(firsts: list[Path], seconds: list[Path], may_be_renumbered: b
                 raise click.UsageError(f"{problem}; give the pairs in turn if that is meant")
             complain(problem, "warning")
             return
-
-
-def _are_two_lists(names: list[Words]) -> bool:
-    """Whether the first half goes with the second, as after ``left_*.png right_*.png``."""
-    half = len(names) // 2
-    if _keys(names[:half]) != _keys(names[half:]):
-        return False
-    # Four names fit both orders, so that only their words can tell.
-    keys = _keys(names[::2])
-    return keys != _keys(names[1::2]) or set(keys) in ({("left",), ("right",)}, {("l",), ("r",)})
 
 
 def _words(name: str) -> Words:

@@ -83,7 +83,7 @@ def refine(
         probabilities = _read_probabilities(task.inputs[0])
         _refine.check_shape(probabilities.shape)
         if is_volume := probabilities.ndim > 3:
-            _volumes.check_outputs(task)
+            _volumes.check(task)
             guide = io.read_volume(task.side_inputs["image"]).voxels if image else None
         else:
             guide = _options.read_input(task.side_inputs["image"], bands) if image else None
@@ -109,7 +109,7 @@ def refine(
             io.write_image(task.preview, colours, like=task.place())
         return {"shape": result.labels.shape, "classes": len(classes), "valid": result.valid.mean()}
 
-    sources = named([[file] for file in expand(paths, {*_image.suffixes(), *_volume.NIFTI})])
+    sources = named([[file] for file in expand(paths, {*_image.suffixes(), *_image.NIFTI})])
     return run(to.tasks(sources, _volumes.FORMATS, image=image, mask=mask), work, to.as_json)
 
 
@@ -120,7 +120,10 @@ def _read_probabilities(path: Path) -> Array:
             raise ValueError("it has one value for each voxel; expected one for each class, on a fourth axis")
         return voxels
     with naming("read", path):
-        if path.suffix.lower() in _tiff.SUFFIXES and (bands := _tiff.image_of_bands(path)) is not None:
+        if (
+            path.suffix.lower() in _tiff.SUFFIXES
+            and (bands := _tiff.image_of_bands(path, most=np.inf)) is not None
+        ):
             return bands
         first, *others = _image.pages(path)
         return np.ma.stack([first, *others], axis=-1 if first.ndim == 2 else 0) if others else first

@@ -56,7 +56,7 @@ def segment(
         raise click.UsageError("give only one of --classes, --scribbles and --example")
     if unmarked and not scribbles:
         raise click.UsageError("--unmarked needs --scribbles")
-    files = expand(paths, {*_image.suffixes(), *_volume.NIFTI})
+    files = expand(paths, {*_image.suffixes(), *_image.NIFTI})
     if not examples and (chunks or any(file.suffix.lower() == _image.ZARR for file in files)):
         raise click.UsageError("to work in chunks, give each class's --example")
     example_options = {f"example {number}": path for number, path in enumerate(examples, 1)}
@@ -75,7 +75,7 @@ def segment(
         return files.write_labels(result, range(1, len(examples) + 1), 0)
 
     def in_volume(task: Task, progress: bool) -> Facts:
-        _volumes.check_outputs(task)
+        _volumes.check(task)
         voxels, steps = io.read_volume(task.inputs[0]).voxels, _volumes.spacing_of(task, spacing, 3)
         result = lf.segment(
             voxels,
@@ -90,7 +90,7 @@ def segment(
         return _facts(result)
 
     def work(task: Task, progress: bool) -> Facts:
-        if scribbles and _are_a_volume(task.side_inputs["scribbles"]):
+        if scribbles and _volume.holds_planes(task.side_inputs["scribbles"]):
             return in_volume(task, progress)
         if _volume.is_volume(task.inputs[0]):
             raise ValueError("it is a volume, which needs --scribbles that are a volume too")
@@ -117,11 +117,6 @@ def segment(
     sources = named([[file] for file in files])
     side_inputs = {"scribbles": scribbles, "mask": mask, **example_options}
     return run(to.tasks(sources, _volumes.FORMATS, PICTURES, **side_inputs), work, to.as_json)
-
-
-def _are_a_volume(marks: Path) -> bool:
-    """Marks have few channels, so unlike bands they cannot be mistaken."""
-    return _volume.is_nifti(marks) or not _image.is_one_image((_image.header(marks) or [()])[0])
 
 
 def _facts(result: lf.SegmentResult) -> Facts:

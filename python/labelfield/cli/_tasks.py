@@ -56,10 +56,10 @@ class Formats:
     default: str
     takes_volumes: bool = False
 
-    def for_input(self, path: Path) -> "Formats":
+    def for_input(self, path: Path, marks: Path | None) -> "Formats":
         # A file that cannot be read is its task's concern.
         with suppress(ValueError, OSError):
-            if self.takes_volumes and _volume.is_volume(path):
+            if self.takes_volumes and (_volume.holds_planes(marks) if marks else _volume.is_volume(path)):
                 return replace(self, default=".nii.gz" if _volume.is_nifti(path) else ".tif")
         return self
 
@@ -87,9 +87,9 @@ class Destination:
         many = len(sources) > 1
 
         def task_for(name: str, inputs: Sequence[Path]) -> Task:
-            output = _place(self.output, name, formats.for_input(inputs[0]), many)
             preview = None if self.preview is None else _place(self.preview, name, previews, many)
             others = {option: _fill(path, name) for option, path in side_inputs.items() if path is not None}
+            output = _place(self.output, name, formats.for_input(inputs[0], others.get("scribbles")), many)
             folders = frozenset(each.path for each in (output, preview) if each and each.is_folder)
             return Task(tuple(inputs), output.path, preview.path if preview else None, others, folders)
 

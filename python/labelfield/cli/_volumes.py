@@ -40,7 +40,9 @@ def read_marks(path: Path) -> Array:
     return np.ma.filled(_labels.numbers(path, _volume.read(path, indices=True).voxels, rank=3), 0)
 
 
-def check_outputs(task: Task) -> None:
+def check(task: Task) -> None:
+    for other in task.side_inputs.values():
+        _volume.check_same_way_up(task.inputs[0], other)
     if task.preview:
         raise ValueError("it is a volume, which has no preview")
     if not task.output.name.lower().endswith(_volume.WRITABLE):

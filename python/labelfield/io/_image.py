@@ -17,6 +17,7 @@ WRITABLE = (*_pictures.WRITABLE, *_tiff.WRITABLE, *_netpbm.WRITABLE, ".npy")
 _FEW_CHANNELS = 16
 # A folder that is one array, which only the command reads.
 ZARR = ".zarr"
+NIFTI = (".nii", ".nii.gz")
 
 
 def read_image(path: PathLike) -> Array:
@@ -55,6 +56,8 @@ def pages(path: Path, indices: bool = False) -> Iterator[Array]:
         return _tiff.pages(path, indices)
     if suffix in _netpbm.SUFFIXES:
         return _netpbm.pages(path)
+    if path.name.lower().endswith(NIFTI):
+        raise ValueError("NIfTI is read only as a whole volume; expected an image")
     return iter([np.array(mapped(path))]) if suffix == ".npy" else _pictures.pages(path, indices)
 
 

@@ -4,6 +4,7 @@
 # mypy: disable-error-code="no-untyped-call, no-any-return"
 
 import errno
+import math
 import os
 import shutil
 import tempfile
@@ -52,7 +53,8 @@ def _read_array(path: Path, stored: Any, side: int, rank: int) -> da.Array:
 def _read_tiff(path: Path, tiff: tifffile.TiffFile, side: int, rank: int) -> da.Array:
     tiff.filehandle.set_lock(True)
     array = _tiff.saved_array(tiff)
-    if array is not None and (array.ndim == 4 or (rank != 3 and _tiff.has_bands_last(array.shape))):
+    most = math.inf if rank == -1 else _tiff.MOST_BANDS
+    if array is not None and (array.ndim == 4 or (rank != 3 and _tiff.has_bands_last(array, most))):
         return _read_saved_array(path, array, side, rank)
     frames = _tiff.frames(tiff)
     if len(frames) == 1:

@@ -26,6 +26,11 @@ _WRITERS: dict[str, tuple[tuple[int, ...], dict[str, Any]]] = {
 }
 WRITABLE = tuple(_WRITERS)
 _PNG_DEPTH = 24
+# imageio would cut these to 8 bits.
+_DEEP: dict[str, Any] = {
+    ".hdr": imagecodecs.rgbe_decode,
+    **dict.fromkeys((".jp2", ".j2k"), imagecodecs.jpeg2k_decode),
+}
 
 
 @functools.cache
@@ -37,7 +42,9 @@ def suffixes() -> frozenset[str]:
 
 def pages(path: Path, indices: bool) -> Iterator[Array]:
     """With `indices`, a palette or a transparent value is not applied."""
-    suffix = path.suffix.lower()
+    if (suffix := path.suffix.lower()) in _DEEP:
+        yield _DEEP[suffix](path.read_bytes())
+        return
     # An open file, since imageio takes some names for addresses.
     with path.open("rb") as file:
         if suffix in known_extensions and suffix not in suffixes():

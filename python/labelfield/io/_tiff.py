@@ -21,8 +21,11 @@ SUFFIXES = tuple(
 )
 # Past this many bytes, a classic TIFF's offsets may overflow.
 CLASSIC_SIZE = 2**31
+# In an array whose axes have no names, a longer last axis is the width of a stack.
+MOST_BANDS = 32
 # Pixel scale, tie points, transformation, the three tables of geo keys, and rational polynomials.
 _GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
+_SAVED_AXES = ("QYX", "QQYX", "YXC", "ZYXC")
 
 # A plane, or one for each channel.
 Frame = list[Plane]
@@ -36,27 +39,29 @@ def pages(path: Path, indices: bool) -> Iterator[Array]:
             yield from (upright(read(frame, indices=indices), orientation(frame)) for frame in frames(tiff))
 
 
-def image_of_bands(path: Path) -> Array | None:
+def image_of_bands(path: Path, most: float = MOST_BANDS) -> Array | None:
     """The image, if the file is an (H, W, bands) array that tifffile saved as H pages."""
     with tifffile.TiffFile(path) as tiff:
         array = saved_array(tiff)
-        return array.asarray() if array is not None and has_bands_last(array.shape) else None
+        return array.asarray() if array is not None and has_bands_last(array, most) else None
 
 
-def has_bands_last(shape: tuple[int, ...]) -> bool:
-    return len(shape) == 3 and shape[2] < min(shape[:2])
+def has_bands_last(array: tifffile.TiffPageSeries, most: float = MOST_BANDS) -> bool:
+    return array.axes == "YXC" or (array.ndim == 3 and array.shape[2] < min(*array.shape[:2], most + 1))
 
 
 def is_stack(path: Path) -> bool:
     with tifffile.TiffFile(path) as tiff:
         array = saved_array(tiff)
-        return len(frames(tiff)) > 1 if array is None else not has_bands_last(array.shape)
+        return len(frames(tiff)) > 1 if array is None else not has_bands_last(array)
 
 
 def volume(path: Path, indices: bool) -> Array:
     with tifffile.TiffFile(path) as tiff:
         if {"T", "Z"} <= set(tiff.series[0].axes):
             raise ValueError("it has a volume for each of several times; expected one")
+        if tiff.is_ome and len(tiff.series) > 1:
+            raise ValueError(f"it holds {len(tiff.series)} separate images; expected one volume")
     planes = list(pages(path, indices))
     return np.ma.stack(planes) if any(map(np.ma.isMaskedArray, planes)) else np.stack(planes)
 
@@ -72,12 +77,12 @@ def header(path: Path) -> tuple[tuple[int, ...], int]:
 
 
 def saved_array(tiff: tifffile.TiffFile) -> tifffile.TiffPageSeries | None:
-    """The file's one series, if tifffile made its pages from an array without knowing what the axes are."""
+    """The file's one series, if tifffile made its pages from an array's last two axes, whatever they are."""
     _check_chain(tiff)
     series = tiff.series
     return (
         series[0]
-        if len(series) == 1 and series[0].kind == "shaped" and series[0].axes in ("QYX", "QQYX")
+        if len(series) == 1 and series[0].kind == "shaped" and series[0].axes in _SAVED_AXES
         else None
     )
 
@@ -89,15 +94,17 @@ def frames(tiff: tifffile.TiffFile) -> list[Frame]:
         found = [frame for each in stacks for frame in _hyperstack(each)]
     else:
         # Overviews and thumbnails are not frames, and a mask follows its page.
-        kept = [page for page in (each.aspage() for each in tiff.pages) if not page.is_reduced]
+        kept = [page for page in (each.aspage() for each in tiff.pages) if not page.is_reduced] or [
+            tiff.pages.first
+        ]
         masks = [Plane(page) if page.is_mask else None for page in kept[1:]]
         found = [
             [Plane(page, mask)] for page, mask in zip(kept, [*masks, None], strict=True) if not page.is_mask
         ]
-    # tifffile only logs a stack that has fewer planes than it declares.
-    if sum(map(len, found)) * found[0][0].page.samplesperpixel < (tiff.imagej_metadata or {}).get(
-        "images", 0
-    ):
+    # tifffile only logs a stack with one directory that is cut. A plane saved on its own keeps the count too.
+    first, declared = tiff.pages.first, (tiff.imagej_metadata or {}).get("images", 0)
+    goes_on = first.is_contiguous and first.dataoffsets[0] + first.nbytes < tiff.filehandle.size
+    if goes_on and sum(map(len, found)) * first.samplesperpixel < declared:
         raise ValueError("it is cut short")
     return found
 

@@ -8,6 +8,7 @@ import numpy as np
 import tifffile
 
 from .._input._checks import Array
+from . import _values
 from ._tiff import CLASSIC_SIZE
 
 _IMAGEJ_TYPES = np.uint8, np.uint16, np.int16, np.float32
@@ -45,6 +46,10 @@ def geometry(path: Path) -> Geometry:
 
 def write(file: BinaryIO, voxels: Array, place: Geometry, is_ome: bool) -> None:
     """For ImageJ if it can hold the voxels, since more programs read that, and otherwise as OME-TIFF."""
+    # Neither has 64-bit whole numbers or 16-bit floats.
+    if voxels.dtype in (np.int64, np.uint64):
+        voxels = _values.whole(voxels, (np.int32, np.uint32))
+    voxels = voxels.astype(np.float32) if voxels.dtype == np.float16 else voxels
     is_big = voxels.nbytes > CLASSIC_SIZE
     is_ome = is_ome or is_big or voxels.dtype not in _IMAGEJ_TYPES
     depth, down, across = place.spacing

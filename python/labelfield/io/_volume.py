@@ -12,8 +12,8 @@ from .._input import _checks
 from .._input._checks import Array, Spacing
 from . import _image, _tiff, _tiff_stacks, _values
 from ._files import PathLike, naming, replacing, suffix_of
+from ._image import NIFTI
 
-NIFTI = (".nii", ".nii.gz")
 WRITABLE = (*_tiff.WRITABLE, *NIFTI, ".npy")
 SUFFIXES = (*_tiff.SUFFIXES, *NIFTI, ".npy")
 
@@ -84,7 +84,26 @@ def is_volume(path: Path) -> bool:
     with naming("read", path):
         if path.suffix.lower() in _tiff.SUFFIXES:
             return _tiff.is_stack(path)
+        path.stat()
         return is_nifti(path) or (path.suffix.lower() == ".npy" and _image.mapped(path).ndim > 3)
+
+
+def holds_planes(path: Path) -> bool:
+    """Whether marks are a volume. They have few channels, so unlike bands they cannot be mistaken."""
+    return is_volume(path) or not _image.is_one_image((_image.header(path) or [()])[0])
+
+
+def check_same_way_up(first: Path, second: Path) -> None:
+    """NIfTI files of one shape may still store their voxels in opposite directions."""
+    if is_nifti(first) and is_nifti(second):
+        _checks.installed("nibabel", "nifti")
+        from nibabel.orientations import aff2axcodes
+
+        own, other = ("".join(map(str, aff2axcodes(_open_nifti(path).affine))) for path in (first, second))  # type: ignore[no-untyped-call]
+        if own != other:
+            raise ValueError(
+                f"its axes run {own} and those of {second} run {other}; save both with one affine"
+            )
 
 
 def geometry(path: Path) -> _tiff_stacks.Geometry:

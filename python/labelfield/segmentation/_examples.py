@@ -50,7 +50,7 @@ def check(examples: Sequence[ArrayLike], image: Image, channels: Channels) -> li
     found, wanted = [], image.colours.shape[2]
     for index, given in enumerate(examples):
         name = f"examples[{index}]"
-        example = _images.check(name, given, "mask", None, channels)
+        example = _images.check(name, given, "mask", None, channels, trusts_axes=image.bands)
         if example.mask is not None and not example.mask.any():
             raise ValueError(f"{name} is masked everywhere; expected pixels of its class")
         if image.bands and example.pixels.shape[2] != wanted:

@@ -136,6 +136,8 @@ def _require_room(shape: tuple[int, ...], scribbles: ArrayLike | None, is_paper:
 def _check_scribbles(scribbles: ArrayLike, image_shape: tuple[int, ...]) -> _checks.Labels:
     marks = _checks.label_map("scribbles", scribbles)
     if image_shape[: marks.ndim] != marks.shape:
+        if image_shape[1:] == marks.shape:
+            raise _images.bands_first_error("image", image_shape)
         raise ValueError(
             f"scribbles has shape {marks.shape} and image {image_shape}; expected a class for each pixel"
         )
