@@ -385,8 +385,12 @@ impl<S: Simd, T: Cost, const N: usize> Route<S, T> for Candidates<T, N> {
         let [sources, targets] = [&link.labels[0][..N * size], &link.labels[1][..N * size]];
         let (first, last) =
             (load(simd, targets, to * lanes), load(simd, targets, (N - 1) * size + to * lanes));
-        let sources = sources.chunks_exact(lanes).zip(sources[(N - 1) * size..].chunks_exact(lanes));
-        for (&cost, (source, second)) in costs.iter().zip(sources) {
+        let (mut firsts, mut seconds) = (&sources[..size], &sources[(N - 1) * size..]);
+        // No `zip`: the compiler may leave its constructor as a call, which costs stereo a fifth of its time.
+        for &cost in costs {
+            let (Some(source), Some(second)) = (firsts.split_off(..lanes), seconds.split_off(..lanes)) else {
+                break;
+            };
             let mut jump = T::jump(&self.0, load(simd, source, 0), first);
             if N == 2 {
                 jump = T::plus(jump, T::jump(&self.0, load(simd, second, 0), last));
