@@ -335,3 +335,11 @@ def test_a_translucent_picture_is_used_where_it_shows(records):
     assert np.array_equal(np.ma.filled(lf.io.read_labels("labels.png"), 0) > 0, alpha > 0)
     lf.io.write_frames("faded", [lf.io.read_image("faded.png")] * 4)
     assert records("motion faded -o masks.tif --preview marked")[0]["frames"] == 4
+
+
+@pytest.mark.parametrize("name", ["scene.tif", "scene.tiff", "scene.npy"])
+@pytest.mark.parametrize("bands", [2, 4])
+def test_a_last_band_is_not_taken_for_alpha(rng, capsys, name, bands):
+    lf.io.write_image(name, rng.integers(1, 4000, (40, 50, bands), np.uint16))
+    assert main(["segment", name, "--classes", "2", "-o", "out.png"]) == 1
+    assert "does not look like alpha" in capsys.readouterr().err

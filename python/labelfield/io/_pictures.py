@@ -35,8 +35,8 @@ _DEEP: dict[str, Any] = {
 
 @functools.cache
 def suffixes() -> frozenset[str]:
-    """Those of the pictures that Pillow reads."""
-    formats = Image.registered_extensions().items()
+    """Those of the pictures that Pillow reads for us. A TIFF has its own reader, and may hold bands."""
+    formats = [(suffix, name) for suffix, name in Image.registered_extensions().items() if name != "TIFF"]
     return frozenset(suffix for suffix, name in formats if Image.MIME.get(name, "").startswith("image/"))
 
 
