@@ -20,11 +20,13 @@
 //! - [`model`] describes an energy, and [`solve`] minimises or samples it.
 //! - [`march`] grows labels from seeds.
 //! - [`image`](mod@image) has what the jobs share, from an image's scale to its texture.
+//! - [`classify`] learns classes from marked pixels, and finds them in other images.
 //! - [`regions`] describes, clusters and merges regions.
 //! - A [`Runtime`] says how a call runs. Results are the same bits for any threads and instruction set.
 //!
 //! Inputs are [`ndarray`] views of any layout.
 
+pub mod classify;
 mod error;
 pub mod flow;
 mod grid;

@@ -9,6 +9,7 @@ from ._refine import RefineResult, refine
 from ._results import Drawable as _Drawable
 from ._results import _pickling
 from ._runtime import get_num_threads, release_memory, set_num_threads, simd_level
+from .classification import ClassifyResult, PixelClassifier
 from .flow import FlowResult, optical_flow, warp
 from .marching import MarchingResult, fast_marching
 from .motion import ForegroundDetector, MotionResult, detect_motion
@@ -34,6 +35,7 @@ from .stereo import StereoResult, StereoWarning, match_stereo
 
 __all__ = [
     "Binary",
+    "ClassifyResult",
     "FlowResult",
     "ForegroundDetector",
     "Linear",
@@ -42,6 +44,7 @@ __all__ = [
     "Model",
     "MotionResult",
     "OnDemand",
+    "PixelClassifier",
     "Potts",
     "Quadratic",
     "RefineResult",

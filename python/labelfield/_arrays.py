@@ -1,7 +1,9 @@
 """Operations on arrays with channels on their last axis, whatever axes come before it."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,8 +11,50 @@ from . import _core
 from ._input._checks import Array, Floats, Labels, Mask
 
 _ROUNDING = 1e-5
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 # Values that stay in cache from one step in NumPy to the next.
 _STRIP = 2**18
+# The scratch memory of a job that works in windows.
+_WINDOW_BYTES = 2**29
+
+Box = tuple[slice, ...]
+
+
+class Window(NamedTuple):
+    """A chunk of an array, and the overlap around it."""
+
+    place: Box
+    """In the whole array."""
+    chunk: Box
+    """Likewise."""
+
+    @classmethod
+    def around(
+        cls, coordinates: Array, shape: tuple[int, ...], reach: Sequence[int], steps: Sequence[int]
+    ) -> "Window":
+        """The chunk that just holds (rank, N) coordinates. The window starts at multiples of the `steps`."""
+        starts, stops = coordinates.min(axis=1), coordinates.max(axis=1) + 1
+        firsts = np.maximum(starts - reach, 0) // steps * steps
+        place = map(slice, firsts.tolist(), np.minimum(stops + reach, shape).tolist())
+        return cls(tuple(place), tuple(map(slice, starts.tolist(), stops.tolist())))
+
+    def holds(self, coordinates: Array) -> Mask:
+        """Which of (rank, N) coordinates lie in the chunk."""
+        pairs = zip(coordinates, self.chunk, strict=True)
+        return np.asarray(np.all([(span.start <= at) & (at < span.stop) for at, span in pairs], axis=0))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return lengths(self.place)
+
+    @property
+    def core(self) -> Box:
+        """The chunk's place in the window."""
+        spans = zip(self.chunk, self.place, strict=True)
+        return tuple(slice(inner.start - outer.start, inner.stop - outer.start) for inner, outer in spans)
+
+    def halved(self, times: int) -> "Window":
+        return Window(*(tuple(slice(s.start >> times, -(-s.stop >> times)) for s in box) for box in self))
 
 
 def rows(values: Array) -> Array:
@@ -41,6 +85,63 @@ def by_strips(function: Callable[..., Array], *arrays: Array) -> Array:
     """``function(*arrays)``, for one that treats each index of their first axis on its own."""
     shape = max((array.shape for array in arrays), key=math.prod)
     return from_strips(lambda strip: function(*(array[strip] for array in arrays)), shape)
+
+
+def lengths(box: Sequence[slice]) -> tuple[int, ...]:
+    return tuple(span.stop - span.start for span in box)
+
+
+def spans(length: int, side: int, margin: int) -> list[slice]:
+    """Stretches of `side` along an axis, each with a `margin` at both ends."""
+    return [slice(max(at - margin, 0), min(at + side + margin, length)) for at in range(0, length, side)]
+
+
+def windows(
+    shape: tuple[int, ...], reach: Sequence[int], steps: Sequence[int], per_pixel: float
+) -> list[Window]:
+    """As few as keep a job's memory bounded, if it needs so many bytes a pixel. `reach` is in whole `steps`."""
+    sides = np.array(shape)
+    while np.minimum(sides + 2 * np.array(reach), shape).prod() * per_pixel > _WINDOW_BYTES:
+        axis = (sides / np.array(reach)).argmax()
+        if sides[axis] <= 2 * reach[axis]:
+            break
+        parts = math.ceil(shape[axis] / sides[axis]) + 1
+        even = steps[axis] * math.ceil(shape[axis] / parts / steps[axis])
+        sides[axis] = min(even, (sides[axis] - 1) // steps[axis] * steps[axis])
+    places, chunks = (
+        itertools.product(*map(spans, shape, sides.tolist(), margins))
+        for margins in (reach, [0] * len(shape))
+    )
+    return list(map(Window, places, chunks))
+
+
+def from_windows(work: Callable[[Window], Sequence[Array]], parts: Sequence[Window]) -> Sequence[Array]:
+    """The whole arrays, of which `work` gives each window's part. The windows are in C order."""
+    if len(parts) == 1:
+        return work(parts[0])
+    shape, wholes = tuple(span.stop for span in parts[-1].chunk), list[Array]()
+    for window in parts:
+        found = work(window)
+        wholes = wholes or [np.empty(shape + each.shape[len(shape) :], each.dtype) for each in found]
+        for whole, values in zip(wholes, found, strict=True):
+            whole[window.chunk] = values[window.core]
+        del found, values
+    return wholes
+
+
+def unique(values: Array) -> Array:
+    """Those of a flat array, in strips since there may be very many."""
+    return np.unique(
+        np.concatenate([values[:0], *(np.unique(values[part]) for part in strips(values.shape))])
+    )
+
+
+def spread_over(length: int, count: int) -> Array:
+    """Up to `count` rising indices, one from each stretch, at places that fall in with no regular pattern."""
+    if length <= count:
+        return np.arange(length)
+    edges = np.arange(count + 1) * length // count
+    return np.asarray(edges[:-1] + (np.arange(count) * _GOLDEN_RATIO % 1 * np.diff(edges)).astype(int))
 
 
 def sample(values: Array, mask: Mask | None, count: int) -> Array:
@@ -79,7 +180,7 @@ def window_sums(values: Floats, radius: int) -> Floats:
     return convolve(values, taps, taps)
 
 
-def project(values: Floats, weights: Array, offsets: Array) -> Floats:
+def project(values: Array, weights: Array, offsets: Array) -> Floats:
     """``values @ weights.T + offsets``, in the core's threads rather than those of NumPy's BLAS."""
     results = _core.project(rows(values), weights.astype(np.float32), offsets.astype(np.float32))
     return results.reshape(*values.shape[:-1], -1)

@@ -11,7 +11,7 @@ use crate::runtime::{Buffer, Buffer2, Buffer3, Runtime, dispatch};
 
 /// Where `place` falls in `0..length`, when that is mirrored about its first and last pixels without end.
 #[inline(always)]
-pub(super) fn mirror(place: isize, length: usize) -> usize {
+pub(crate) fn mirror(place: isize, length: usize) -> usize {
     if (0..length as isize).contains(&place) {
         return place as usize;
     }

@@ -2,6 +2,7 @@
 //!
 //! The Python package has checked the arguments, and passes aligned arrays in native byte order.
 
+mod classify;
 mod convert;
 mod flow;
 mod front_end;
@@ -19,6 +20,8 @@ use pyo3::prelude::*;
 mod _core {
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use super::classify::{Multiscale, fit_ferns, halving};
     #[pymodule_export]
     use super::flow::{
         calibrate_flow, chunk_flow, coarse_flow, displacements, flow_thumbnail, optical_flow, warp,

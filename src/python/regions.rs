@@ -1,13 +1,13 @@
 //! Regions and classes.
 
-use ndarray::IxDyn;
+use ndarray::{Ix2, IxDyn};
 use numpy::{
     IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3, PyReadonlyArray4,
     PyReadonlyArrayDyn,
 };
 use pyo3::prelude::*;
 
-use super::convert::run;
+use super::convert::{Typed, for_any, run};
 use crate::regions::{self, Linear, Linkage, Part, Regions, Start};
 use crate::runtime::{Buffer, Buffer2, Buffer3};
 
@@ -32,15 +32,21 @@ impl Columns {
     }
 }
 
+#[derive(FromPyObject)]
+pub(super) enum BytesOrFloats<'py> {
+    U8(Typed<'py, u8, Ix2>),
+    F32(Typed<'py, f32, Ix2>),
+}
+
 #[pyfunction]
 pub(super) fn project(
     py: Python,
-    features: Features,
+    features: BytesOrFloats,
     weights: Features,
     offsets: PyReadonlyArray1<f32>,
 ) -> PyResult<Buffer2<f32>> {
-    let (features, linear) = (features.as_array(), Linear::new(weights.as_array(), offsets.as_array())?);
-    run(py, |runtime| linear.costs(features, runtime))
+    let linear = Linear::new(weights.as_array(), offsets.as_array())?;
+    for_any!(features, BytesOrFloats[U8, F32], features => run(py, |runtime| linear.costs(features, runtime)))
 }
 
 #[pyfunction]

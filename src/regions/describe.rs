@@ -4,7 +4,7 @@ use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
 
-use super::classify::{TILE, transpose};
+use super::linear::{TILE, transpose};
 use super::{ensure_labels, with_few};
 use crate::error::{Result, ensure_not_empty, ensure_shape};
 use crate::grid::{Rows, flat, load, store};

@@ -13,20 +13,21 @@
 //! # Ok::<(), labelfield::Error>(())
 //! ```
 
-mod classify;
 mod cluster;
 mod components;
 mod describe;
 mod distance;
 mod enlarge;
+mod linear;
 mod merge;
 
-pub use classify::{Linear, podium, posteriors};
 pub use cluster::{Start, cluster};
 pub use components::{Component, components};
 pub use describe::{histograms, means, scatter};
 pub use distance::{Part, bhattacharyya};
 pub use enlarge::enlarge_labels;
+pub(crate) use linear::softmin;
+pub use linear::{Linear, podium, posteriors};
 pub use merge::{Linkage, Regions, merge};
 
 use crate::error::{Result, ensure};

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from . import _checks
-from ._checks import Array, Mask
+from ._checks import Array, Labels, Mask
 
 Channels = Literal["bands", "none"] | None
 Range = tuple[float, float]
@@ -39,6 +39,12 @@ class Image(NamedTuple):
     def colours(self) -> Array:
         """The channels other than alpha."""
         return self.pixels if self.bands or self.pixels.shape[2] % 2 else self.pixels[..., :-1]
+
+    def part(self, shape: tuple[int, ...], box: tuple[slice, ...]) -> "Image":
+        """A box of an image or volume of this spatial shape."""
+        pixels = self.pixels.reshape(*shape, -1)[box]
+        mask = None if self.mask is None else self.mask.reshape(shape)[box].reshape(-1, pixels.shape[-2])
+        return self._replace(pixels=np.ascontiguousarray(pixels).reshape(-1, *pixels.shape[-2:]), mask=mask)
 
 
 class AlphaCounts(NamedTuple):
@@ -99,6 +105,23 @@ def check_on_grid(
         channels,
         trusts_axes=True,
     )
+
+
+def check_scribbles(name: str, scribbles: ArrayLike, image_name: str, image_shape: tuple[int, ...]) -> Labels:
+    """Marks on the image's first two or three axes."""
+    marks = _checks.label_map(name, scribbles)
+    if image_shape[: marks.ndim] != marks.shape:
+        if image_shape[1:] == marks.shape:
+            raise bands_first_error(image_name, image_shape)
+        raise ValueError(
+            f"{name} has shape {marks.shape} and {image_name} {image_shape}; expected a class for each pixel"
+        )
+    return marks
+
+
+def grid_of(shape: tuple[int, ...], channels: Channels) -> tuple[int, ...]:
+    """The spatial shape of an image, or of a volume: (D, H, W, C), or (D, H, W) with no channels."""
+    return shape[: 3 if len(shape) == 4 or channels == "none" else 2]
 
 
 def check_pair(

@@ -23,12 +23,30 @@ class Grey(NamedTuple):
     mask: Mask | None
 
 
+class Brightness(NamedTuple):
+    """Enough of an image's values to tell their units. Both are 0 for one that is too narrow to tell."""
+
+    name: str
+    dtype: str
+    peak: float
+    usual: float
+    """The median of the columns' peaks, so that a patch of outliers cannot make an image bright."""
+
+
 class Surveyed(NamedTuple):
     """What sets an image's scale, whether it came from memory or from chunks."""
 
     name: str
     dtype: str
     survey: _core.Survey
+
+    def brightness(self) -> Brightness:
+        columns = np.abs(self.survey.extremes).max(axis=(0, 2))
+        if (columns := columns[np.isfinite(columns)]).size <= 4:
+            return Brightness(self.name, self.dtype, 0, 0)
+        return Brightness(
+            self.name, self.dtype, float(columns.max()), float(np.sort(columns)[len(columns) // 2])
+        )
 
 
 def survey(image: Image) -> Surveyed:
@@ -50,19 +68,16 @@ def scale_of(images: Sequence[Image], value_range: Range | None) -> Scale:
 
 
 def fit_scale(images: Sequence[Surveyed], value_range: Range | None) -> Scale:
-    if value_range is None:
-        check_one_scale(images)
+    if value_range is None and len({image.dtype for image in images}) > 1:
+        check_one_scale([image.brightness() for image in images])
     return _core.fit_scale([image.survey for image in images], value_range=check_range(value_range))
 
 
-def check_one_scale(images: Sequence[Surveyed]) -> None:
+def check_one_scale(images: Sequence[Brightness]) -> None:
     """Refuse bytes beside 16 bits, or floats from 0 to 1 beside either, where they would look black."""
     peaks: dict[str, list[tuple[float, float, str]]] = {}
-    for image in images if len({image.dtype for image in images}) > 1 else ():
-        columns = np.abs(image.survey.extremes).max(axis=(0, 2))
-        if (columns := columns[np.isfinite(columns)]).size > 4:
-            # Most columns must be bright, so that a patch of outliers cannot make an image so.
-            peaks.setdefault(image.dtype, []).append((columns.max(), np.median(columns), image.name))
+    for image in images:
+        peaks.setdefault(image.dtype, []).append((image.peak, image.usual, image.name))
     for dtype, other_dtype in itertools.permutations(peaks, 2):
         (peak, _, name), (other_peak, usual, other) = max(peaks[dtype]), max(peaks[other_dtype])
         if peak > 0 and usual > 3 * (255 if dtype == "uint8" else 1 if peak <= 1 else math.inf):

@@ -12,6 +12,7 @@ from dask.delayed import delayed
 from numpy.typing import ArrayLike
 
 from .. import _core
+from .._arrays import Window
 from .._input import _checks, _intensity
 from .._input._checks import Array
 from .._input._images import Channels, Image, Range
@@ -20,7 +21,7 @@ from ..flow import FlowResult
 from ..flow._optical_flow import Quality
 from . import _raster
 from ._result import LazyResult
-from ._tiling import Tiling, Window, join
+from ._tiling import Tiling, join
 
 # The estimator's blocks are pixels so many levels up.
 _BLOCK = 2

@@ -14,10 +14,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
+from .._arrays import Window
 from .._input import _checks, _images, _intensity
 from .._input._checks import Array, Mask
 from .._input._images import Channels, Image, Range
-from ._tiling import Tiling, Window
+from ._tiling import Tiling
 
 # What is not a Dask array yet gets chunks of about this many pixels.
 _CHUNK = 2**22

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._arrays import Window
 from .._input import _images, _intensity
 from .._input._checks import Array
 from .._input._images import Channels, Image, Range
@@ -14,7 +15,7 @@ from ..segmentation import SegmentResult, _examples
 from ..segmentation._cells import pictures
 from . import _raster
 from ._result import LazyResult
-from ._tiling import Tiling, Window
+from ._tiling import Tiling
 
 # How far a pixel is swayed.
 _CONTEXT = 192

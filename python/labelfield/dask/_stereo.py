@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, pyramid
+from .._arrays import Window
 from .._input import _checks, _intensity
 from .._input._checks import Array, Mask
 from .._input._images import Channels, Image, Range
@@ -18,7 +19,7 @@ from ..stereo._match import Quality
 from ..stereo._range import Disparities, check_range
 from . import _raster
 from ._result import LazyResult
-from ._tiling import Tiling, Window, join
+from ._tiling import Tiling, join
 
 # How far a pixel is swayed: by this many pixels, or cells of the coarsest level.
 _CONTEXT = 96

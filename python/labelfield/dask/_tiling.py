@@ -6,41 +6,18 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import dask.array as da
 import numpy as np
 from dask.delayed import Delayed, delayed
 
+from .._arrays import Window, from_windows, lengths, spans
 from .._input._checks import Array
 from ._threads import one_thread
 
 # Smaller chunks would cost more to schedule than to compute.
 _SMALLEST_SIDE = 32
-
-Box = tuple[slice, ...]
-
-
-class Window(NamedTuple):
-    """What a task reads: a chunk, and the overlap around it."""
-
-    place: Box
-    """In the whole array."""
-    chunk: Box
-    """Likewise."""
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return _lengths(self.place)
-
-    @property
-    def core(self) -> Box:
-        """The chunk's place in the window."""
-        spans = zip(self.chunk, self.place, strict=True)
-        return tuple(slice(inner.start - outer.start, inner.stop - outer.start) for inner, outer in spans)
-
-    def halved(self, times: int) -> "Window":
-        return Window(*(tuple(slice(s.start >> times, -(-s.stop >> times)) for s in box) for box in self))
 
 
 class Tiling:
@@ -55,11 +32,8 @@ class Tiling:
         for length, given, reach in zip(array.shape, array.chunksize, overlap, strict=False):
             margin = step * math.ceil(min(reach, length) / step)
             side = step * math.ceil(max(given, margin, _SMALLEST_SIDE) / step)
-            starts = range(0, length, side)
-            self._chunks.append([slice(at, min(at + side, length)) for at in starts])
-            self._windows.append(
-                [slice(max(at - margin, 0), min(at + side + margin, length)) for at in starts]
-            )
+            self._chunks.append(spans(length, side, 0))
+            self._windows.append(spans(length, side, margin))
 
     def cut(self, array: da.Array) -> da.Array:
         """An array whose blocks are the windows of `array`, whole along its further axes."""
@@ -83,7 +57,7 @@ class Tiling:
             partial(self._run, function),
             tuple(range(len(counts))),
             *(part for pair in pairs for part in pair),
-            adjust_chunks={axis: _lengths(chunks) for axis, chunks in enumerate(self._chunks)},
+            adjust_chunks={axis: lengths(chunks) for axis, chunks in enumerate(self._chunks)},
             align_arrays=False,
             concatenate=True,
             meta=np.empty((0,) * len(counts), dtype),
@@ -120,21 +94,14 @@ class Tiling:
 
 def join(pieces: Sequence[tuple[Window, Array]]) -> Array:
     """The whole array, in memory, from the values of each window in a survey's order."""
-    last, values = pieces[-1]
-    whole = np.empty([span.stop for span in last.chunk] + list(values.shape[len(last.chunk) :]), values.dtype)
-    for window, values in pieces:
-        whole[window.chunk] = values[window.core]
-    return whole
-
-
-def _lengths(spans: Sequence[slice]) -> tuple[int, ...]:
-    return tuple(span.stop - span.start for span in spans)
+    values = (own for _, own in pieces)
+    return from_windows(lambda _: [next(values)], [window for window, _ in pieces])[0]
 
 
 def _cropped(
     job: Callable[..., Sequence[Array]], record: np.dtype[Any], window: Window, *inputs: Any
 ) -> Array:
-    records = np.empty(_lengths(window.core), record)
+    records = np.empty(lengths(window.core), record)
     for name, values in zip(record.names or (), job(window, *inputs), strict=True):
         records[name] = values[window.core]
     return records

@@ -38,7 +38,11 @@ impl Linear {
     }
 
     /// `(pixels, classes)`.
-    pub fn costs(&self, features: ArrayView2<f32>, runtime: &Runtime) -> Result<Buffer2<f32>> {
+    pub fn costs<T: Copy + Into<f32> + Sync>(
+        &self,
+        features: ArrayView2<T>,
+        runtime: &Runtime,
+    ) -> Result<Buffer2<f32>> {
         ensure_shape("features", features.shape(), &[features.nrows(), self.channels])?;
         for_tiles(features, self.terms.len() / (self.channels + 1), runtime, |tile, out| {
             dispatch!(runtime.simd(), simd => for (terms, out) in self.terms.chunks_exact(self.channels + 1).zip(out) {
@@ -110,8 +114,8 @@ impl Linear {
 type Plane = [f32; TILE];
 
 /// Builds `(pixels, outputs)`, where `work` turns the planes of a tile of `inputs` into those of the result.
-fn for_tiles(
-    inputs: ArrayView2<f32>,
+fn for_tiles<T: Copy + Into<f32> + Sync>(
+    inputs: ArrayView2<T>,
     outputs: usize,
     runtime: &Runtime,
     work: impl Fn(&[Plane], &mut [Plane]) + Sync,
@@ -129,9 +133,9 @@ fn for_tiles(
 }
 
 #[inline(always)]
-pub(super) fn transpose(pixels: &[f32], tile: &mut [Plane]) {
+pub(super) fn transpose<T: Copy + Into<f32>>(pixels: &[T], tile: &mut [Plane]) {
     with_few!(tile.len(), channels => for (index, pixel) in (0..TILE).zip(pixels.chunks_exact(channels)) {
-        tile[..channels].iter_mut().zip(pixel).for_each(|(plane, &value)| plane[index] = value);
+        tile[..channels].iter_mut().zip(pixel).for_each(|(plane, &value)| plane[index] = value.into());
     })
 }
 
@@ -180,23 +184,25 @@ pub fn posteriors(costs: ArrayView2<f32>, temperature: f32, runtime: &Runtime) -
     ensure_not_empty("costs", costs.shape())?;
     ensure!(temperature > 0.0, "temperature", "is {temperature}; expected a positive number");
     for_tiles(costs, costs.ncols(), runtime, |costs, out| {
-        dispatch!(runtime.simd(), simd => normalise(simd, costs, 1.0 / temperature, out));
+        dispatch!(runtime.simd(), simd => softmin(simd, costs.as_flattened(), TILE, 1.0 / temperature, out.as_flattened_mut()));
     })
 }
 
+/// The [`posteriors`] of costs that have a line of `length` for each class, which is whole vectors.
 #[inline(always)]
-fn normalise<S: Simd>(simd: S, costs: &[Plane], rate: f32, out: &mut [Plane]) {
-    for at in (0..TILE).step_by(S::f32s::LEN) {
+pub(crate) fn softmin<S: Simd>(simd: S, costs: &[f32], length: usize, rate: f32, out: &mut [f32]) {
+    for at in (0..length).step_by(S::f32s::LEN) {
         let (mut lowest, mut total) = (S::f32s::splat(simd, f32::MAX), S::f32s::splat(simd, 0.0));
-        for plane in costs {
-            lowest = lowest.min(load::<S, S::f32s>(simd, plane, at));
+        let places = (at..costs.len()).step_by(length);
+        for at in places.clone() {
+            lowest = lowest.min(load::<S, S::f32s>(simd, costs, at));
         }
-        for (plane, out) in costs.iter().zip(&mut *out) {
-            let weight = exp_minus::<S>((load::<S, S::f32s>(simd, plane, at) - lowest) * rate);
+        for at in places.clone() {
+            let weight = exp_minus::<S>((load::<S, S::f32s>(simd, costs, at) - lowest) * rate);
             total += weight;
             store(weight, out, at);
         }
-        for out in &mut *out {
+        for at in places {
             store(load::<S, S::f32s>(simd, out, at) / total, out, at);
         }
     }

@@ -1,0 +1,120 @@
+//! Random ferns, or oblivious trees: every pixel is asked the same questions, so pixels can lie in the lanes.
+
+use fearless_simd::prelude::*;
+use fearless_simd::u8x16;
+use ndarray::Ix4;
+
+use super::Multiscale;
+use super::multiscale::GROUP;
+use crate::error::{Result, ensure};
+use crate::grid::load;
+use crate::runtime::{Buffer, Runtime, dispatch};
+
+/// The questions of a fern. Their answers pick one of 16 bytes, which is one shuffle.
+pub const DEPTH: usize = 4;
+/// The leaves of a fern.
+pub const LEAVES: usize = 1 << DEPTH;
+/// So many bytes add up in 16 bits.
+pub const MAX_FERNS: usize = 256;
+/// A leaf holds `ZERO + cost / UNIT`.
+pub(super) const ZERO: f32 = 128.0;
+pub(super) const UNIT: f32 = 1.0 / 64.0;
+
+/// A sum of ferns, which gives each class's negative log probability, less that of the first class.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ferns {
+    /// Each fern's questions: whether this feature reaches this threshold.
+    pub questions: Vec<[(usize, u8); DEPTH]>,
+    /// For each class but the first, each fern's costs.
+    pub leaves: Vec<Vec<[u8; LEAVES]>>,
+}
+
+impl Ferns {
+    /// `(planes, rows, columns, classes)`.
+    pub fn costs(&self, features: &Multiscale, runtime: &Runtime) -> Result<Buffer<f32, Ix4>> {
+        let (count, classes) = (self.questions.len(), self.leaves.len() + 1);
+        ensure!(count <= MAX_FERNS, "ferns", "are {count}; the limit is {MAX_FERNS}");
+        ensure!(self.leaves.iter().all(|own| own.len() == count), "ferns", "lack leaves for their questions");
+        let is_known = self.questions.as_flattened().iter().all(|question| question.0 < features.count());
+        ensure!(is_known, "ferns", "ask for more than the {} features", features.count());
+
+        let ([planes, height, width], pitch) = (features.sides(), features.pitch());
+        let costs = runtime.build_rows((planes * height, width * classes), |rows, out| {
+            let (mut scratch, mut lines) = (features.scratch(), vec![0; features.count() * pitch]);
+            let (mut picks, mut sums) = (vec![[0; GROUP]; count], vec![[0; GROUP]; classes - 1]);
+            for (row, out) in rows.zip(out.chunks_exact_mut(width * classes)) {
+                runtime.checkpoint()?;
+                features.row(row, &mut scratch, &mut lines, runtime);
+                dispatch!(runtime.simd(), simd => for (left, out) in (0..).step_by(GROUP).zip(out.chunks_mut(GROUP * classes)) {
+                    for (questions, picks) in self.questions.iter().zip(&mut picks) {
+                        ask(simd, questions, &lines[left..], pitch, picks);
+                    }
+                    for (leaves, sums) in self.leaves.iter().zip(&mut sums) {
+                        add_up(simd, leaves, &picks, sums);
+                    }
+                    write_costs(&sums, count, out);
+                });
+            }
+            Ok(())
+        })?;
+        Ok(costs.into_shape((planes, height, width, classes)))
+    }
+}
+
+/// Writes the leaf of each pixel in a group. The features' lines lie `pitch` apart.
+#[inline(always)]
+pub(super) fn ask<S: Simd>(
+    simd: S,
+    questions: &[(usize, u8); DEPTH],
+    lines: &[u8],
+    pitch: usize,
+    out: &mut [u8; GROUP],
+) {
+    let zero = S::u8s::splat(simd, 0);
+    let mut picks = [zero; GROUP / 16];
+    let picks = &mut picks[..GROUP / S::u8s::LEN];
+    for &(feature, threshold) in questions {
+        let (line, threshold) = (&lines[feature * pitch..][..GROUP], S::u8s::splat(simd, threshold));
+        for (part, pick) in picks.iter_mut().enumerate() {
+            let reaches = load::<S, S::u8s>(simd, line, part * S::u8s::LEN).simd_ge(threshold);
+            // A set mask is -1.
+            *pick = *pick + *pick - reaches.select(S::u8s::splat(simd, u8::MAX), zero);
+        }
+    }
+    picks.iter().zip(out.chunks_exact_mut(S::u8s::LEN)).for_each(|(pick, out)| pick.store_slice(out));
+}
+
+/// Writes each pixel's sum of the leaves that it picked.
+#[inline(always)]
+fn add_up<S: Simd>(simd: S, leaves: &[[u8; LEAVES]], picks: &[[u8; GROUP]], out: &mut [u16; GROUP]) {
+    let lanes = S::u8s::LEN;
+    // Bytes are added in pairs, and the odd ones also alone. That is cheaper than widening them.
+    let mut sums = [[S::u16s::splat(simd, 0); 2]; GROUP / 16];
+    let sums = &mut sums[..GROUP / lanes];
+    for (leaves, picks) in leaves.iter().zip(picks) {
+        let table = S::u8s::block_splat(u8x16::from_slice(simd, leaves));
+        for (part, [both, odd]) in sums.iter_mut().enumerate() {
+            let pairs: S::u16s =
+                table.swizzle_dyn_within_blocks(load::<S, S::u8s>(simd, picks, part * lanes)).bitcast();
+            (*both, *odd) = (*both + pairs, *odd + (pairs >> 8));
+        }
+    }
+    for (&mut [both, odd], out) in sums.iter_mut().zip(out.chunks_exact_mut(lanes)) {
+        let (low, high) = (both - (odd << 8)).interleave(odd);
+        low.store_slice(&mut out[..lanes / 2]);
+        high.store_slice(&mut out[lanes / 2..]);
+    }
+}
+
+#[inline(always)]
+fn write_costs(sums: &[[u16; GROUP]], ferns: usize, out: &mut [f32]) {
+    let cost = |sum: u16| (f32::from(sum) - ZERO * ferns as f32) * UNIT;
+    if let [sums] = sums {
+        out.as_chunks_mut::<2>().0.iter_mut().zip(sums).for_each(|(out, &sum)| *out = [0.0, cost(sum)]);
+        return;
+    }
+    for (pixel, out) in (0..GROUP).zip(out.chunks_exact_mut(sums.len() + 1)) {
+        out[0] = 0.0;
+        out[1..].iter_mut().zip(sums).for_each(|(out, sums)| *out = cost(sums[pixel]));
+    }
+}
