@@ -30,7 +30,7 @@ from .mrf import (
     multiresolution,
     sample,
 )
-from .segmentation import SegmentResult, segment
+from .segmentation import SegmentResult, segment, superpixels
 from .stereo import StereoResult, StereoWarning, match_stereo
 
 __all__ = [
@@ -77,6 +77,7 @@ __all__ = [
     "simd_level",
     "solvers",
     "stereo",
+    "superpixels",
     "warp",
 ]
 

@@ -190,13 +190,12 @@ def posteriors(costs: Floats, temperature: float = 1) -> Floats:
     return _core.posteriors(rows(costs), temperature).reshape(costs.shape)
 
 
-def podium(costs: Floats) -> tuple[Labels, Floats, Floats]:
-    """Each pixel's cheapest class, counting from 1, its cost, and that of the next."""
-    best, lowest, following = _core.podium(rows(costs)).T.reshape(3, *costs.shape[:-1])
-    return best.astype(np.int32), lowest, following
+def argmin(costs: Floats) -> Labels:
+    """Each pixel's cheapest class, counting from 1."""
+    return _core.argmin(rows(costs)).reshape(costs.shape[:-1])
 
 
-def covariance(deviations: Floats, floor: float) -> Array:
+def covariance(deviations: Floats, floor: Array | float) -> Array:
     """That of (N, C) deviations from a mean, with `floor` added to each variance."""
     matrix = _core.scatter(deviations) / max(len(deviations), 1)
     # The floor must outweigh the sums' rounding, or channels that are alike would have no inverse.

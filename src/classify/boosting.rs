@@ -4,7 +4,7 @@
 //! a threshold falls anywhere between two samples, so borders between classes come to lie midway.
 
 use fearless_simd::prelude::*;
-use ndarray::ArrayView2;
+use ndarray::{Array2, ArrayView2};
 
 use super::ferns::{DEPTH, Ferns, LEAVES, MAX_FERNS, UNIT, ZERO, ask};
 use super::multiscale::GROUP;
@@ -40,7 +40,7 @@ impl Ferns {
             "has a negative or infinite one"
         );
         let mut groups = Group::all(samples, classes)?;
-        let mut ferns = Self { questions: Vec::new(), leaves: vec![Vec::new(); groups.len() - 1] };
+        let mut ferns = Self { questions: Vec::new(), leaves: vec![Vec::new(); groups.len() - 1], base: Array2::zeros((256, groups.len())) };
         let mut random = SplitMix(0);
         for _ in 0..count * usize::from(groups.len() > 1) {
             let questions = std::array::from_fn(|_| draw_question(&groups, odds, &mut random));

@@ -2,12 +2,13 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::u8x16;
-use ndarray::Ix4;
+use ndarray::{Array2, Ix4};
 
 use super::Multiscale;
 use super::multiscale::GROUP;
-use crate::error::{Result, ensure};
-use crate::grid::load;
+use crate::error::{Result, ensure, ensure_shape};
+use crate::grid::{flat, load};
+use crate::regions::with_few;
 use crate::runtime::{Buffer, Runtime, dispatch};
 
 /// The questions of a fern. Their answers pick one of 16 bytes, which is one shuffle.
@@ -20,13 +21,15 @@ pub const MAX_FERNS: usize = 256;
 pub(super) const ZERO: f32 = 128.0;
 pub(super) const UNIT: f32 = 1.0 / 64.0;
 
-/// A sum of ferns, which gives each class's negative log probability, less that of the first class.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A sum of ferns, which gives each class's negative log probability, up to a constant for each pixel.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Ferns {
     /// Each fern's questions: whether this feature reaches this threshold.
     pub questions: Vec<[(usize, u8); DEPTH]>,
     /// For each class but the first, each fern's costs.
     pub leaves: Vec<Vec<[u8; LEAVES]>>,
+    /// `(256, classes)`: what the ferns add to, for each value of the first feature. A fit leaves it at 0.
+    pub base: Array2<f32>,
 }
 
 impl Ferns {
@@ -38,6 +41,9 @@ impl Ferns {
         let is_known = self.questions.as_flattened().iter().all(|question| question.0 < features.count());
         ensure!(is_known, "ferns", "ask for more than the {} features", features.count());
 
+        ensure_shape("base", self.base.shape(), &[256, classes])?;
+
+        let base = flat(self.base.view());
         let ([planes, height, width], pitch) = (features.sides(), features.pitch());
         let costs = runtime.build_rows((planes * height, width * classes), |rows, out| {
             let (mut scratch, mut lines) = (features.scratch(), vec![0; features.count() * pitch]);
@@ -52,7 +58,7 @@ impl Ferns {
                     for (leaves, sums) in self.leaves.iter().zip(&mut sums) {
                         add_up(simd, leaves, &picks, sums);
                     }
-                    write_costs(&sums, count, out);
+                    with_few!(classes, classes => write_costs(&sums[..classes - 1], count, (&base, &lines[left..]), out));
                 });
             }
             Ok(())
@@ -107,14 +113,13 @@ fn add_up<S: Simd>(simd: S, leaves: &[[u8; LEAVES]], picks: &[[u8; GROUP]], out:
 }
 
 #[inline(always)]
-fn write_costs(sums: &[[u16; GROUP]], ferns: usize, out: &mut [f32]) {
-    let cost = |sum: u16| (f32::from(sum) - ZERO * ferns as f32) * UNIT;
-    if let [sums] = sums {
-        out.as_chunks_mut::<2>().0.iter_mut().zip(sums).for_each(|(out, &sum)| *out = [0.0, cost(sum)]);
-        return;
-    }
-    for (pixel, out) in (0..GROUP).zip(out.chunks_exact_mut(sums.len() + 1)) {
-        out[0] = 0.0;
-        out[1..].iter_mut().zip(sums).for_each(|(out, sums)| *out = cost(sums[pixel]));
+fn write_costs(sums: &[[u16; GROUP]], ferns: usize, (base, values): (&[f32], &[u8]), out: &mut [f32]) {
+    let classes = sums.len() + 1;
+    for ((pixel, &value), out) in (0..GROUP).zip(values).zip(out.chunks_exact_mut(classes)) {
+        let base = &base[usize::from(value) * classes..][..classes];
+        out[0] = base[0];
+        for ((out, base), sums) in out[1..].iter_mut().zip(&base[1..]).zip(sums) {
+            *out = base + (f32::from(sums[pixel]) - ZERO * ferns as f32) * UNIT;
+        }
     }
 }

@@ -51,6 +51,7 @@ pub(super) struct FernArrays<'py> {
     features: PyReadonlyArray2<'py, u16>,
     thresholds: PyReadonlyArray2<'py, u8>,
     leaves: PyReadonlyArray3<'py, u8>,
+    base: PyReadonlyArray2<'py, f32>,
 }
 
 impl FernArrays<'_> {
@@ -67,6 +68,7 @@ impl FernArrays<'_> {
         Ok(Ferns {
             questions: (0..count).map(|fern| std::array::from_fn(|depth| question([fern, depth]))).collect(),
             leaves: (0..others).map(of_class).collect(),
+            base: self.base.as_array().to_owned(),
         })
     }
 }
@@ -83,7 +85,7 @@ pub(super) fn fit_ferns<'py>(
     count: usize,
 ) -> PyResult<Fitted<'py>> {
     let (py, samples, classes) = (samples.py(), samples.as_array(), classes.as_array().to_vec());
-    let Ferns { questions, leaves } =
+    let Ferns { questions, leaves, .. } =
         run(py, |runtime| Ferns::fit(samples, &classes, &odds, count, runtime))?;
     let shape = (questions.len(), DEPTH);
     Ok((

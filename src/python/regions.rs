@@ -69,9 +69,9 @@ pub(super) fn nearest(py: Python, features: Features, centres: Features) -> PyRe
 }
 
 #[pyfunction]
-pub(super) fn podium(py: Python, costs: Features) -> PyResult<Buffer2<f32>> {
+pub(super) fn argmin(py: Python, costs: Features) -> PyResult<Buffer<i32>> {
     let costs = costs.as_array();
-    run(py, |runtime| regions::podium(costs, runtime))
+    run(py, |runtime| regions::argmin(costs, runtime))
 }
 
 #[pyfunction]
@@ -81,15 +81,23 @@ pub(super) fn posteriors(py: Python, costs: Features, temperature: f32) -> PyRes
 }
 
 #[pyfunction]
-pub(super) fn cluster<'py>(
+#[pyo3(signature = (points, count, *, start, iterations))]
+pub(super) fn kmeans<'py>(
     py: Python<'py>,
     points: Features,
     count: usize,
-    farthest: bool,
+    start: &str,
     iterations: usize,
 ) -> PyResult<Matrix<'py, f32>> {
-    let (points, start) = (points.as_array(), if farthest { Start::Farthest } else { Start::Spread });
-    Ok(run(py, |runtime| regions::cluster(points, count, start, iterations, runtime))?.into_pyarray(py))
+    let (points, start) = (points.as_array(), if start == "farthest" { Start::Farthest } else { Start::Spread });
+    Ok(run(py, |runtime| regions::kmeans(points, count, start, iterations, runtime))?.into_pyarray(py))
+}
+
+#[pyfunction]
+#[pyo3(signature = (points, centres, *, iterations))]
+pub(super) fn lloyd<'py>(py: Python<'py>, points: Features, centres: Features, iterations: usize) -> PyResult<Matrix<'py, f32>> {
+    let (points, centres) = (points.as_array(), centres.as_array().to_owned());
+    Ok(run(py, |runtime| regions::lloyd(points, centres, iterations, runtime))?.into_pyarray(py))
 }
 
 #[pyfunction]

@@ -85,28 +85,10 @@ impl Linear {
     /// Each pixel's cheapest class, counting from 1.
     pub fn cheapest(&self, features: ArrayView2<f32>, runtime: &Runtime) -> Result<Buffer<i32>> {
         ensure_shape("features", features.shape(), &[features.nrows(), self.channels])?;
-        let features = flat(features);
-        let (mut labels, step) =
-            (Buffer::new(features.len() / self.channels)?, (1 << 20) / self.terms.len() + TILE);
-        let tasks = features.chunks(step * self.channels).zip(labels.as_mut_slice().chunks_mut(step));
-        runtime.for_each(tasks, |(pixels, out)| {
-            let (mut tile, mut costs) = (vec![[0.0; TILE]; self.channels], [0.0; TILE]);
-            dispatch!(runtime.simd(), simd => for (pixels, out) in pixels.chunks(TILE * self.channels).zip(out.chunks_mut(TILE)) {
-                transpose(pixels, &mut tile);
-                let (mut lowest, mut best) = ([f32::INFINITY; TILE], [1; TILE]);
-                for (label, terms) in (1..).zip(self.terms.chunks_exact(self.channels + 1)) {
-                    evaluate(simd, terms, &tile, &mut costs);
-                    for pixel in 0..TILE {
-                        let is_lower = costs[pixel] < lowest[pixel];
-                        lowest[pixel] = if is_lower { costs[pixel] } else { lowest[pixel] };
-                        best[pixel] = if is_lower { label } else { best[pixel] };
-                    }
-                }
-                out.copy_from_slice(&best[..out.len()]);
-            });
-            Ok(())
-        })?;
-        Ok(labels)
+        let length = self.channels + 1;
+        cheapest(features, self.terms.len() / length, runtime, |tile, class, out| {
+            dispatch!(runtime.simd(), simd => evaluate(simd, &self.terms[class * length..][..length], tile, out));
+        })
     }
 }
 
@@ -162,21 +144,39 @@ fn evaluate<S: Simd>(simd: S, terms: &[f32], tile: &[Plane], costs: &mut Plane) 
     }
 }
 
-/// `(pixels, 3)`: each pixel's cheapest class from 1, its cost, and that of the next, or infinity if none is.
-pub fn podium(costs: ArrayView2<f32>, runtime: &Runtime) -> Result<Buffer2<f32>> {
+/// Each pixel's cheapest class, counting from 1. A tie goes to the first.
+pub fn argmin(costs: ArrayView2<f32>, runtime: &Runtime) -> Result<Buffer<i32>> {
     ensure_not_empty("costs", costs.shape())?;
-    for_tiles(costs, 3, runtime, |costs, out| {
-        let (mut best, mut lowest, mut next) = ([1.0; TILE], [f32::INFINITY; TILE], [f32::INFINITY; TILE]);
-        dispatch!(runtime.simd(), _ => for (label, costs) in (1..).zip(costs) {
-            for (pixel, &cost) in costs.iter().enumerate() {
-                let (is_lower, before) = (cost < lowest[pixel], lowest[pixel]);
-                next[pixel] = if is_lower { before } else if cost < next[pixel] { cost } else { next[pixel] };
-                lowest[pixel] = if is_lower { cost } else { before };
-                best[pixel] = if is_lower { label as f32 } else { best[pixel] };
+    cheapest(costs, costs.ncols(), runtime, |tile, class, out| *out = tile[class])
+}
+
+/// Each pixel's cheapest of so many classes, where `cost` writes that of one from a tile of the `inputs`.
+fn cheapest(
+    inputs: ArrayView2<f32>,
+    classes: usize,
+    runtime: &Runtime,
+    cost: impl Fn(&[Plane], usize, &mut Plane) + Sync,
+) -> Result<Buffer<i32>> {
+    let ((pixels, channels), inputs) = (inputs.dim(), flat(inputs));
+    let (mut labels, step) = (Buffer::new(pixels)?, (1 << 20) / (classes * (channels + 1)) + TILE);
+    runtime.for_each(inputs.chunks(step * channels).zip(labels.as_mut_slice().chunks_mut(step)), |(pixels, out)| {
+        let (mut tile, mut costs) = (vec![[0.0; TILE]; channels], [0.0; TILE]);
+        dispatch!(runtime.simd(), _ => for (pixels, out) in pixels.chunks(TILE * channels).zip(out.chunks_mut(TILE)) {
+            transpose(pixels, &mut tile);
+            let (mut lowest, mut best) = ([f32::INFINITY; TILE], [1; TILE]);
+            for (label, class) in (1..).zip(0..classes) {
+                cost(&tile, class, &mut costs);
+                for pixel in 0..TILE {
+                    let is_lower = costs[pixel] < lowest[pixel];
+                    lowest[pixel] = if is_lower { costs[pixel] } else { lowest[pixel] };
+                    best[pixel] = if is_lower { label } else { best[pixel] };
+                }
             }
+            out.copy_from_slice(&best[..out.len()]);
         });
-        out.copy_from_slice(&[best, lowest, next]);
-    })
+        Ok(())
+    })?;
+    Ok(labels)
 }
 
 /// `exp(-cost / temperature)`, as a share of each pixel's total.

@@ -13,21 +13,21 @@
 //! # Ok::<(), labelfield::Error>(())
 //! ```
 
-mod cluster;
 mod components;
 mod describe;
 mod distance;
 mod enlarge;
+mod kmeans;
 mod linear;
 mod merge;
 
-pub use cluster::{Start, cluster};
 pub use components::{Component, components};
 pub use describe::{histograms, means, scatter};
 pub use distance::{Part, bhattacharyya};
 pub use enlarge::enlarge_labels;
+pub use kmeans::{Start, kmeans, lloyd};
 pub(crate) use linear::softmin;
-pub use linear::{Linear, podium, posteriors};
+pub use linear::{Linear, argmin, posteriors};
 pub use merge::{Linkage, Regions, merge};
 
 use crate::error::{Result, ensure};
@@ -47,7 +47,7 @@ macro_rules! with_few {
         }
     };
 }
-use with_few;
+pub(crate) use with_few;
 
 /// Fails unless every label is 0 to `count`.
 fn ensure_labels(argument: &'static str, labels: &[i32], count: usize) -> Result<()> {

@@ -107,6 +107,15 @@ def check_on_grid(
     )
 
 
+def check_any_rank(
+    name: str, image: ArrayLike, mask: ArrayLike | None, channels: Channels
+) -> tuple[Image, tuple[int, ...]]:
+    """Check an image or volume, and give its spatial shape: see `grid_of`."""
+    if len(shape := grid_of(np.shape(image), channels)) == 3:
+        return check_on_grid(name, image, mask, channels, shape), shape
+    return check(name, image, "mask", mask, channels), shape
+
+
 def check_scribbles(name: str, scribbles: ArrayLike, image_name: str, image_shape: tuple[int, ...]) -> Labels:
     """Marks on the image's first two or three axes."""
     marks = _checks.label_map(name, scribbles)

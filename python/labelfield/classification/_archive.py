@@ -31,6 +31,7 @@ _ARRAYS = {
     "features": (np.uint16, 2),
     "thresholds": (np.uint8, 2),
     "leaves": (np.uint8, 3),
+    "base": (np.float32, 2),
 }
 
 

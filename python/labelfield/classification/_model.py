@@ -12,10 +12,7 @@ from .._input import _checks, _intensity
 from .._input._checks import Array, Floats, Labels, Mask
 from .._input._images import Image
 from ..features._multiscale import Pyramid
-from ..mrf import _contrast
-from ..mrf._minimize import minimize
-from ..mrf._model import Model
-from ..mrf._pairwise import Potts
+from ..mrf._local import smooth_locally
 
 MAX_CLASSES = 256
 MAX_CHANNELS = 6
@@ -31,9 +28,10 @@ _TEXTURE_ODDS = 0.25
 _SHRINKAGE = 0.1
 # The marked pixels span so many grey levels of each channel, which leaves room for others on both sides.
 _SPAN = 200
+# The degrees of freedom of the distribution of values in a class.
+_FREEDOM = 7
 # What a change of class between two pixels of an image costs, in units of log probability.
 _POTTS = 1.0
-_SWEEPS = 2
 
 
 class Ferns(NamedTuple):
@@ -42,6 +40,7 @@ class Ferns(NamedTuple):
     features: NDArray[np.uint16]
     thresholds: NDArray[np.uint8]
     leaves: NDArray[np.uint8]
+    base: Floats
 
 
 class Example(NamedTuple):
@@ -71,7 +70,7 @@ class Learnt(NamedTuple):
             for each, own in zip(examples, pixels, strict=True)
             if len(own)
         ]
-        nothing = Ferns(*(np.empty(0, dtype) for dtype in (np.uint16, np.uint8, np.uint8)))
+        nothing = Ferns(*(np.empty(0, dtype) for dtype in (np.uint16, np.uint8, np.uint8, np.float32)))
         learnt = cls(
             numbers, scale, _discriminants(np.concatenate(colours), np.concatenate(classes)), pyramid, nothing
         )
@@ -89,8 +88,9 @@ class Learnt(NamedTuple):
                 samples.append(features.sample(np.ravel_multi_index(tuple(local), near.shape)))
                 owners.append(own[is_inside])
         odds = _COARSER ** np.array(features.levels) * np.where(features.is_texture, _TEXTURE_ODDS, 1)
-        fitted = _core.fit_ferns(np.concatenate(samples), np.concatenate(owners), odds=odds, count=_FERNS)
-        return learnt._replace(ferns=Ferns(*fitted))
+        points, truth = np.concatenate(samples), np.concatenate(owners)
+        fitted = _core.fit_ferns(points, truth, odds=odds, count=_FERNS)
+        return learnt._replace(ferns=Ferns(*fitted, _costs_by_value(points[:, 0], truth)))
 
     def windows(self, shape: tuple[int, ...], image: Image) -> list[_arrays.Window]:
         """Parts of an image that are small enough to classify at once."""
@@ -101,41 +101,35 @@ class Learnt(NamedTuple):
         self, image: Image, shape: tuple[int, ...], advance: Callable[[], object] = lambda: None
     ) -> tuple[Labels, Floats]:
         """The labels and the probabilities, which are 0 and NaN where masked."""
-        _checks.room(image.name, shape, 5 + 4 * len(self.classes))
 
         def work(window: _arrays.Window) -> tuple[Labels, Floats]:
-            found = self.classify_window(image.part(shape, window.place), window.shape)
+            labels, costs = self._decide(image, shape, window)
+            probabilities = _arrays.posteriors(costs)
+            if image.mask is not None:
+                _arrays.rows(probabilities)[np.flatnonzero(labels == 0)] = np.nan
             advance()
-            return found
+            return labels, probabilities
 
+        _checks.room(image.name, shape, 5 + 4 * len(self.classes))
         labels, probabilities = _arrays.from_windows(work, self.windows(shape, image))
         return labels, probabilities
 
-    def classify_window(self, image: Image, shape: tuple[int, ...]) -> tuple[Labels, Floats]:
-        costs = self._features(image, shape).costs(self.ferns).reshape(*shape, -1)
-        used = None if image.mask is None else image.mask.reshape(shape)
-        probabilities = _arrays.posteriors(costs)
-        if used is not None:
-            np.copyto(probabilities, np.nan, where=~used[..., None])
-        return np.take(np.append(self.classes, np.int32(0)), self._smoothest(costs, used)), probabilities
+    def labels(self, image: Image, shape: tuple[int, ...]) -> Labels:
+        windows = self.windows(shape, image)
+        return _arrays.from_windows(lambda window: self._decide(image, shape, window)[:1], windows)[0]
+
+    def _decide(self, image: Image, shape: tuple[int, ...], window: _arrays.Window) -> tuple[Labels, Floats]:
+        """A window's labels and costs."""
+        part = image.part(shape, window.place)
+        costs = self._features(part, window.shape).costs(self.ferns).reshape(*window.shape, -1)
+        used = None if part.mask is None else part.mask.reshape(window.shape)
+        labels = smooth_locally(costs, _POTTS, self.pyramid.spacing, used)
+        return np.take(np.append(self.classes, np.int32(0)), labels), costs
 
     def _features(self, image: Image, shape: tuple[int, ...]) -> _core.Multiscale:
         (colours,) = _intensity.filled_colours([image], self.scale)
         mixed = _arrays.project(colours, self.mixing[:, :-1], self.mixing[:, -1])
         return self.pyramid.features(mixed.reshape(*shape, -1))
-
-    def _smoothest(self, costs: Floats, used: Mask | None) -> Labels:
-        """By ICM, which looks only a few pixels far, so that windows agree with the whole."""
-        shape = costs.shape[:-1]
-        nearness = 1 / np.array(_contrast.distances(shape, 1, self.pyramid.spacing))
-        sides = shape - np.eye(len(shape), dtype=int)
-        weights = (
-            None
-            if nearness.min() == 1
-            else [np.full(*each, np.float32) for each in zip(sides, nearness, strict=True)]
-        )
-        model = Model(costs, Potts(_POTTS * 2 / nearness.sum()), weights, mask=used)
-        return minimize(model, method="icm", iterations=_SWEEPS).labels
 
 
 def _samples(examples: Sequence[Example]) -> tuple[Labels, list[Array], list[Labels]]:
@@ -161,6 +155,18 @@ def _samples(examples: Sequence[Example]) -> tuple[Labels, list[Array], list[Lab
         for own, is_own in zip(marks, kept, strict=True)
     ]
     return numbers, [at[is_own] for at, is_own in zip(places, kept, strict=True)], classes
+
+
+def _costs_by_value(values: NDArray[np.uint8], classes: Labels) -> Floats:
+    """(256, classes): by Student's t on the first channel.
+
+    Strokes seldom show what a class looks like beside another, where the ferns can only guess. This settles those
+    pixels if their value is usual for one class and far from the others, and says little elsewhere.
+    """
+    moments = _core.means(np.power.outer(values.astype(np.float32), np.float32([1, 2])), classes, int(classes.max()))[1]
+    variances = np.maximum(moments[:, 1] - moments[:, 0] ** 2, 0)
+    squares = np.square(np.arange(256)[:, None] - moments[:, 0]) / (variances + _SHRINKAGE * variances.mean() + 1)
+    return np.asarray((_FREEDOM + 1) / 2 * np.log1p(squares / _FREEDOM), np.float32)
 
 
 def _discriminants(colours: NDArray[np.uint8], classes: Labels) -> Floats:

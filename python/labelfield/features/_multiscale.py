@@ -71,8 +71,7 @@ def multiscale(
     >>> multiscale(np.eye(8)).shape
     (8, 8, 93)
     """
-    shape = _images.grid_of(np.shape(image), channels)
-    checked = _images.check_on_grid("image", image, mask, channels, shape)
+    checked, shape = _images.check_any_rank("image", image, mask, channels)
     pyramid = Pyramid(tuple(_checks.spacing(spacing, len(shape))))
     (colours,) = _intensity.filled_colours([checked], _intensity.scale_of([checked], value_range))
     features = pyramid.features(colours.astype(np.float32).reshape(*shape, -1))

@@ -69,7 +69,7 @@ def place_centres(sources: list[tuple[Floats, Mask | None]], count: int) -> Floa
     if not len(points):
         return np.zeros((1, points.shape[1]), np.float32)
     middle = points.mean(axis=0)
-    return np.asarray(_core.cluster(points - middle, count, True, _ITERATIONS) + middle)
+    return np.asarray(_core.kmeans(points - middle, count, start="farthest", iterations=_ITERATIONS) + middle)
 
 
 def assign(values: Floats, centres: Floats, smoothing: float = 0) -> Quantised:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _arrays, _core
-from .._input import _intensity
+from .._input import _checks, _intensity
 from .._input._checks import Array, Floats, Labels, Mask
 from .._input._images import Image
 from ..features._pixels import grey_of, lab_of
@@ -19,6 +19,8 @@ _TEXTURE_CELL = 4
 _TOLERANCE = 0.2
 # Bands past this many are reduced to their principal components.
 _BANDS = 8
+# About the variance that rounding to bytes leaves, in units of Lab.
+ROUNDING = 0.02
 
 Cell = tuple[int, ...]
 # Weights and offsets.
@@ -44,10 +46,15 @@ class Level:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def steps(self) -> list[float]:
+        """The spacing, where the finest axis has 1. It is infinite along an axis of one cell."""
+        steps = [step if side > 1 else math.inf for step, side in zip(self.spacing, self.shape, strict=True)]
+        return [min(step / min(steps), _checks.LARGEST) if step < math.inf else step for step in steps]
+
     def halved(self) -> "Level":
         """Halve the axes that are about the finest, so that cells tend to cubes."""
-        steps = [step if side > 1 else math.inf for step, side in zip(self.spacing, self.shape, strict=True)]
-        factors = [2 if step < 1.5 * min(steps) else 1 for step in steps]
+        factors = _core.halving(self.steps)
         mask = None if self.mask is None else resample(self.mask[..., None], factors)[..., 0] > 0
         cell, spacing = (tuple(np.multiply(each, factors).tolist()) for each in (self.cell, self.spacing))
         return Level(_core.shrink(self.colours, factors), mask, cell, spacing)
@@ -72,14 +79,18 @@ class Picture:
                 self.levels.append(level.halved())
         return level
 
+    def colours_of(self, colours: NDArray[np.uint8]) -> Floats:
+        """Some of its bytes as Lab, as bands, or as the principal components of many bands."""
+        self.components = self.components or principal_bands([self])
+        if self.components is None:
+            return lab_of(colours, self.bands)
+        weights, offsets = self.components
+        return _arrays.project(colours, weights * (100 / 255), offsets)
+
     def lab(self, level: Level, chroma: float = 1) -> Floats:
         """Lab, with a* and b* weighed by `chroma`, or the bands."""
         if level not in self._labs:
-            values = lab_of(level.colours, self.bands)
-            self.components = self.components or principal_bands([self])
-            self._labs[level] = (
-                values if self.components is None else _arrays.project(values, *self.components)
-            )
+            self._labs[level] = self.colours_of(level.colours)
         if chroma == 1 or self.bands or level.colours.shape[-1] == 1:
             return self._labs[level]
         # Whole rows at a time, since NumPy is slow over a short last axis.
@@ -144,10 +155,14 @@ def principal_bands(sources: Sequence[Picture]) -> Projection | None:
     points = lab_of(
         np.concatenate([_arrays.sample(level.colours, level.mask, 4000) for level in levels]), True
     )
+    axes, offsets = principal_axes(points, _BANDS)
+    return axes * math.sqrt(_BANDS / count), offsets * math.sqrt(_BANDS / count)
+
+
+def principal_axes(points: Floats, count: int) -> Projection:
+    """What gives the first principal components of (N, C) points."""
     middle = points.mean(axis=0)
-    axes = np.linalg.eigh(_arrays.covariance(points - middle, 0))[1].T[::-1][:_BANDS] * math.sqrt(
-        _BANDS / count
-    )
+    axes = np.linalg.eigh(_arrays.covariance(points - middle, 0))[1].T[::-1][:count]
     return axes, -axes @ middle
 
 

@@ -25,10 +25,11 @@ _SEED_SHARE = 0.75
 _SLOWEST = 0.004
 
 
-def by_texture(picture: Picture, count: int) -> Found:
-    coarse = picture.level(max(2 * _CELLS, 64 * count))
+def by_texture(picture: Picture, count: int, cells: int) -> Found:
+    """Its labels are on about so many `cells`, or more if the count needs them."""
+    coarse = picture.level(max(2 * _CELLS, 64 * count, cells / 3))
     fine = picture.level(max(coarse.size - 1, 1) * 4.5)
-    scale = math.sqrt(coarse.size / _CELLS)
+    scale = min(math.sqrt(coarse.size / _CELLS), 1 if cells > 1 else 9)
     clusters = _cluster(_vectors(picture, coarse, fine, 1.2 * scale), coarse, 2 * count + 4, scale)
     features = Features(vectors=_vectors(picture, coarse, fine, 0.9 * scale), mask=coarse.mask)
 
@@ -40,7 +41,7 @@ def by_texture(picture: Picture, count: int) -> Found:
     def refine(labels: Labels, times: int) -> tuple[Labels, Descriptions]:
         classes = describe(features, labels)
         for _ in range(times):
-            refined = compact(masked(_arrays.podium(-shares(classes))[0], coarse))
+            refined = compact(masked(_arrays.argmin(-shares(classes)), coarse))
             if refined.max() < count or np.array_equal(refined, labels):
                 break
             labels, classes = refined, describe(features, refined)
@@ -53,11 +54,12 @@ def by_texture(picture: Picture, count: int) -> Found:
 
     doubts = -shares(classes) - (labels[..., None] == np.arange(1, labels.max() + 1)).astype(np.float32)
     seeds = repeat(reliable_seeds(doubts, _SEED_SHARE, radius=0, mask=coarse.mask), coarse.cell, fine)
-    features = Features(vectors=_vectors(picture, fine, fine, 0.5), mask=fine.mask)
+    vectors = _vectors(picture, fine, fine, 0.5)
+    features = Features(vectors=vectors, mask=fine.mask)
     costs = likelihood_distance(features, describe(features, repeat(labels, coarse.cell, fine)))
     marched = fast_marching(seeds, posterior_speeds(costs / _TEMPERATURE, floor=_SLOWEST), order=1).labels
     stages = {"clusters": clusters, "merged": labels, "seeds": seeds, "marched": marched}
-    return Found(masked(marched, fine), fine, stages)
+    return Found(masked(marched, fine), fine, stages, (vectors[..., : -picture.lab(fine).shape[-1]], fine))
 
 
 def _vectors(picture: Picture, level: Level, finest: Level, sigma: float) -> Floats:
@@ -73,5 +75,5 @@ def _cluster(vectors: Floats, level: Level, count: int, scale: float) -> Labels:
     whitened = _arrays.project(
         vectors, whitening, -whitening @ _arrays.sample(vectors, level.mask, 100).mean(axis=0)
     )
-    centres = _core.cluster(_arrays.sample(whitened, level.mask, max(1500, 20 * count)), count, False, 10)
+    centres = _core.kmeans(_arrays.sample(whitened, level.mask, max(1500, 20 * count)), count, start="spread", iterations=10)
     return compact(masked(_core.nearest(_arrays.rows(whitened), centres).reshape(level.shape), level))

@@ -5,30 +5,24 @@ import numpy as np
 from .. import _arrays, _core
 from .._input._checks import Array, Floats, Labels
 from ..marching import fast_marching
-from ._cells import Level
+from ._cells import Level, Picture
 from ._numbering import relabel
 
-# A class with fewer marked cells than this first grows, by up to this many.
-_DOT = 12
+_PATCH = 60
 _REACH = 14
-# The background has this share of the outline, and shows through holes of this share of the picture.
-_OUTLINE = 0.6
-_HOLE = 4e-4
+_BLURRED = 0.2
 _SAMPLES = 20_000
 
 
 class Marks:
     """Scribbles as a list, with their classes counted from 1."""
 
-    def __init__(self, scribbles: Labels, pixels: Level) -> None:
+    def __init__(self, scribbles: Labels, pixels: Level, numbers: Labels | None = None) -> None:
         places = np.flatnonzero(scribbles > 0 if pixels.mask is None else (scribbles > 0) & pixels.mask)
         if not places.size:
             raise ValueError("scribbles has no mark; expected a class number on one unmasked pixel or more")
-        # In strips, since a rough mask may mark every pixel.
         given = scribbles.ravel()[places]
-        self.numbers = np.unique(
-            np.concatenate([np.unique(given[part]) for part in _arrays.strips(given.shape)])
-        )
+        self.numbers = _arrays.unique(given) if numbers is None else numbers
         classes = _arrays.by_strips(self.numbers.searchsorted, given)
         # Where marks share a cell the last one wins, which should be the class with the fewest.
         ranks = np.unique(-np.bincount(classes), return_inverse=True)[1]
@@ -55,36 +49,53 @@ class Marks:
         labels.flat[self.cells(level)] = self._classes
         return labels
 
-    def colours(self, level: Level) -> tuple[Floats, Labels]:
-        """Those of the cells under a sample of the marks, and the marks' classes."""
-        step = len(self._classes) // _SAMPLES + 1
-        colours = np.take(_arrays.rows(level.colours), self.cells(level)[::step], axis=0)
-        return colours.astype(np.float32), self._classes[::step]
+    def resolving_level(self, picture: Picture, level: Level) -> Level:
+        """That level, or a finer one if its cells would blur a class into its surroundings, as they do a vessel."""
+        step, count = len(self._classes) // _SAMPLES + 1, len(self.numbers)
+
+        def colours_on(level: Level) -> Floats:
+            return np.take(_arrays.rows(level.colours), self.cells(level)[::step], axis=0).astype(np.float32)
+
+        def moments(values: Floats) -> tuple[Array, Array, Array]:
+            sizes, means = _core.means(np.hstack([values, values**2]), self._classes[::step], count)
+            return sizes, means[:, : values.shape[1]], means[:, values.shape[1] :].sum(axis=1)
+
+        own = colours_on(picture.levels[0])
+        _, means, squares = moments(own)
+        # How far each class's marks lie from the mean of all the classes, squared.
+        contrasts = squares - 2 * means @ means.mean(axis=0) + np.square(means.mean(axis=0)).sum()
+        for level in picture.levels[picture.levels.index(level) : 0 : -1]:
+            sizes, shifts, squares = moments(colours_on(level) - own)
+            # Beyond three standard errors, since a few marks may lie on specks.
+            if (np.square(shifts).sum(axis=1) <= 9 * squares / np.maximum(sizes, 1) + 4 * _BLURRED**2 * contrasts).all():
+                return level
+        return picture.levels[0]
 
     def numbered(self, labels: Labels) -> Labels:
         """With the user's own numbers."""
         return labels if self.numbers[-1] == len(self.numbers) else relabel(labels, self.numbers)
 
-    def patches(self, level: Level, colours: Floats) -> Labels:
-        """The marked cells. A dot shows too little of its class, so it spreads up to the nearest edges."""
+    def patches(self, picture: Picture, level: Level) -> Labels:
+        """The marked cells. A dot shows too little of its class, so it spreads, though hardly over edges."""
         seeds = self.on(level)
-        is_dot = np.bincount(seeds[seeds > 0]) < _DOT
-        if not is_dot[1:].any():
+        if np.bincount(seeds[seeds > 0])[1:].min() >= _PATCH:
             return seeds
-        gradient = _core.gradient_length(colours)
+        gradient = _core.gradient_length(picture.lab(level))
         speed = 1 / (1 + (gradient / (2 * gradient.mean() + np.float32(1e-3))) ** 4)
-        reach = min(_REACH, max(level.shape) / 8) * min(level.spacing)
-        grown = fast_marching(
-            seeds, speed, spacing=level.spacing, order=1, max_time=reach, mask=level.mask
-        ).labels
-        return np.where(is_dot[grown], grown, seeds)
+        grown = fast_marching(seeds, speed, spacing=level.spacing, order=1, max_time=_REACH * min(level.spacing), mask=level.mask)
+        places = np.flatnonzero(grown.labels)
+        places = places[np.lexsort((grown.time.ravel()[places], grown.labels.ravel()[places]))]
+        classes = grown.labels.ravel()[places]
+        is_early = np.arange(len(places)) - classes.searchsorted(classes) < _PATCH
+        seeds.ravel()[places[is_early]] = classes[is_early]
+        return seeds
 
     def keep_touched(self, labels: Labels, level: Level) -> Labels:
         """Give regions that no scribble touches to their neighbours, other than the background's holes."""
-        regions, owners, sizes = _core.components(labels)
+        regions, owners, _ = _core.components(labels)
         is_kept = np.zeros(len(owners) + 1, bool)
         is_kept[regions.ravel()[self.cells(level)]] = True
-        is_kept[1:] |= (owners == _background(labels)) & (sizes >= _HOLE * level.size)
+        is_kept[1:] |= owners == _background(labels)
         if level.mask is not None:
             islands = _core.components(level.mask.astype(np.int32))[0]
             is_kept[regions[~np.isin(islands, islands.ravel()[self.cells(level)])]] = False
@@ -100,4 +111,4 @@ def _background(labels: Labels) -> int:
     """The class that has most of the outline, or 0 if none has."""
     outline = np.concatenate([labels[:, [0, -1]].ravel(), labels[:, :, [0, -1]].ravel()])
     counts = np.bincount(outline, minlength=2)[1:]
-    return int(counts.argmax()) + 1 if counts.max() > _OUTLINE * counts.sum() else 0
+    return int(counts.argmax()) + 1 if 2 * counts.max() > counts.sum() else 0

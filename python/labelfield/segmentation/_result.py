@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .._input._checks import Labels, Mask
+from .._input._checks import Floats, Labels, Mask
 from .._results import Drawable, Located, Stored
 from ._cells import Level
 
@@ -16,6 +16,8 @@ class Found(NamedTuple):
     labels: Labels
     level: Level
     stages: Stages
+    texture: tuple[Floats, Level]
+    """What it went by, and the level that has it."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -27,7 +27,7 @@ def reliable_seeds(
     margins, seeds = _arrays.by_strips(_margins, values), np.zeros(values.shape[:-1], np.int32)
     for reach in range(radius + 1):
         sums, leads = (_arrays.rows(_arrays.window_sums(each, reach)) for each in (values, margins))
-        classes = _arrays.podium(sums)[0]
+        classes = _arrays.argmin(sums)
         classes *= 1 if used is None else used.ravel()
         is_free = seeds.ravel() == 0
         for label in range(1, values.shape[-1] + 1):
@@ -50,11 +50,12 @@ def _margins(distances: Floats) -> Floats:
     """For each class, the least distance of the others less its own."""
     if distances.shape[-1] == 1:
         return -distances
-    best, lowest, following = _arrays.podium(distances)
-    margins = lowest[..., None] - distances
-    margins.ravel()[np.arange(best.size) * margins.shape[-1] + best.ravel() - 1] = (
-        following - lowest
-    ).ravel()
+    places = np.arange(0, distances.size, distances.shape[-1]) - 1
+    best, others = places + _arrays.argmin(distances).ravel(), distances.copy()
+    others.ravel()[best] = np.inf
+    lowest, following = distances.ravel()[best], others.ravel()[places + _arrays.argmin(others).ravel()]
+    margins = lowest.reshape(*distances.shape[:-1], 1) - distances
+    margins.ravel()[best] = following - lowest
     return margins
 
 

@@ -12,10 +12,11 @@ from .._input._checks import Spacing
 from .._input._images import Channels, Range
 from .._results import located
 from .._runtime import progress_bar
-from . import _examples
+from . import _box, _examples
 from ._cells import pictures
 from ._result import SegmentResult
 from ._scribbles import from_scribbles
+from ._unmarked import everywhere
 from ._unsupervised import unsupervised
 from .paper._method import Paper, paper
 
@@ -31,6 +32,7 @@ def segment(
     classes: int | None = None,
     scribbles: ArrayLike | None = None,
     examples: Sequence[ArrayLike] | None = None,
+    box: Sequence[float] | None = None,
     unmarked: bool = False,
     method: Literal["auto", "paper"] | Paper = "auto",
     spacing: Spacing = 1.0,
@@ -41,25 +43,31 @@ def segment(
 ) -> SegmentResult:
     """Divide an image into classes by colour and texture.
 
-    Give at most one of `classes`, `scribbles` and `examples`. With none, it picks the number of classes.
+    Give at most one of `classes`, `scribbles`, `examples` and `box`, though scribbles may correct a box. With
+    none, it picks the number of classes.
 
     Parameters
     ----------
     image
-        Grey, colour or bands. With `scribbles` it may be a volume.
+        Grey, colour or bands. It is a volume if the `scribbles` or the `box` say so, if it is (D, H, W, C), or
+        if it is (D, H, W) with ``channels="none"``. `examples` take no volumes.
     classes
         How many to find, up to 256. They count from 1, by default darkest first. There may be fewer.
     scribbles
         Of the image's spatial shape: 0 where unmarked, and else a class. Marked pixels keep their numbers.
     examples
         One image for each class, of any size but at the image's scale. They count from 1.
+    box
+        ``(top, left, bottom, right)``, with the ends exclusive, or three starts and three ends in a volume. The
+        object in it becomes 1, and the rest 2.
     unmarked
-        With `scribbles`, also find the objects of a class that no scribble touches.
+        With `scribbles`, find every object of each class, touched or not, by a `labelfield.PixelClassifier`.
     method
         ``"paper"`` or a `labelfield.segmentation.Paper` runs the method of Sifakis (2000) as written, which
         takes `classes` or `examples`. It is slower and less accurate.
     spacing
-        With `scribbles`, the distance between pixels along each axis. Only the ratios matter.
+        With `scribbles`, a `box` or a volume, the distance between pixels along each axis. Only the
+        ratios matter.
     mask
         True for the pixels to use.
     progress
@@ -72,53 +80,43 @@ def segment(
     array([[5, 5, 5, 7, 7],
            [5, 5, 7, 7, 7]], dtype=int32)
     """
-    modes = {"classes": classes, "scribbles": scribbles, "examples": examples}
-    if len(given := [name for name, value in modes.items() if value is not None]) > 1:
-        raise ValueError(
-            f"got {' and '.join(given)}; expected at most one of classes, scribbles and examples"
-        )
+    modes = {"classes": classes, "scribbles": scribbles, "examples": examples, "box": box}
+    given = [name for name, value in modes.items() if value is not None]
+    if len(given) > 1 and given != ["scribbles", "box"]:
+        raise ValueError(f"got {' and '.join(given)}; expected at most one of them. Only a box takes scribbles too")
     if not isinstance(method, Paper):
         _checks.choice("method", method, ("auto", "paper"))
     if method != "auto" and given not in (["classes"], ["examples"]):
         raise ValueError("method is the paper's, which needs classes or examples")
+    if unmarked and given != ["scribbles"]:
+        raise ValueError("unmarked was given, which applies only to scribbles, without a box")
     count = None if classes is None else _checks.integer("classes", classes, 1, _examples.MAX_CLASSES)
-    _require_room(
-        np.shape(image),
-        scribbles,
-        method != "auto",
-        count or (len(examples) if isinstance(examples, Sequence) else 0),
-    )
-    if scribbles is None:
-        marks, images = None, [_images.check("image", image, "mask", mask, channels)]
-    else:
-        marks = _check_scribbles(scribbles, np.shape(image))
-        images = [_images.check_on_grid("image", image, mask, channels, marks.shape)]
-    shape = images[0].shape if marks is None else marks.shape
+    known = count or (len(examples) if isinstance(examples, Sequence) else 0)
+    per_pixel = _BYTES_PER_PIXEL if method == "auto" else _PAPER_BYTES[0] + _PAPER_BYTES[1] * known
+    is_flat = method != "auto" or examples is not None
+    checked, shape, marks = _check_image(image, scribbles, box, mask, channels, per_pixel, is_flat)
     steps = _checks.spacing(spacing, len(shape))
-    if marks is None and (unmarked or len(set(steps)) > 1):
-        raise ValueError(
-            f"{'unmarked' if unmarked else 'spacing'} was given, which applies only to scribbles"
-        )
-    if examples is not None:
-        images += _examples.check(examples, images[0], channels)
-    used = None if images[0].mask is None else images[0].mask.reshape(shape)
-    if marks is None and used is not None and not used.any():
+    if marks is None and box is None and len(shape) == 2 and len(set(steps)) > 1:
+        raise ValueError("spacing was given, which applies only to scribbles, boxes and volumes")
+    images = [checked] if examples is None else [checked, *_examples.check(examples, checked, channels)]
+    window = None if box is None else _box.window_of(box, shape, marks)
+    used = None if checked.mask is None else checked.mask.reshape(shape)
+    if (marks is None or box is not None) and used is not None and not used.any():
         return located(SegmentResult(np.zeros(shape, np.int32), used.copy()), image)
 
     with progress_bar(progress, "segment", _STEPS) as advance:
         if method != "auto":
-            options = method if isinstance(method, Paper) else Paper()
-            labels, stages = paper(images, count, options, value_range, advance)
+            labels, stages = paper(images, count, method if isinstance(method, Paper) else Paper(), value_range, advance)
+        elif window is not None:
+            labels, stages = _box.from_box(checked, shape, window, marks, steps, value_range, advance)
+        elif marks is not None and unmarked:
+            labels, stages = everywhere(checked, _intensity.scale_of(images, value_range), marks, steps, advance)
         else:
             picture, *others = pictures(images, _intensity.scale_of(images, value_range), shape, steps)
             if marks is not None:
-                labels, stages = from_scribbles(
-                    picture, marks.reshape(picture.levels[0].shape), unmarked, advance
-                )
+                labels, stages = from_scribbles(picture, marks.reshape(picture.levels[0].shape), advance)
             elif others:
-                labels, stages = _examples.from_examples(
-                    picture, _examples.learn(others, _examples.cell_for(shape))
-                )
+                labels, stages = _examples.from_examples(picture, _examples.learn(others, _examples.cell_for(shape)))
             else:
                 labels, stages = unsupervised(picture, count, advance)
         advance()
@@ -127,18 +125,25 @@ def segment(
     return located(SegmentResult(labels, labels > 0, stages), image)
 
 
-def _require_room(shape: tuple[int, ...], scribbles: ArrayLike | None, is_paper: bool, classes: int) -> None:
-    rank = 2 if scribbles is None else np.ndim(scribbles)
-    own = _PAPER_BYTES[0] + _PAPER_BYTES[1] * classes if is_paper else _BYTES_PER_PIXEL
-    _checks.room("image", shape[:rank], own + 2 * math.prod(shape[rank:]))
-
-
-def _check_scribbles(scribbles: ArrayLike, image_shape: tuple[int, ...]) -> _checks.Labels:
-    marks = _checks.label_map("scribbles", scribbles)
-    if image_shape[: marks.ndim] != marks.shape:
-        if image_shape[1:] == marks.shape:
-            raise _images.bands_first_error("image", image_shape)
-        raise ValueError(
-            f"scribbles has shape {marks.shape} and image {image_shape}; expected a class for each pixel"
-        )
-    return marks
+def _check_image(
+    image: ArrayLike,
+    scribbles: ArrayLike | None,
+    box: Sequence[float] | None,
+    mask: ArrayLike | None,
+    channels: Channels,
+    per_pixel: int,
+    is_flat: bool,
+) -> tuple[_images.Image, tuple[int, ...], _checks.Labels | None]:
+    """The image, its spatial shape and the scribbles. They, or else a box or the channels, tell a volume."""
+    whole = np.shape(image)
+    if scribbles is not None or box is not None:
+        rank = np.size(box) // 2 if scribbles is None and box is not None else np.ndim(scribbles)
+    else:
+        rank = 2 if is_flat else len(_images.grid_of(whole, channels))
+    if box is not None and (np.shape(box) != (2 * rank,) or not 2 <= rank <= min(len(whole), 3)):
+        raise ValueError(f"box is {box!r}; expected (top, left, bottom, right), or three starts and ends in a volume")
+    _checks.room("image", whole[:rank], per_pixel + 2 * math.prod(whole[rank:]))
+    marks = None if scribbles is None else _images.check_scribbles("scribbles", scribbles, "image", whole)
+    if marks is None and rank < 3:
+        return _images.check("image", image, "mask", mask, channels), whole[:2], None
+    return _images.check_on_grid("image", image, mask, channels, whole[:rank]), whole[:rank], marks

@@ -7,7 +7,7 @@ use crate::error::{Result, ensure, ensure_not_empty};
 use crate::grid::flat;
 use crate::runtime::{Runtime, dispatch};
 
-/// How [`cluster`] picks each first centre after the one before.
+/// How [`kmeans`] picks each first centre after the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Start {
     /// The point that is farthest from those so far.
@@ -17,7 +17,7 @@ pub enum Start {
 }
 
 /// Up to `count` centres of the `points`, after at most `iterations` of Lloyd's steps. None is without points.
-pub fn cluster(
+pub fn kmeans(
     points: ArrayView2<f32>,
     count: usize,
     start: Start,
@@ -27,7 +27,11 @@ pub fn cluster(
     ensure_not_empty("points", points.shape())?;
     ensure!(count > 0, "count", "is 0; expected 1 or more");
     ensure!(points.iter().all(|value| value.is_finite()), "points", "has NaN or infinite values");
-    let mut centres = points.select(Axis(0), &pick(points, count, start, runtime)?);
+    lloyd(points, points.select(Axis(0), &pick(points, count, start, runtime)?), iterations, runtime)
+}
+
+/// The `centres` after at most `iterations` of Lloyd's steps. Those that are left without points are dropped.
+pub fn lloyd(points: ArrayView2<f32>, mut centres: Array2<f32>, iterations: usize, runtime: &Runtime) -> Result<Array2<f32>> {
     for _ in 0..iterations {
         let labels = Linear::around(centres.view())?.cheapest(points, runtime)?;
         let (sizes, moved) = means(points, labels.view(), centres.nrows(), runtime)?;

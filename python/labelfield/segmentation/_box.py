@@ -1,0 +1,95 @@
+"""Cutting an object out of a box, as GrabCut does (Rother et al. 2004, doi:10.1145/1015706.1015720).
+
+The loop starts from what a front from outside the box reaches last.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from .._arrays import Box, Window
+from .._input import _checks, _intensity
+from .._input._checks import Labels
+from .._input._images import Image, Range
+from ._cells import Level, Picture, masked, pictures
+from ._loop import Loops
+from ._marks import Marks
+from ._result import Stages
+
+OBJECT, REST = 1, 2
+# The rest is learnt from a margin of this share of the box's side, since what lies farther may differ.
+_MARGIN = 0.15
+# The first guesses at the object and the rest are the box's cells that are reached last and first, as shares.
+_LAST = 0.25
+_FIRST = 0.3
+# What a cell of the object costs beyond its look. What could be either is more often the rest.
+_OBJECT_COST = 0.9
+_ROUNDS = 4
+
+
+def window_of(box: Sequence[float], shape: tuple[int, ...], scribbles: Labels | None) -> Window:
+    """The box as a chunk, within the image and around all marks of the object, and the margin around it."""
+    ends = np.array([_checks.number("box", end, -(2**31), 2**31) for end in box]).reshape(2, -1)
+    starts, stops = np.maximum(np.floor(ends[0]), 0).astype(int), np.minimum(np.ceil(ends[1]), shape).astype(int)
+    if (starts >= stops).any():
+        raise ValueError(f"box is {box}, which holds no pixel of {shape}; expected (top, left, bottom, right)")
+    corners = np.stack([starts, stops - 1], axis=1)
+    if scribbles is not None:
+        if (highest := scribbles.max()) > REST:
+            raise ValueError(f"scribbles has {highest}; with a box, expected 1 for the object and 2 for the rest")
+        corners = np.hstack([corners, np.nonzero(scribbles == OBJECT)])
+    margin = math.ceil(_MARGIN * float(np.prod(stops - starts)) ** (1 / len(shape)))
+    return Window.around(corners, shape, [margin] * len(shape), [1] * len(shape))
+
+
+def from_box(
+    image: Image,
+    shape: tuple[int, ...],
+    window: Window,
+    scribbles: Labels | None,
+    spacing: Sequence[float],
+    value_range: Range | None,
+    advance: Callable[[], object],
+) -> tuple[Labels, Stages]:
+    """Only the window is looked at, so the rest of the image sways nothing."""
+    part, labels = image.part(shape, window.place), np.full(shape, REST, np.int32)
+    if part.mask is not None and not part.mask.any():
+        return labels, {}
+    (picture,) = pictures([part], _intensity.scale_of([part], value_range), window.shape, spacing)
+    marks = None if scribbles is None else scribbles[window.place].reshape(picture.levels[0].shape)
+    found = _cut_out(picture, (slice(0, 1), *window.core)[-3:], marks, advance)
+    labels[window.chunk] = found.reshape(window.shape)[window.core]
+    return labels, {}
+
+
+def _cut_out(picture: Picture, box: Box, scribbles: Labels | None, advance: Callable[[], object]) -> Labels:
+    pixels = picture.levels[0]
+    loops = Loops.on(picture, Loops.usual_level(picture))
+    is_marked = scribbles is not None and masked(scribbles, pixels).any()
+    marks = Marks(scribbles, pixels, np.array([OBJECT, REST])) if scribbles is not None and is_marked else None
+
+    def known(level: Level) -> Labels:
+        labels = np.full(level.shape, REST, np.int32)
+        labels[tuple(slice(span.start // side, -(-span.stop // side)) for span, side in zip(box, level.cell, strict=True))] = 0
+        return masked(labels if marks is None else marks.on(level, labels), level)
+
+    coarse = loops.coarse.level
+    fixed = known(coarse)
+    seeds = fixed == REST
+    if not seeds.any():
+        # The box is the whole image, whose outline is then the best guess at the rest.
+        seeds = np.ones(coarse.shape, bool)
+        seeds[tuple(slice(1, -1) if side > 2 else slice(None) for side in coarse.shape)] = False
+    guess = masked(np.where(seeds, REST, OBJECT).astype(np.int32), coarse)
+    time = loops.march(seeds, loops.first_probabilities(guess, 2)[..., REST - 1]).time
+    if (inside := time[guess == OBJECT]).size:
+        early, late = np.quantile(inside, [_FIRST, 1 - _LAST], method="lower")
+        guess[(guess == OBJECT) & (time < late)] = 0
+        guess[masked(time < early, coarse)] = REST
+    guess = np.where(fixed > 0, fixed, guess)
+    advance()
+    labels = loops.run(guess, np.array([_OBJECT_COST, 0], np.float32), _ROUNDS, known)
+    advance()
+    labels = picture.enlarge(labels, loops.fine.level)
+    return labels if marks is None else marks.on(pixels, labels)

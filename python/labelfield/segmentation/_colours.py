@@ -1,0 +1,106 @@
+"""Classes of colour alone: k-means on a sample, and then on every pixel under a light Potts prior."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import _arrays, _core
+from .._input._checks import Array, Floats, Labels
+from ..mrf._local import REACH, smooth_locally
+from ._cells import ROUNDING, Picture
+from ._merging import Linkage
+from ._sample import Sample
+
+# k-means finds so many centres too many, which are then merged, so that it misses no small class.
+_SPARE = 14
+_ITERATIONS = 20
+_POTTS = 2
+
+
+@dataclass(frozen=True)
+class Palette:
+    """The colour of each class."""
+
+    centres: Floats
+    light: Floats | None = None
+    """(terms, C): uneven light, as the weights of a quadratic in a pixel's place. It adds to every class."""
+
+    def on(self, sample: Sample, shape: tuple[int, ...]) -> tuple[Floats, Labels, float]:
+        """The sample's colours without the light, their classes, and the length of border for each pixel."""
+        colours, around = sample.colours, sample.around
+        if self.light is not None:
+            light = _terms(sample.places, shape) @ self.light
+            colours, around = colours - light, around - light
+        labels = _core.nearest(colours, self.centres)
+        others = _core.nearest(_arrays.rows(around), self.centres).reshape(-1, len(labels))
+        return colours, labels, np.count_nonzero(others != labels) / 2 / len(labels)
+
+    def label(self, picture: Picture, sample: Sample) -> Labels:
+        """Each pixel's class."""
+        pixels, (colours, own, _) = picture.levels[0], self.on(sample, picture.levels[0].shape)
+        variance = np.square(colours - self.centres[own - 1])[sample.is_pure].mean() + ROUNDING
+        weights, offsets = -self.centres / variance, np.square(self.centres).sum(axis=1) / (2 * variance)
+
+        def work(window: _arrays.Window) -> list[Labels]:
+            values = sample.blurred(picture.colours_of(pixels.colours[window.place]))
+            if self.light is not None:
+                for term, weight in zip(_monomials(np.ogrid[window.place], pixels.shape), self.light, strict=True):
+                    values -= np.multiply.outer(term, weight, dtype=np.float32)
+            used = None if pixels.mask is None else pixels.mask[window.place]
+            return [smooth_locally(_arrays.project(values, weights, offsets), _POTTS, pixels.steps, used) + 1]
+
+        reach = [len(taps) // 2 * 2 + REACH for taps in sample.taps]
+        per_pixel = 32 + 12 * self.centres.shape[1] + 8 * len(self.centres)
+        return _arrays.from_windows(work, _arrays.windows(pixels.shape, reach, (2, 2, 2), per_pixel))[0]
+
+
+def for_count(sample: Sample, shape: tuple[int, ...], count: int) -> Iterator[Palette]:
+    """A few ways to have so many classes."""
+    pure = sample.colours[sample.is_pure]
+    # Small objects in strong noise are nearly all slope.
+    for points in pure, sample.colours:
+        yield Palette(_core.lloyd(points, next(_merged(points, [count])), iterations=_ITERATIONS))
+    yield _unevenly_lit(pure, _terms(sample.places[:, sample.is_pure], shape), count)
+
+
+def for_any_count(sample: Sample) -> Iterator[Palette]:
+    """One class, two, and so on."""
+    pure = sample.colours[sample.is_pure]
+    return (Palette(_core.lloyd(pure, centres, iterations=2)) for centres in _merged(pure, range(1, 3 + _SPARE)))
+
+
+def _merged(points: Floats, counts: range | list[int]) -> Iterator[Floats]:
+    """The centres for each count, by Ward's rule."""
+    many = _core.kmeans(points, max(counts[0], 2) + _SPARE, start="farthest", iterations=3)
+    labels = _core.nearest(points, many)
+    described = np.bincount(labels - 1, minlength=len(many)).astype(np.float32), many, ([], 0, many.shape[1])
+    for count in counts:
+        groups = _core.merge((np.zeros((1, 1), np.int32), None), described, Linkage(size=1), count, math.inf)
+        yield _core.means(points, groups[labels], int(groups.max()))[1].astype(np.float32)
+
+
+def _unevenly_lit(points: Floats, terms: Floats, count: int) -> Palette:
+    """Fit the light and the classes in turn."""
+    labels, centres, light = np.ones(len(points), np.int32), None, None
+    both = np.hstack([terms, points])
+    for _ in range(_LIT):
+        deviations = both - np.take(_core.means(both, labels, count)[1].astype(np.float32), labels - 1, axis=0)
+        products, known = _arrays.covariance(deviations, 1e-6), terms.shape[1]
+        light = np.linalg.solve(products[:known, :known], products[:known, known:]).astype(np.float32)
+        even = points - terms @ light
+        centres = _core.lloyd(even, next(_merged(even, [count])) if centres is None else centres, iterations=3)
+        labels = _core.nearest(even, centres)
+    return Palette(centres, light)
+
+_LIT = 6
+
+def _monomials(places: Array, shape: tuple[int, ...]) -> list[Array]:
+    axes = [np.float32(2 / side) * at.astype(np.float32) - 1 for at, side in zip(places, shape, strict=True) if side > 2]
+    return axes + [first * second for first, second in itertools.combinations_with_replacement(axes, 2)] or [0 * places[0]]
+
+
+def _terms(places: Array, shape: tuple[int, ...]) -> Floats:
+    return np.stack(_monomials(places, shape), axis=-1, dtype=np.float32)

@@ -1,0 +1,112 @@
+"""The loop that marks and boxes start: fit the classes to their cells and cut, on coarse cells and then on fine."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import _arrays, _core
+from .._input._checks import Array, Floats, Labels
+from ..marching import MarchingResult, fast_marching
+from ._cells import Level, Picture, repeat
+from ._cut import Cut, distinctness
+from ._mixtures import Mixtures, samples_of
+from ._vectors import Basis
+
+# The fine level usually has at most so many cells in an image and in a volume, or this share of the pixels.
+_CELLS = 100_000, 400_000
+_SHARE = 1 / 64
+# Up to this many, no coarser one is needed.
+_FEW_CELLS = 25_000
+_TEXTURES = 3
+# Gaussians for each class.
+_PARTS = 4
+_FIRST_PARTS = 2
+# The first guess shows little of each class, so its least variances are so many times the usual.
+_DOUBT = 4
+# A front's speed is its class's probability plus this.
+_SLOWEST = 0.013
+_EDGE = 0.5
+# What a border between like cells costs on the fine level. Coarse borders cost a share, so that thin parts survive.
+_BORDER = 30
+_COARSE = 0.3
+
+
+def keep_all(labels: Labels, _: Level) -> Labels:
+    return labels
+
+
+@dataclass(frozen=True)
+class _Stage:
+    level: Level
+    vectors: Floats
+    cut: Cut
+
+
+@dataclass(frozen=True)
+class Loops:
+    """All that the loop needs on its two levels."""
+
+    coarse: _Stage
+    fine: _Stage
+    floor: Array
+    edges: Floats
+
+    @staticmethod
+    def usual_level(picture: Picture) -> Level:
+        pixels = picture.levels[0]
+        return picture.level(max(_CELLS[pixels.shape[0] > 1], _SHARE * pixels.size))
+
+    @classmethod
+    def on(cls, picture: Picture, fine: Level) -> "Loops":
+        coarse = picture.level(max(fine.size - 1, _FEW_CELLS))
+        basis = Basis.of([(picture, coarse)], _TEXTURES)
+        stages = {
+            level: _Stage(level, basis.vectors(picture, level, coarse), Cut.on(level, border))
+            for level, border in {coarse: _COARSE * _BORDER, fine: _BORDER}.items()
+        }
+        gradient = _core.gradient_length(picture.lab(coarse))
+        return cls(stages[coarse], stages[fine], basis.floor, gradient / (gradient.mean() + np.float32(1e-3)))
+
+    def first_probabilities(self, guess: Labels, classes: int) -> Floats:
+        """Those of the coarse cells, by a guess at some of them. None is 0."""
+        costs = self._costs(self.coarse, guess, classes, _FIRST_PARTS, _DOUBT * self.floor)
+        return _arrays.posteriors(costs) + np.float32(_SLOWEST)
+
+    def march(self, seeds: Array, probabilities: Floats) -> MarchingResult:
+        """Over the coarse cells, quickly where a front's class is likely, and slowly over edges."""
+        level, slowness = self.coarse.level, 1 + np.float32(_EDGE) * self.edges**2
+        speed = probabilities / (slowness if probabilities.ndim == 3 else slowness[..., None])
+        return fast_marching(seeds, speed, spacing=level.spacing, order=1, mask=level.mask)
+
+    def run(
+        self,
+        labels: Labels,
+        prior: Floats,
+        rounds: int,
+        marks: Callable[[Level], Labels],
+        tidy: Callable[[Labels, Level], Labels] = keep_all,
+    ) -> Labels:
+        """From coarse `labels` to fine ones, in up to so many `rounds` and a last one.
+
+        `prior` adds to the classes' costs, or to those of each coarse cell. `marks` keep their classes.
+        """
+
+        def step(stage: _Stage, labels: Labels, prior: Floats, marks: Labels) -> Labels:
+            costs = self._costs(stage, np.where(marks > 0, marks, labels), prior.shape[-1], _PARTS, self.floor)
+            borders = distinctness(costs)
+            costs += prior
+            return tidy(stage.cut(costs, labels, marks, borders), stage.level)
+
+        coarse, fine = self.coarse.level, self.fine.level
+        fixed = marks(coarse)
+        for _ in range(round(rounds)):
+            before, labels = labels, step(self.coarse, labels, prior, fixed)
+            if np.array_equal(before, labels):
+                break
+        prior = prior if prior.ndim == 1 else repeat(prior, coarse.cell, fine)
+        return step(self.fine, repeat(labels, coarse.cell, fine), prior, marks(fine))
+
+    @staticmethod
+    def _costs(stage: _Stage, labels: Labels, classes: int, parts: int, floor: Array) -> Floats:
+        return Mixtures.fit(samples_of(stage.vectors, labels, classes), round(parts), floor).costs(stage.vectors)

@@ -1,0 +1,50 @@
+"""What the class model sees of a cell: its colour, and the main components of its texture."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _arrays, _core
+from .._input._checks import Array, Floats
+from ._cells import ROUNDING, Level, Picture, Projection, local_changes, principal_axes, repeat
+
+# In cells.
+_TEXTURE_BLUR = 0.7
+# Less texture than this, in units of Lab, counts as none.
+_FAINTEST = 0.2
+# No class varies less than this share of what neighbouring cells do.
+_FLOOR = 0.3
+_TFLOOR = 0.3
+_TLAG = 2
+
+
+class Basis(NamedTuple):
+    """How to make the vectors, as measured on some pictures."""
+
+    texture: Projection
+    floor: Array
+    """Each feature's least variance."""
+
+    @classmethod
+    def of(cls, sources: Sequence[tuple[Picture, Level]], components: int) -> "Basis":
+        points, colours, textures = [], [], []
+        for picture, level in sources:
+            texture = _texture(picture, level)
+            points.append(_arrays.sample(texture, level.mask, 1000))
+            colours.append(local_changes(picture.lab(level), level.mask, 1))
+            textures.append(local_changes(texture, level.mask, _TLAG))
+        axes, offsets = principal_axes(np.concatenate(points), round(components))
+        # Edges are no part of a colour's noise. But they are rough, and that must not outvote a faint colour.
+        noise = [_core.noise_deviation(np.ascontiguousarray(each)) ** 2 for each in np.concatenate(colours).T]
+        roughness = np.square(_arrays.project(np.concatenate(textures), axes, 0 * offsets)).mean(axis=0)
+        return cls((axes, offsets), np.append(_FLOOR * np.array(noise), _TFLOOR * roughness) + ROUNDING)
+
+    def vectors(self, picture: Picture, level: Level, source: Level) -> Floats:
+        """Those of a level's cells, with the texture of that or a coarser one."""
+        texture = _arrays.project(_texture(picture, source), *self.texture)
+        return _arrays.joined(picture.lab(level), repeat(texture, source.cell, level))
+
+
+def _texture(picture: Picture, level: Level) -> Floats:
+    return picture.texture(level, _TEXTURE_BLUR, _FAINTEST)
