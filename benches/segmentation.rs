@@ -1,6 +1,7 @@
-//! The marcher and the feature kernels on one thread, per pixel of a 512×512 image.
+//! The marcher, the feature kernels and the pixel classifier on one thread, per pixel of a 512×512 image.
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use labelfield::classify::{Ferns, Multiscale};
 use labelfield::march::{self, Order};
 use labelfield::regions::{self, Linear};
 use labelfield::runtime::SimdLevel;
@@ -63,6 +64,15 @@ fn features(criterion: &mut Criterion) {
         bench("texture", &|| drop(image::texture(grey.view(), 3, 4, runtime).unwrap()));
         bench("quantise", &|| drop(centres.cheapest(points.view(), runtime).unwrap()));
         bench("posteriors", &|| drop(regions::posteriors(costs.view(), 1.0, runtime).unwrap()));
+        let multiscale = || Multiscale::new(values.view(), [f32::INFINITY, 1.0, 1.0], 5, runtime).unwrap();
+        let (features, marked) = (multiscale(), Vec::from_iter(0..4000));
+        let samples = features.sample(&marked, runtime).unwrap();
+        let (classes, odds) = ([1, 2].repeat(2000), vec![1.0; features.count()]);
+        let fit = || Ferns::fit(samples.view(), &classes, &odds, 256, runtime).unwrap();
+        let ferns = fit();
+        bench("multiscale", &|| drop(multiscale()));
+        bench("fit ferns", &|| drop(fit()));
+        bench("classify", &|| drop(ferns.costs(&features, runtime).unwrap()));
         bench("enlarge", &|| {
             drop(regions::enlarge_labels(labels.view(), half.view(), colours.view(), 0.2, runtime).unwrap())
         });

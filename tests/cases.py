@@ -183,6 +183,43 @@ def refine(draw, function):
     return result
 
 
+@case(lf.PixelClassifier.fit)
+def classify(draw, function):
+    shape = draw.grid()
+    image, options, used = picture(draw, shape, gaps=draw.is_wild)
+    classifier = lf.PixelClassifier(options["channels"], draw.spacing(shape), value_range=options["value_range"])
+    marks = draw.labels(shape, draw.pick(1, 2, 9))
+    result = function(classifier, image, marks, options["mask"]).predict(image, options["mask"])
+    assert (result.valid == used()).all()
+    assert set(has(result.labels, shape, np.int32)[result.valid]) <= set(result.classes)
+    assert np.allclose(result.probabilities[result.valid].sum(axis=-1), 1, atol=1e-4)
+    return result
+
+
+def picture_of_any_rank(draw):
+    shape = draw.grid()
+    image, options, used = picture(draw, shape)
+    if np.ndim(image) == len(shape):
+        options["channels"] = "none"
+    return shape, image, options | {"spacing": draw.spacing(shape)}, used
+
+
+@case(lf.superpixels)
+def superpixels(draw, function):
+    shape, image, options, used = picture_of_any_rank(draw)
+    labels = has(function(image, draw.integer(1, 7, 10**6), **options).labels, shape, np.int32, 0)
+    assert ((labels > 0) == used()).all()
+    assert np.bincount(labels.ravel())[1:].all()
+    return labels
+
+
+@case(features.multiscale)
+def multiscale(draw, function):
+    shape, image, options, _ = picture_of_any_rank(draw)
+    result = function(image, **options)
+    return has(result, (*shape, result.shape[-1]), np.uint8)
+
+
 @case(lf.match_stereo)
 def match_stereo(draw, function):
     images, options, used = pair(draw, ("left", "right"))
@@ -297,12 +334,16 @@ def fast_marching(draw, function):
 
 @case(lf.segment)
 def segment(draw, function):
-    mode, count = draw.pick(None, "classes", "scribbles", "scribbles", "examples"), draw.pick(1, 2, 3, 9)
-    shape = draw.grid(5000) if mode == "scribbles" else draw.shape(most=5000)
+    mode, count = draw.pick(None, "classes", "scribbles", "scribbles", "examples", "box"), draw.pick(1, 2, 3, 9)
+    shape = draw.grid(5000) if mode in ("scribbles", "box") else draw.shape(most=5000)
     image, options, used = picture(draw, shape, gaps=mode != "scribbles" or draw.is_wild)
     if mode == "scribbles":
         options |= {mode: draw.labels(shape, count), "unmarked": draw.pick(False, True)}
         options["spacing"] = draw.spacing(shape)
+    elif mode == "box":
+        starts = [draw.number(0, -3, side // 3) for side in shape]
+        options |= {mode: starts + [draw.number(side, 9e9, side // 3 + 0.5) for side in shape]}
+        options["scribbles"], count = draw.pick(None, draw.labels(shape, 2)), 2
     elif mode:
         channels = np.shape(image)[2:], options["channels"]
         examples = [draw.image(draw.shape(), None, channels, draw.is_wild) for _ in range(count)]

@@ -23,6 +23,11 @@ def foreground(image):
     return [detector.update(frame).mask for frame in (image, image, image[::-1])][-1]
 
 
+def classifier(image):
+    corner = image[:40, :40]
+    return lf.PixelClassifier().fit(corner, 1 + np.tri(*corner.shape, dtype=int))
+
+
 def refine(image):
     return lf.refine(np.broadcast_to([0.5, 0.3, 0.2], (*image.shape, 3)), image).labels
 
@@ -40,6 +45,10 @@ JOBS = {
     "segment": lambda image: lf.segment(image).labels,
     "classes": lambda image: lf.segment(image, classes=3).labels,
     "scribbles": lambda image: lf.segment(image, scribbles=marks(image)).labels,
+    "unmarked": lambda image: lf.segment(image, scribbles=marks(image), unmarked=True).labels,
+    "box": lambda image: lf.segment(image, box=np.outer([0.1, 0.9], image.shape).ravel()).labels,
+    "superpixels": lambda image: lf.superpixels(image).labels,
+    "classify": lambda image: classifier(image).predict(image).probabilities,
     "examples": lambda image: lf.segment(image, examples=[image[:20, :20], image[-20:, -20:]]).labels,
     "segment paper": lambda image: lf.segment(image, classes=3, method="paper").labels,
     "sample": lambda image: lf.sample(model(image), 2).labels,

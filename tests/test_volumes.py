@@ -104,10 +104,12 @@ def test_refine_takes_a_page_for_each_class(rng, options):
 
 
 @pytest.mark.parametrize("suffix", [".tif", ".nii"])
-def test_a_volume_needs_scribbles(scan, capsys, suffix):
-    lf.io.write_volume(f"scan{suffix}", scan[0])
-    assert main(["segment", f"scan{suffix}", "-o", "out.tif"]) == 1
-    assert "needs --scribbles" in capsys.readouterr().err
+def test_a_volume_takes_a_count_but_no_flat_box(scan, capsys, suffix):
+    lf.io.write_volume(f"scan{suffix}", scan[0], spacing=SPACING)
+    assert main(["segment", f"scan{suffix}", "--classes", "2", "-o", "out.tif"]) == 0
+    assert np.mean((lf.io.read_volume("out.tif").voxels == 2) == (scan[0] > 1150)) > 0.99
+    assert main(["segment", f"scan{suffix}", "--box", "1,1,9,9", "-o", "out.tif"]) == 1
+    assert "it is a volume" in capsys.readouterr().err
 
 
 def test_marks_that_are_stored_mirrored_are_refused(scan, capsys):

@@ -18,7 +18,7 @@ impl From<Error> for PyErr {
         match error {
             Error::Invalid { .. } | Error::Shape { .. } => PyValueError::new_err(message),
             Error::Memory { .. } => {
-                PyMemoryError::new_err(message + ". lf.dask runs stereo, flow, refine and segment in chunks")
+                PyMemoryError::new_err(message + ". lf.dask runs stereo, flow, refine, segment and classify in chunks")
             }
             Error::Source(source) => {
                 source.downcast().map_or_else(|_| PyRuntimeError::new_err(message), |raised| *raised)

@@ -1,6 +1,7 @@
 //! The crate against naive references, at every instruction set that the machine has.
 
 mod bp;
+mod classify;
 mod flow;
 mod front_end;
 mod general;

@@ -6,7 +6,7 @@ use ndarray::{Array1, Array2, Array3, Array4, Axis, s};
 use proptest::prelude::*;
 use rand::RngExt;
 
-use super::{Random, random, runtimes, seeded, side};
+use super::{Random, agreed, random, runtimes, seeded, side};
 
 fn mirrored(mut place: isize, length: usize) -> usize {
     while length > 1 && !(0..length as isize).contains(&place) {
@@ -17,17 +17,6 @@ fn mirrored(mut place: isize, length: usize) -> usize {
 
 fn points(shape: (usize, usize), random: &mut Random) -> Array2<f32> {
     Array2::from_shape_simple_fn(shape, || random.random_range(-3.0..3.0))
-}
-
-/// What every runtime gives, which must be the same bits.
-fn agreed<T: PartialEq + std::fmt::Debug>(job: impl Fn(&labelfield::Runtime) -> T) -> T {
-    runtimes()
-        .map(|runtime| job(&runtime))
-        .reduce(|first, next| {
-            assert_eq!(first, next);
-            first
-        })
-        .unwrap()
 }
 
 fn is_close(found: f32, expected: f32) -> bool {
@@ -120,15 +109,12 @@ proptest! {
     }
 
     #[test]
-    fn the_podium_is_the_start_of_a_stable_sort(pixels in side(), classes in 1..9_usize, mut random in random()) {
+    fn argmin_is_the_first_of_the_cheapest(pixels in side(), classes in 1..9_usize, mut random in random()) {
         let costs = points((pixels, classes), &mut random).mapv(f32::round);
-        for runtime in runtimes() {
-            let found = regions::podium(costs.view(), &runtime).unwrap();
-            for (costs, found) in costs.outer_iter().zip(found.view().outer_iter()) {
-                let mut order: Vec<_> = (1..).zip(costs.iter().copied().chain([f32::INFINITY])).collect();
-                order.sort_by(|a, b| a.1.partial_cmp(&b.1).unwrap());
-                prop_assert_eq!(found.to_vec(), [order[0].0 as f32, order[0].1, order[1].1]);
-            }
+        let found = agreed(|runtime| regions::argmin(costs.view(), runtime).unwrap().view().to_owned());
+        for (costs, found) in costs.outer_iter().zip(found) {
+            let first = costs.iter().position(|&own| costs.iter().all(|&other| own <= other));
+            prop_assert_eq!(Some(found as usize - 1), first);
         }
     }
 

@@ -53,6 +53,7 @@ class PixelClassifier(Stored, module="labelfield"):
 
     Examples
     --------
+    >>> import numpy as np
     >>> image = np.tile([10, 10, 10, 90, 90, 90], (4, 1))
     >>> classifier = PixelClassifier().fit(image, np.tile([3, 3, 0, 0, 7, 7], (4, 1)))
     >>> classifier.predict(image[:2, ::-1]).labels

@@ -18,13 +18,14 @@ from ._run import USER_ERRORS, complain
 from ._score import score
 from ._segment import segment
 from ._stereo import stereo
+from ._train import train
 
 __all__ = ["main"]
 
 
 @click.group(
     "labelfield",
-    commands=[stereo, flow, motion, segment, refine, score, demo],
+    commands=[stereo, flow, motion, segment, train, refine, score, demo],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(VERSION)

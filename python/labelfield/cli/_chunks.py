@@ -65,13 +65,13 @@ class Chunks:
             return io.read_image(path)
         return _large.read(path, self.side, rank, self.files)
 
-    def mask(self, option: str = "mask") -> Any:
+    def mask(self, option: str = "mask", rank: int = 2) -> Any:
         if option not in self.task.side_inputs:
             return None
         if (path := self.task.side_inputs[option]).suffix.lower() not in _READABLE:
             return _options.read_mask(path)
-        image = self.read(path)
-        return image.map_blocks(_options.as_mask, drop_axis=range(2, image.ndim), meta=np.empty((0, 0), bool))
+        image, meta = self.read(path, rank), np.empty((0,) * rank, bool)
+        return image.map_blocks(_options.as_mask, rank, drop_axis=range(rank, image.ndim), meta=meta)
 
     def write(self, values: Any, valid: Any, nodata: float = np.nan) -> Facts:
         from ..io import _large

@@ -81,9 +81,9 @@ def read_mask(path: Path) -> Mask:
     return used
 
 
-def as_mask(image: Array) -> Mask:
+def as_mask(image: Array, rank: int = 2) -> Mask:
     """True where an image is neither black, transparent nor unknown."""
-    pixels = np.atleast_3d(np.nan_to_num(np.ma.filled(image, 0))) != 0
-    if pixels.shape[2] in (2, 4):
-        return np.asarray(pixels[..., :-1].any(axis=2) & pixels[..., -1])
-    return np.asarray(pixels.any(axis=2))
+    pixels = np.nan_to_num(np.ma.filled(image, 0)).reshape(*image.shape[:rank], -1) != 0
+    if pixels.shape[-1] in (2, 4):
+        return np.asarray(pixels[..., :-1].any(axis=-1) & pixels[..., -1])
+    return np.asarray(pixels.any(axis=-1))

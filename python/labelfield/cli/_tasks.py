@@ -88,7 +88,7 @@ class Destination:
 
         def task_for(name: str, inputs: Sequence[Path]) -> Task:
             preview = None if self.preview is None else _place(self.preview, name, previews, many)
-            others = {option: _fill(path, name) for option, path in side_inputs.items() if path is not None}
+            others = _filled(side_inputs, name)
             output = _place(self.output, name, formats.for_input(inputs[0], others.get("scribbles")), many)
             folders = frozenset(each.path for each in (output, preview) if each and each.is_folder)
             return Task(tuple(inputs), output.path, preview.path if preview else None, others, folders)
@@ -102,6 +102,19 @@ class Destination:
             elif not path.parent.is_dir():
                 raise click.UsageError(f"cannot write {path}: there is no folder {path.parent}")
         return tasks
+
+
+def one_for_all(
+    sources: Sequence[tuple[str, Sequence[Path]]], output: str, suffix: str, **side_inputs: str | None
+) -> tuple[Task, list[Task]]:
+    """The task of making one file from all the sources, and each source's share of it."""
+    path = _place(output, sources[0][0], Formats([suffix], suffix), many=False).path
+    if not path.parent.is_dir():
+        raise click.UsageError(f"cannot write {path}: there is no folder {path.parent}")
+    parts = [Task(tuple(inputs), path, None, _filled(side_inputs, name)) for name, inputs in sources]
+    for part in parts:
+        _check_overwrites([part])
+    return Task(tuple(file for part in parts for file in part.inputs), path, None), parts
 
 
 def expand(paths: Iterable[Path], suffixes: Collection[str] | None = None) -> list[Path]:
@@ -130,6 +143,10 @@ def _is_folder(path: Path) -> bool:
 def _fill(pattern: str, name: str) -> Path:
     # The quotes around a pattern keep the shell from expanding "~".
     return Path(os.path.expanduser(pattern).replace(_NAME, name))
+
+
+def _filled(patterns: dict[str, str | None], name: str) -> dict[str, Path]:
+    return {option: _fill(pattern, name) for option, pattern in patterns.items() if pattern is not None}
 
 
 class _Output(NamedTuple):

@@ -1,4 +1,4 @@
-"""Volumes for ``segment`` and ``refine``."""
+"""Volumes for ``segment``, ``train`` and ``refine``."""
 
 from pathlib import Path
 
@@ -16,12 +16,12 @@ Spacing = tuple[float, ...]
 FORMATS = Formats(tuple(dict.fromkeys([*_labels.WRITABLE, *_volume.WRITABLE])), ".png", takes_volumes=True)
 
 
-def _distances(text: str) -> Spacing:
+def numbers(text: str) -> tuple[float, ...]:
     return tuple(float(part) for part in text.split(","))
 
 
 spacing_option = click.option(
-    "--spacing", type=_distances, metavar="D,H,W", help="Between voxels. By default, the file's."
+    "--spacing", type=numbers, metavar="D,H,W", help="Between voxels. By default, the file's."
 )
 
 
@@ -32,8 +32,7 @@ def spacing_of(task: Task, asked: Spacing | None, rank: int) -> Spacing:
 def mask_of(task: Task) -> Mask | None:
     if "mask" not in task.side_inputs:
         return None
-    voxels = io.read_volume(task.side_inputs["mask"]).voxels
-    return _options.as_mask(voxels.reshape(-1, *voxels.shape[2:])).reshape(voxels.shape[:3])
+    return _options.as_mask(io.read_volume(task.side_inputs["mask"]).voxels, 3)
 
 
 def read_marks(path: Path) -> Array:

@@ -26,9 +26,9 @@ def classify(
     The call reads nothing, unless the image has an alpha channel or another dtype than those of `fit`.
 
     >>> import dask.array as da
-    >>> row = np.repeat([20, 200], 150)
-    >>> classifier = PixelClassifier().fit([row], [np.isin(np.arange(300), range(50, 250)) * (1 + (row > 99))])
-    >>> classify(classifier, da.from_array(np.tile(row, (200, 1)), chunks=128)).labels[0, 148:152].compute()
+    >>> scene = np.tile(np.repeat([20, 200], 150), (200, 1))
+    >>> classifier = PixelClassifier().fit(scene[:9], 1 + (scene[:9] > 99))
+    >>> classify(classifier, da.from_array(scene, chunks=128)).labels[0, 148:152].compute()
     array([1, 1, 2, 2], dtype=int32)
     """
     if not isinstance(classifier, PixelClassifier):

@@ -1,5 +1,6 @@
 """Label maps and scribbles."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -31,16 +32,27 @@ def read_scribbles(path: PathLike, *, image: ArrayLike | None = None) -> Array:
     Strokes with a background other than 0 or with soft edges are numbered by colour even in a grey or
     palette file. Give the `image` if they may be painted on a copy of it.
     """
+    return _scribbles(path, image)[0]
+
+
+def read_scribbles_alike(paths: Sequence[Path], images: Sequence[Array]) -> list[Array]:
+    """`read_scribbles` of each, where a colour has one number in all, though some files may lack it."""
+    return _paint.numbered_alike(list(map(_scribbles, paths, images)))
+
+
+def _scribbles(path: PathLike, image: ArrayLike | None) -> tuple[Array, Array | None]:
+    """The marks, and the picture if they are numbered by its colours."""
     with naming("read", path) as file:
         stored = _image.only_page(file, indices=True)
         if not _is_painted(file, stored):
             marks = np.ma.filled(numbers(file, stored), 0)
             if file.suffix.lower() == ".npy":
-                return marks
+                return marks, None
             if not _paint.looks_painted(marks):
                 shown = _image.only_page(file)
-                return marks * (shown[..., -1] > 0) if shown.shape[2:] in ((2,), (4,)) else marks
-        return _paint.classes(_image.only_page(file), None if image is None else np.asarray(image))
+                return marks * (shown[..., -1] > 0) if shown.shape[2:] in ((2,), (4,)) else marks, None
+        shown = _image.only_page(file)
+        return _paint.classes(shown, None if image is None else np.asarray(image)), shown
 
 
 def write_labels(

@@ -1,6 +1,8 @@
 """Class numbers from colours as painted in an editor."""
 
 import colorsys
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -44,6 +46,28 @@ def classes(picture: Array, photograph: Array | None = None) -> Array:
     numbers = np.zeros(len(inks) + 1, np.min_scalar_type(len(inks)))
     numbers[1:][sorted(range(len(inks)), key=lambda ink: _hue_order(inks[ink]))] = range(1, len(numbers))
     return np.asarray(numbers[labels])
+
+
+def numbered_alike(layers: Sequence[tuple[Array, Array | None]]) -> list[Array]:
+    """The `classes` of several pictures, by the inks of them all. Labels that have no picture stay as they are."""
+    inks: list[Array] = []
+    picks: list[list[int]] = []
+    for labels, picture in layers:
+        picks.append([])
+        if picture is None:
+            continue
+        colours = as_rgba(picture)[..., :3]
+        for label in range(1, int(labels.max()) + 1):
+            ink = np.median(colours[labels == label], axis=0)
+            # Two classes of one picture stay apart, however alike.
+            gaps = [math.inf if at in picks[-1] else np.linalg.norm(ink - each) for at, each in enumerate(inks)]
+            picks[-1].append(int(np.argmin([*gaps, _SAME_INK])))
+            inks += [ink] * (picks[-1][-1] == len(inks))
+    numbers = np.argsort(sorted(range(len(inks)), key=lambda at: _hue_order(inks[at]))) + 1
+    return [
+        labels if picture is None else np.append(0, numbers[own])[labels]
+        for (labels, picture), own in zip(layers, picks, strict=True)
+    ]
 
 
 def looks_painted(marks: Array) -> bool:

@@ -13,25 +13,25 @@ from .._input import _checks, _intensity
 from .._input._checks import Labels
 from .._input._images import Image, Range
 from ._cells import Level, Picture, masked, pictures
-from ._loop import Loops
+from ._loop import Loops, usual_level
 from ._marks import Marks
 from ._result import Stages
 
 OBJECT, REST = 1, 2
 # The rest is learnt from a margin of this share of the box's side, since what lies farther may differ.
-_MARGIN = 0.15
+_MARGIN = 0.1
 # The first guesses at the object and the rest are the box's cells that are reached last and first, as shares.
-_LAST = 0.25
-_FIRST = 0.3
+_LAST = 0.3
+_FIRST = 0.2
 # What a cell of the object costs beyond its look. What could be either is more often the rest.
-_OBJECT_COST = 0.9
-_ROUNDS = 4
+_OBJECT_COST = 0.75
+_ROUNDS = 3
 
 
 def window_of(box: Sequence[float], shape: tuple[int, ...], scribbles: Labels | None) -> Window:
     """The box as a chunk, within the image and around all marks of the object, and the margin around it."""
-    ends = np.array([_checks.number("box", end, -(2**31), 2**31) for end in box]).reshape(2, -1)
-    starts, stops = np.maximum(np.floor(ends[0]), 0).astype(int), np.minimum(np.ceil(ends[1]), shape).astype(int)
+    ends = np.array([_checks.number("box", end) for end in box]).reshape(2, -1)
+    starts, stops = np.clip([np.floor(ends[0]), np.ceil(ends[1])], 0, shape).astype(int)
     if (starts >= stops).any():
         raise ValueError(f"box is {box}, which holds no pixel of {shape}; expected (top, left, bottom, right)")
     corners = np.stack([starts, stops - 1], axis=1)
@@ -65,7 +65,7 @@ def from_box(
 
 def _cut_out(picture: Picture, box: Box, scribbles: Labels | None, advance: Callable[[], object]) -> Labels:
     pixels = picture.levels[0]
-    loops = Loops.on(picture, Loops.usual_level(picture))
+    loops = Loops.on(picture, usual_level(picture))
     is_marked = scribbles is not None and masked(scribbles, pixels).any()
     marks = Marks(scribbles, pixels, np.array([OBJECT, REST])) if scribbles is not None and is_marked else None
 
@@ -82,7 +82,7 @@ def _cut_out(picture: Picture, box: Box, scribbles: Labels | None, advance: Call
         seeds = np.ones(coarse.shape, bool)
         seeds[tuple(slice(1, -1) if side > 2 else slice(None) for side in coarse.shape)] = False
     guess = masked(np.where(seeds, REST, OBJECT).astype(np.int32), coarse)
-    time = loops.march(seeds, loops.first_probabilities(guess, 2)[..., REST - 1]).time
+    time = loops.coarse.march(seeds, loops.first_probabilities(guess, 2)[..., REST - 1]).time
     if (inside := time[guess == OBJECT]).size:
         early, late = np.quantile(inside, [_FIRST, 1 - _LAST], method="lower")
         guess[(guess == OBJECT) & (time < late)] = 0

@@ -14,7 +14,7 @@ from .._input._images import Image
 from ..features._pixels import grey_of, lab_of
 
 # Texture needs cells of at least this many pixels a side.
-_TEXTURE_CELL = 4
+TEXTURE_CELL = 4
 # How little colours count beside places when borders are drawn finer.
 _TOLERANCE = 0.2
 # Bands past this many are reduced to their principal components.
@@ -79,6 +79,10 @@ class Picture:
                 self.levels.append(level.halved())
         return level
 
+    def finer(self, level: Level) -> Level:
+        """The level before that one, if there is one."""
+        return self.levels[max(self.levels.index(level) - 1, 0)]
+
     def colours_of(self, colours: NDArray[np.uint8]) -> Floats:
         """Some of its bytes as Lab, as bands, or as the principal components of many bands."""
         self.components = self.components or principal_bands([self])
@@ -105,7 +109,7 @@ class Picture:
         It is measured at every scale up to `cell` pixels, by default the level's own. Each measure gets a
         `floor`, and a share `leak` of the strongest, so that what a clean pattern lacks counts for less.
         """
-        cell = max(cell or min(level.cell[1:]), _TEXTURE_CELL)
+        cell = max(cell or min(level.cell[1:]), TEXTURE_CELL)
         if cell not in self._textures:
             grey = grey_of(self.levels[0].colours, self.bands, 100)
             self._textures[cell] = _core.texture(grey, cell.bit_length(), cell)

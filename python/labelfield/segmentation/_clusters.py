@@ -25,11 +25,10 @@ _SEED_SHARE = 0.75
 _SLOWEST = 0.004
 
 
-def by_texture(picture: Picture, count: int, cells: int) -> Found:
-    """Its labels are on about so many `cells`, or more if the count needs them."""
-    coarse = picture.level(max(2 * _CELLS, 64 * count, cells / 3))
-    fine = picture.level(max(coarse.size - 1, 1) * 4.5)
-    scale = min(math.sqrt(coarse.size / _CELLS), 1 if cells > 1 else 9)
+def by_texture(picture: Picture, count: int, level: Level | None = None) -> Found:
+    """It clusters the cells of that level or a usual one, and labels those of the next finer."""
+    coarse = level or picture.level(max(2 * _CELLS, 64 * count))
+    fine, scale = picture.finer(coarse), 1 if level else math.sqrt(coarse.size / _CELLS)
     clusters = _cluster(_vectors(picture, coarse, fine, 1.2 * scale), coarse, 2 * count + 4, scale)
     features = Features(vectors=_vectors(picture, coarse, fine, 0.9 * scale), mask=coarse.mask)
 

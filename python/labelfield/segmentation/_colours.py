@@ -17,6 +17,9 @@ from ._sample import Sample
 # k-means finds so many centres too many, which are then merged, so that it misses no small class.
 _SPARE = 14
 _ITERATIONS = 20
+# Of fitting the light and the classes in turn.
+_LIGHT_ROUNDS = 6
+# What a change of class between two pixels of an image costs, in units of log probability.
 _POTTS = 2
 
 
@@ -66,10 +69,10 @@ def for_count(sample: Sample, shape: tuple[int, ...], count: int) -> Iterator[Pa
     yield _unevenly_lit(pure, _terms(sample.places[:, sample.is_pure], shape), count)
 
 
-def for_any_count(sample: Sample) -> Iterator[Palette]:
-    """One class, two, and so on."""
+def for_any_count(sample: Sample, least: int) -> Iterator[Palette]:
+    """Ever more classes."""
     pure = sample.colours[sample.is_pure]
-    return (Palette(_core.lloyd(pure, centres, iterations=2)) for centres in _merged(pure, range(1, 3 + _SPARE)))
+    return (Palette(_core.lloyd(pure, centres, iterations=2)) for centres in _merged(pure, range(least, 3 + _SPARE)))
 
 
 def _merged(points: Floats, counts: range | list[int]) -> Iterator[Floats]:
@@ -86,7 +89,7 @@ def _unevenly_lit(points: Floats, terms: Floats, count: int) -> Palette:
     """Fit the light and the classes in turn."""
     labels, centres, light = np.ones(len(points), np.int32), None, None
     both = np.hstack([terms, points])
-    for _ in range(_LIT):
+    for _ in range(_LIGHT_ROUNDS):
         deviations = both - np.take(_core.means(both, labels, count)[1].astype(np.float32), labels - 1, axis=0)
         products, known = _arrays.covariance(deviations, 1e-6), terms.shape[1]
         light = np.linalg.solve(products[:known, :known], products[:known, known:]).astype(np.float32)
@@ -95,7 +98,6 @@ def _unevenly_lit(points: Floats, terms: Floats, count: int) -> Palette:
         labels = _core.nearest(even, centres)
     return Palette(centres, light)
 
-_LIT = 6
 
 def _monomials(places: Array, shape: tuple[int, ...]) -> list[Array]:
     axes = [np.float32(2 / side) * at.astype(np.float32) - 1 for at, side in zip(places, shape, strict=True) if side > 2]

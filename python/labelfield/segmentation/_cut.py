@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import _arrays, _core
-from .._input._checks import Array, Floats, Labels, Mask
+from .._input._checks import Floats, Labels, Mask
 from ..mrf._minimize import minimize
 from ..mrf._model import Model
 from ..mrf._pairwise import Potts
@@ -14,14 +14,13 @@ from ._cells import Level, masked
 
 # No class is less likely than this, so that neighbours can outvote any cell.
 _LEAST_LIKELY = 8e-3
-_SHARPNESS = 1.2
+# A step is an edge at the latest from so many times the usual one within a class, whatever else the picture has.
+_EDGE_STEP = 4
 # What it costs to leave a mark: more than any border saves.
 _HARD = 1e4
 # With more classes, a cell is offered only the likely ones, and those that start so many cells away.
 _FEW_CLASSES = 8
 _NEAR = 0, 2, -2, 6, -6
-# Classes that are nearer than this Hellinger distance have cheaper borders.
-_DISTINCT = 0.5
 # A level that is too large for one cut has windows that overlap by so many cells.
 _OVERLAP = 16
 
@@ -34,17 +33,15 @@ class Cut:
     weights: list[Floats]
 
     @classmethod
-    def on(cls, level: Level, border: float, along_edges: float = 0) -> "Cut":
-        """A `border` between like cells costs so much, and one along an edge a share of that."""
-        weights = _core.contrast_weights(level.colours, level.mask)
-        for weight, step in zip(weights, level.steps, strict=True):
-            weight **= np.float32(_SHARPNESS)
-            np.maximum(weight, np.float32(along_edges), out=weight)
-            weight *= np.float32(border / step)
-        return cls(level, weights)
+    def on(cls, level: Level, alike: list[Floats], border: float) -> "Cut":
+        """A `border` between cells that are wholly `alike` costs so much in an image. A volume's have more sides."""
+        nearness = 1 / np.array(level.steps)
+        for weights, share in zip(alike, nearness * 2 / max(nearness.sum(), 2), strict=True):
+            weights *= np.float32(border * share)
+        return cls(level, alike)
 
-    def __call__(self, costs: Floats, start: Labels, marks: Labels | None = None, borders: Array | None = None) -> Labels:
-        """`marks` keep their classes. `borders` scale the cost of those between each two classes."""
+    def __call__(self, costs: Floats, start: Labels, marks: Labels | None = None) -> Labels:
+        """`marks` keep their classes."""
         count = costs.shape[-1]
 
         def work(window: _arrays.Window) -> list[Labels]:
@@ -55,7 +52,7 @@ class Cut:
                 for own, weight in enumerate(self.weights)
             ]
             used = None if self.level.mask is None else self.level.mask[place]
-            model = Model(unary, Potts(1) if borders is None else borders, weights, mask=used)
+            model = Model(unary, Potts(1), weights, mask=used)
             init = None if count == 2 else np.maximum(start[place] - 1, 0)
             return [minimize(model, method="cut", iterations=1, init=init).labels + 1]
 
@@ -63,15 +60,22 @@ class Cut:
         return _arrays.from_windows(work, windows)[0]
 
 
-def distinctness(costs: Floats) -> Array:
-    """For each two classes, their Hellinger distance as a share of `_DISTINCT`, up to 1.
+def likeness(level: Level, known: Labels | None) -> list[Floats]:
+    """The contrast weights, made steeper if the classes are much smoother where `known` than the picture is.
 
-    Between classes that look alike a border should be nearly free, or the cut would shrink one to its marks.
+    In a CT scan, the edges of air and bone would otherwise hide those of every organ.
     """
-    overlaps = _core.scatter(np.sqrt(_arrays.posteriors(_arrays.sample(costs, None, 10_000))))
-    sizes = np.sqrt(overlaps.diagonal()) + 1e-9
-    distances = np.sqrt(np.maximum(1 - overlaps / np.outer(sizes, sizes), 0))
-    return np.asarray(np.minimum(distances / _DISTINCT, 1) * (1 - np.eye(len(sizes))))
+    alike = _core.contrast_weights(level.colours, level.mask)
+    if known is None:
+        return alike
+    ends = [[known[(slice(None),) * axis + (end,)] for end in (slice(-1), slice(1, None))] for axis in range(3)]
+    within = np.concatenate([each[(near == far) & (near > 0)] for each, (near, far) in zip(alike, ends, strict=True)])
+    # A weight is exp(-step² / (2 × the usual step²)).
+    usual = -2 * np.log(within + 1e-30).mean() if within.size else 1
+    if (power := 1 / (_EDGE_STEP**2 * usual + 1e-3)) > 1:
+        for weights in alike:
+            weights **= np.float32(power)
+    return alike
 
 
 def _unary(costs: Floats, start: Labels, marks: Labels | None) -> Floats:

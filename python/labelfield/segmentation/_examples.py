@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _arrays
+from .. import _arrays, _core
 from .._input import _images, _intensity
 from .._input._checks import Labels
 from .._input._images import Channels, Image
@@ -37,6 +37,8 @@ class Classes(NamedTuple):
     components: Projection | None
     basis: Basis
     mixtures: Mixtures
+    steps: list[list[int]]
+    """The histograms of the steps between cells, which say what an edge is."""
 
 
 def check(examples: Sequence[ArrayLike], image: Image, channels: Channels) -> list[Image]:
@@ -72,7 +74,8 @@ def learn(examples: Sequence[Picture], cell: int) -> Classes:
     sources = [(example, example.level(1, cell)) for example in examples]
     basis = Basis.of(sources, _TEXTURES)
     samples = [_arrays.sample(basis.vectors(each, level, level), level.mask, _SAMPLES) for each, level in sources]
-    return Classes(cell, components, basis, Mixtures.fit(samples, _PARTS, basis.floor))
+    steps = np.sum([_core.contrast_histograms(level.colours, level.mask) for _, level in sources], axis=0)
+    return Classes(cell, components, basis, Mixtures.fit(samples, _PARTS, basis.floor), steps.tolist())
 
 
 def from_examples(picture: Picture, classes: Classes) -> tuple[Labels, Stages]:
@@ -80,5 +83,8 @@ def from_examples(picture: Picture, classes: Classes) -> tuple[Labels, Stages]:
     level = picture.level(1, classes.cell)
     costs = classes.mixtures.costs(classes.basis.vectors(picture, level, level))
     likeliest = _arrays.argmin(-_arrays.blur(_arrays.posteriors(costs), 2))
-    labels = Cut.on(level, _BORDER, _ALONG_EDGES if classes.cell == CELL else 0)(costs, likeliest)
+    alike = _core.contrast_weights(level.colours, level.mask, histograms=classes.steps)
+    for weights in alike if classes.cell == CELL else ():
+        np.maximum(weights, np.float32(_ALONG_EDGES), out=weights)
+    labels = Cut.on(level, alike, _BORDER)(costs, likeliest)
     return picture.enlarge(labels, level), {"likeliest": likeliest, "cut": labels}

@@ -9,27 +9,31 @@ from .. import _arrays, _core
 from .._input._checks import Array, Floats, Labels
 from ..marching import MarchingResult, fast_marching
 from ._cells import Level, Picture, repeat
-from ._cut import Cut, distinctness
+from ._cut import Cut, likeness
 from ._mixtures import Mixtures, samples_of
 from ._vectors import Basis
 
-# The fine level usually has at most so many cells in an image and in a volume, or this share of the pixels.
-_CELLS = 100_000, 400_000
-_SHARE = 1 / 64
-# Up to this many, no coarser one is needed.
-_FEW_CELLS = 25_000
-_TEXTURES = 3
+# The coarse level usually has at most so many cells in an image and in a volume, or this share of the pixels.
+_CELLS = 25_000, 50_000
+_SHARE = 1 / 256
+_TEXTURES = 4
 # Gaussians for each class.
-_PARTS = 4
-_FIRST_PARTS = 2
+_PARTS = 3
+_FIRST_PARTS = 4
 # The first guess shows little of each class, so its least variances are so many times the usual.
-_DOUBT = 4
+_DOUBT = 5
 # A front's speed is its class's probability plus this.
-_SLOWEST = 0.013
-_EDGE = 0.5
+_SLOWEST = 0.01
+_EDGE = 1.3
 # What a border between like cells costs on the fine level. Coarse borders cost a share, so that thin parts survive.
-_BORDER = 30
-_COARSE = 0.3
+_BORDER = 24
+_COARSE = 0.4
+
+
+def usual_level(picture: Picture) -> Level:
+    """The coarse level, unless something needs a finer one."""
+    pixels = picture.levels[0]
+    return picture.level(max(_CELLS[pixels.shape[0] > 1], _SHARE * pixels.size))
 
 
 def keep_all(labels: Labels, _: Level) -> Labels:
@@ -41,6 +45,14 @@ class _Stage:
     level: Level
     vectors: Floats
     cut: Cut
+    colours: Floats
+
+    def march(self, seeds: Array, probabilities: Floats) -> MarchingResult:
+        """Quickly where a front's class is likely, and slowly over edges."""
+        gradient = _core.gradient_length(self.colours)
+        slowness = 1 + np.float32(_EDGE) * (gradient / (gradient.mean() + np.float32(1e-3))) ** 2
+        speed = probabilities / (slowness if probabilities.ndim == 3 else slowness[..., None])
+        return fast_marching(seeds, speed, spacing=self.level.spacing, order=1, mask=self.level.mask)
 
 
 @dataclass(frozen=True)
@@ -49,35 +61,22 @@ class Loops:
 
     coarse: _Stage
     fine: _Stage
-    floor: Array
-    edges: Floats
-
-    @staticmethod
-    def usual_level(picture: Picture) -> Level:
-        pixels = picture.levels[0]
-        return picture.level(max(_CELLS[pixels.shape[0] > 1], _SHARE * pixels.size))
+    basis: Basis
 
     @classmethod
-    def on(cls, picture: Picture, fine: Level) -> "Loops":
-        coarse = picture.level(max(fine.size - 1, _FEW_CELLS))
-        basis = Basis.of([(picture, coarse)], _TEXTURES)
-        stages = {
-            level: _Stage(level, basis.vectors(picture, level, coarse), Cut.on(level, border))
-            for level, border in {coarse: _COARSE * _BORDER, fine: _BORDER}.items()
-        }
-        gradient = _core.gradient_length(picture.lab(coarse))
-        return cls(stages[coarse], stages[fine], basis.floor, gradient / (gradient.mean() + np.float32(1e-3)))
+    def on(cls, picture: Picture, coarse: Level, known: Labels | None = None) -> "Loops":
+        """On that level and the next finer one. `known` has the classes of some of its cells."""
+        basis, fine = Basis.of([(picture, coarse)], _TEXTURES), picture.finer(coarse)
+        stages = {}
+        for level, border in {coarse: _COARSE * _BORDER, fine: _BORDER}.items():
+            alike = likeness(level, None if known is None else repeat(known, coarse.cell, level))
+            stages[level] = _Stage(level, basis.vectors(picture, level, coarse), Cut.on(level, alike, border), picture.lab(level))
+        return cls(stages[coarse], stages[fine], basis)
 
     def first_probabilities(self, guess: Labels, classes: int) -> Floats:
         """Those of the coarse cells, by a guess at some of them. None is 0."""
-        costs = self._costs(self.coarse, guess, classes, _FIRST_PARTS, _DOUBT * self.floor)
+        costs = self._costs(self.coarse, guess, classes, _FIRST_PARTS, _DOUBT * self.basis.floor)
         return _arrays.posteriors(costs) + np.float32(_SLOWEST)
-
-    def march(self, seeds: Array, probabilities: Floats) -> MarchingResult:
-        """Over the coarse cells, quickly where a front's class is likely, and slowly over edges."""
-        level, slowness = self.coarse.level, 1 + np.float32(_EDGE) * self.edges**2
-        speed = probabilities / (slowness if probabilities.ndim == 3 else slowness[..., None])
-        return fast_marching(seeds, speed, spacing=level.spacing, order=1, mask=level.mask)
 
     def run(
         self,
@@ -93,10 +92,9 @@ class Loops:
         """
 
         def step(stage: _Stage, labels: Labels, prior: Floats, marks: Labels) -> Labels:
-            costs = self._costs(stage, np.where(marks > 0, marks, labels), prior.shape[-1], _PARTS, self.floor)
-            borders = distinctness(costs)
+            costs = self._costs(stage, np.where(marks > 0, marks, labels), prior.shape[-1], _PARTS, self.basis.floor)
             costs += prior
-            return tidy(stage.cut(costs, labels, marks, borders), stage.level)
+            return tidy(stage.cut(costs, labels, marks), stage.level)
 
         coarse, fine = self.coarse.level, self.fine.level
         fixed = marks(coarse)
@@ -104,6 +102,8 @@ class Loops:
             before, labels = labels, step(self.coarse, labels, prior, fixed)
             if np.array_equal(before, labels):
                 break
+        if fine is coarse:
+            return labels
         prior = prior if prior.ndim == 1 else repeat(prior, coarse.cell, fine)
         return step(self.fine, repeat(labels, coarse.cell, fine), prior, marks(fine))
 

@@ -1,5 +1,7 @@
 """Scribbles on the levels of a picture, and what they demand of its labels."""
 
+import copy
+
 import numpy as np
 
 from .. import _arrays, _core
@@ -8,9 +10,9 @@ from ..marching import fast_marching
 from ._cells import Level, Picture
 from ._numbering import relabel
 
-_PATCH = 60
+_PATCH = 70
 _REACH = 14
-_BLURRED = 0.2
+_BLURRED = 0.1
 _SAMPLES = 20_000
 
 
@@ -70,6 +72,12 @@ class Marks:
             if (np.square(shifts).sum(axis=1) <= 9 * squares / np.maximum(sizes, 1) + 4 * _BLURRED**2 * contrasts).all():
                 return level
         return picture.levels[0]
+
+    def grouped(self, groups: Labels) -> "Marks":
+        """The same marks, where class k becomes ``groups[k - 1]``."""
+        other = copy.copy(self)
+        other._classes, other.numbers = groups[self._classes - 1], np.unique(groups)
+        return other
 
     def numbered(self, labels: Labels) -> Labels:
         """With the user's own numbers."""

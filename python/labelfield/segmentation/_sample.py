@@ -60,6 +60,10 @@ class Sample:
         usual = np.partition(steps, len(steps) // 2)[len(steps) // 2]
         return cls(places, along_axes(taps), colours, around, slopes <= _SLOPE**2 * usual + ROUNDING)
 
+    @functools.cached_property
+    def deviation(self) -> float:
+        return float(self.colours.var(axis=0).sum() ** 0.5)
+
     def read(self, values: Array, level: Level) -> Array:
         """What a level's cells have at the places."""
         return np.asarray(values[tuple(self.places // np.array(level.cell)[:, None])])

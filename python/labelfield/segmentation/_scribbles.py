@@ -1,36 +1,76 @@
 """Segmentation from scribbles: the loop starts from what marching out of them reaches."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
+from .. import _arrays, _core
 from .._input._checks import Labels
-from ._cells import Picture, masked
-from ._loop import Loops, keep_all
+from ..features import Descriptions
+from ._cells import ROUNDING, Picture, masked
+from ._loop import Loops, keep_all, usual_level
 from ._marks import Marks
+from ._merging import merge
+from ._numbering import relabel
 from ._result import Stages
 
 _ROUNDS = 2
 # The marks are surer than the regions that the classes are refitted to, so their model keeps this much say.
-_MARKS_WEIGHT = 0.3
-# A cell's class costs this much less if its front got there first, which parts classes that look alike.
-_REACHED = 0.5
+_MARKS_WEIGHT = 0.15
+# A cell's class costs this much less if its front got there first.
+_REACHED = 0.6
+# Classes within this Bhattacharyya distance have one look, as touching cells do. Only marching can part them.
+_ALIKE = 0.15
+# Colours suffice once those of all classes lie so many deviations apart.
+_APART = 5
+# Strokes show little of how texture varies, so it counts this many times less towards their likeness.
+_TEXTURE_DOUBT = 8
 
 
-def from_scribbles(picture: Picture, scribbles: Labels, advance: Callable[[], object], unmarked: bool = False) -> tuple[Labels, Stages]:
-    pixels = picture.levels[0]
+def from_scribbles(
+    picture: Picture, scribbles: Labels, advance: Callable[[], object], unmarked: bool = False
+) -> tuple[Labels, Stages]:
+    pixels, usual = picture.levels[0], usual_level(picture)
     marks = Marks(scribbles, pixels)
-    level = Loops.usual_level(picture)
-    loops = Loops.on(picture, level if unmarked else marks.resolving_level(picture, level))
-    tidy = keep_all if unmarked else marks.keep_touched
-    coarse, count = loops.coarse.level, len(marks.numbers)
-    seeds = marks.on(coarse)
-    first = loops.first_probabilities(marks.patches(picture, coarse), count)
-    marched = loops.march(seeds, first).labels
+    coarse = usual if unmarked else marks.resolving_level(picture, usual)
+    patches = marks.patches(picture, coarse)
+    loops = Loops.on(picture, coarse, patches)
+    groups, apart = _looks(loops, patches, len(marks.numbers))
+    looks, count, fine = marks.grouped(groups), int(groups.max()), loops.fine.level
+    # Texture blurs borders, so it fades out where colours suffice, and where a class is thinner than its cells.
+    fading = (1 + (apart / _APART) ** 4) * (max(usual.cell) / max(coarse.cell)) ** 4
+    loops = replace(loops, basis=loops.basis.with_less_texture(fading))
+
+    first = loops.first_probabilities(relabel(patches, groups), count)
+    marched = loops.coarse.march(looks.on(coarse), first).labels
     advance()
     prior = np.float32(-_MARKS_WEIGHT) * np.log(first)
     prior.ravel()[np.arange(0, prior.size, count) + np.maximum(marched.ravel() - 1, 0)] -= np.float32(_REACHED)
-    cut = loops.run(marched, prior, _ROUNDS, marks.on, tidy)
+    cut = loops.run(marched, prior, _ROUNDS, looks.on, keep_all if unmarked else looks.keep_touched)
     advance()
-    labels = marks.on(pixels, masked(picture.enlarge(cut, loops.fine.level), pixels))
-    return marks.numbered(tidy(labels, pixels)), {"scribbles": seeds, "marched": marched, "cut": cut}
+    labels = relabel(cut, np.unique(groups, return_index=True)[1] + 1)
+    for group in np.flatnonzero(np.bincount(groups) > 1):
+        is_own = cut == group
+        parted = loops.fine.march(marks.on(fine) * is_own, is_own.astype(np.float32)).labels
+        np.copyto(labels, parted, where=parted > 0)
+    labels = marks.on(pixels, masked(picture.enlarge(labels, fine), pixels))
+    stages = {"scribbles": marks.on(coarse), "marched": marched, "cut": cut}
+    return marks.numbered(labels if unmarked else marks.keep_touched(labels, pixels)), stages
+
+
+def _looks(loops: Loops, patches: Labels, count: int) -> tuple[Labels, float]:
+    """Each class's look, from 1, and how many deviations lie between the nearest colours of two looks."""
+    places = np.flatnonzero(patches)
+    vectors, classes = _arrays.rows(loops.coarse.vectors)[places], patches.ravel()[places]
+    sizes, means = (each.astype(np.float32) for each in _core.means(vectors, classes, count))
+    spreads = _core.means(np.square(vectors - means[classes - 1]), classes, count)[1]
+    variances = (spreads + loops.basis.with_less_texture(_TEXTURE_DOUBT).floor).astype(np.float32)
+    groups = merge([[0]], Descriptions(sizes, (), variances, means, np.diag(variances.mean(axis=0))), limit=_ALIKE)[1:]
+    # A class whose marks all share their cells with another's has no look, and stays apart.
+    groups[groups == 0] = groups.max() + 1 + np.arange(np.count_nonzero(groups == 0))
+
+    firsts, channels = np.unique(groups, return_index=True)[1], loops.coarse.colours.shape[-1]
+    colours, noises = means[firsts, :channels], spreads[firsts, :channels].sum(axis=1) + ROUNDING
+    squares = np.square(colours[:, None] - colours).sum(axis=2) / ((noises[:, None] + noises) / 2)
+    return groups, float(np.sqrt(squares[~np.eye(len(firsts), dtype=bool)].min(initial=1e6)))

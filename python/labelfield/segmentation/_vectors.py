@@ -12,10 +12,10 @@ from ._cells import ROUNDING, Level, Picture, Projection, local_changes, princip
 # In cells.
 _TEXTURE_BLUR = 0.7
 # Less texture than this, in units of Lab, counts as none.
-_FAINTEST = 0.2
+_FAINTEST = 0.25
 # No class varies less than this share of what neighbouring cells do.
-_FLOOR = 0.3
-_TFLOOR = 0.3
+_FLOOR = 0.7
+_TFLOOR = 0.12
 _TLAG = 2
 
 
@@ -39,6 +39,11 @@ class Basis(NamedTuple):
         noise = [_core.noise_deviation(np.ascontiguousarray(each)) ** 2 for each in np.concatenate(colours).T]
         roughness = np.square(_arrays.project(np.concatenate(textures), axes, 0 * offsets)).mean(axis=0)
         return cls((axes, offsets), np.append(_FLOOR * np.array(noise), _TFLOOR * roughness) + ROUNDING)
+
+    def with_less_texture(self, factor: float) -> "Basis":
+        floor = self.floor.copy()
+        floor[-len(self.texture[0]) :] *= factor
+        return self._replace(floor=floor)
 
     def vectors(self, picture: Picture, level: Level, source: Level) -> Floats:
         """Those of a level's cells, with the texture of that or a coarser one."""

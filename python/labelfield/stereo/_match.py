@@ -82,7 +82,7 @@ def match_stereo(
     if (value_range := _intensity.check_range(value_range)) is None and images[0].pixels.dtype != images[
         1
     ].pixels.dtype:
-        _intensity.check_one_scale([_intensity.survey(image) for image in images])
+        _intensity.check_one_scale([_intensity.survey(image).brightness() for image in images])
     if method is not None:
         # The default matcher is the one that can estimate a range.
         disparities = disparities or _core.match_stereo(*images, quality="fast", value_range=value_range)[2]

@@ -17,6 +17,17 @@ pub fn runtimes() -> impl Iterator<Item = Runtime<'static>> {
     SimdLevel::available().map(move |level| on(1).with_simd(level)).chain([on(3)])
 }
 
+/// What every runtime gives, which must be the same bits.
+pub fn agreed<T: PartialEq + std::fmt::Debug>(job: impl Fn(&Runtime) -> T) -> T {
+    runtimes()
+        .map(|runtime| job(&runtime))
+        .reduce(|first, next| {
+            assert_eq!(first, next);
+            first
+        })
+        .unwrap()
+}
+
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

@@ -1,0 +1,56 @@
+"""The one energy that chooses among the starts without marks, and among counts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import _arrays, _core
+from .._input._checks import Floats, Labels
+from ._cells import principal_axes
+from ._result import Found
+from ._sample import Sample
+
+# What a pixel's length of border costs. A chessboard has two classes from squares of about 14 pixels.
+_BORDER = 28
+# Added to each deviation of colour: in units of Lab, and as a share of the whole picture's. Less is no gain.
+_LEAST_DEVIATION = 0.15
+_LEAST_SHARE = 0.015
+_TEXTURES = 3
+# Neighbours share their texture, so it says less of each than their colour does.
+_TEXTURE_WEIGHT = 0.5
+
+
+@dataclass(frozen=True)
+class Energy:
+    """The nats that it takes to describe a pixel: its class, and then its colour and texture by their Gaussians."""
+
+    sample: Sample
+    texture: Floats
+    has_count: bool
+
+    @classmethod
+    def of(cls, sample: Sample, found: Found | None, has_count: bool) -> "Energy":
+        """With the texture that `found` went by, if any."""
+        if found is None:
+            return cls(sample, np.empty((len(sample.colours), 0), np.float32), has_count)
+        texture = sample.read(*found.texture)
+        return cls(sample, _arrays.project(texture, *principal_axes(texture, _TEXTURES)), has_count)
+
+    def of_cells(self, found: Found) -> float:
+        changes = sum(np.count_nonzero(np.diff(found.labels, axis=axis)) for axis in (1, 2))
+        border = changes / found.level.size / max(found.level.cell)
+        return self(self.sample.colours, self.sample.read(found.labels, found.level), border)
+
+    def __call__(self, colours: Floats, labels: Labels, border: float) -> float:
+        """Given the sample's colours and classes, and the length of border for each pixel."""
+        features, channels = _arrays.joined(colours, self.texture) if self.texture.size else colours, colours.shape[1]
+        pure, count = labels * self.sample.is_pure, max(int(labels.max()), 1)
+        sizes, means = _core.means(features, pure, count)
+        squares = np.square(features - np.take(means.astype(np.float32), labels - 1, axis=0))
+        deviations = np.sqrt(_core.means(squares, pure, count)[1]) + _LEAST_DEVIATION
+        deviations[:, :channels] += _LEAST_SHARE * self.sample.deviation
+        weights = np.where(np.arange(features.shape[1]) < channels, 1, _TEXTURE_WEIGHT)
+        shares = sizes / max(sizes.sum(), 1)
+        # Once the classes are asked for, no map of them costs more than to name each pixel's.
+        naming = -shares @ np.log(shares + 1e-9) if self.has_count else np.inf
+        return float(shares @ np.log(deviations) @ weights + min(_BORDER * border, naming))
