@@ -187,7 +187,9 @@ def refine(draw, function):
 def classify(draw, function):
     shape = draw.grid()
     image, options, used = picture(draw, shape, gaps=draw.is_wild)
-    classifier = lf.PixelClassifier(options["channels"], draw.spacing(shape), value_range=options["value_range"])
+    classifier = lf.PixelClassifier(
+        options["channels"], draw.spacing(shape), value_range=options["value_range"]
+    )
     marks = draw.labels(shape, draw.pick(1, 2, 9))
     result = function(classifier, image, marks, options["mask"]).predict(image, options["mask"])
     assert (result.valid == used()).all()
@@ -334,7 +336,10 @@ def fast_marching(draw, function):
 
 @case(lf.segment)
 def segment(draw, function):
-    mode, count = draw.pick(None, "classes", "scribbles", "scribbles", "examples", "box"), draw.pick(1, 2, 3, 9)
+    mode, count = (
+        draw.pick(None, "classes", "scribbles", "scribbles", "examples", "box"),
+        draw.pick(1, 2, 3, 9),
+    )
     shape = draw.grid(5000) if mode in ("scribbles", "box") else draw.shape(most=5000)
     image, options, used = picture(draw, shape, gaps=mode != "scribbles" or draw.is_wild)
     if mode == "scribbles":

@@ -50,7 +50,9 @@ def test_neither_the_histogram_nor_the_field_of_view_shifts_the_classes(rng, tra
 
 def test_lines_differ_from_spots_of_their_brightness(rng):
     y, x = np.indices((200, 240))
-    truth = 1 + ((x + y // 3) % 40 < 2) * (x < 120) + 2 * (np.hypot(y % 20 - 10, x % 20 - 10) < 4) * (x >= 120)
+    truth = (
+        1 + ((x + y // 3) % 40 < 2) * (x < 120) + 2 * (np.hypot(y % 20 - 10, x % 20 - 10) < 4) * (x >= 120)
+    )
     image = 80.0 * (truth > 1) + rng.normal(0, 10, truth.shape)
     labels = lf.PixelClassifier().fit(image[:60], truth[:60]).predict(image).labels
     assert min(iou(labels == label, truth == label) for label in (1, 2, 3)) > 0.95
@@ -105,13 +107,16 @@ def test_masked_pixels_teach_nothing_and_are_0(rng):
 
 
 @pytest.mark.parametrize(
-    ("shape", "spacing"), [((500, 450), 1), ((500, 450), (1, 3)), ((110, 100, 60), 1), ((30, 150, 70), (4, 1, 1))]
+    ("shape", "spacing"),
+    [((500, 450), 1), ((500, 450), (1, 3)), ((110, 100, 60), 1), ((30, 150, 70), (4, 1, 1))],
 )
 def test_windows_and_chunks_give_the_same_bits(rng, monkeypatch, shape, spacing):
     image, _, marks = cells(rng, shape, 5e-4, noise=150)
     classifier = lf.PixelClassifier(spacing=spacing).fit(image, marks)
     whole = classifier.predict(image)
-    np.testing.assert_equal(vars(lf.dask.classify(classifier, da.from_array(image, 50)).compute()), vars(whole))
+    np.testing.assert_equal(
+        vars(lf.dask.classify(classifier, da.from_array(image, 50)).compute()), vars(whole)
+    )
     monkeypatch.setattr("labelfield._arrays._WINDOW_BYTES", 2**20)
     np.testing.assert_equal(vars(classifier.predict(image)), vars(whole))
 
@@ -143,7 +148,9 @@ def test_a_damaged_file_is_refused_or_whole(rng, trained, tmp_path):
         for damaged in whole[:at], whole[:at] + bytes([whole[at] ^ 255]) + whole[at + 1 :]:
             path.write_bytes(damaged)
             try:
-                np.testing.assert_array_equal(lf.PixelClassifier.load(path).predict(image).probabilities, expected)
+                np.testing.assert_array_equal(
+                    lf.PixelClassifier.load(path).predict(image).probabilities, expected
+                )
             except ValueError as error:
                 refused += "model.npz" in str(error)
     assert refused > 150
@@ -166,7 +173,9 @@ def test_a_damaged_file_is_refused_or_whole(rng, trained, tmp_path):
 )
 def test_a_file_that_makes_no_sense_is_refused(trained, tmp_path, changes, message):
     trained.save(path := tmp_path / "model.npz")
-    np.savez(path, **{name: each for name, each in (dict(np.load(path)) | changes).items() if each is not None})
+    np.savez(
+        path, **{name: each for name, each in (dict(np.load(path)) | changes).items() if each is not None}
+    )
     with pytest.raises(ValueError, match=f"cannot read .*model.npz: .*{message}"):
         lf.PixelClassifier.load(path)
 

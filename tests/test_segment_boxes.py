@@ -56,7 +56,10 @@ def test_a_box_in_a_volume(rng):
 
 def test_the_command_takes_a_box(scene, tmp_path):
     lf.io.write_image(tmp_path / "in.png", scene[0].clip(0, 255).astype(np.uint8))
-    assert main(["segment", str(tmp_path / "in.png"), "--box", "40,60,170,230", "-o", str(tmp_path / "out.png")]) == 0
+    assert (
+        main(["segment", str(tmp_path / "in.png"), "--box", "40,60,170,230", "-o", str(tmp_path / "out.png")])
+        == 0
+    )
     assert iou(lf.io.read_labels(tmp_path / "out.png") == 1, scene[1]) > 0.97
 
 

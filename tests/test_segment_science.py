@@ -31,7 +31,9 @@ def test_small_cells_in_a_field_of_any_size(rng, tiles):
 
 @pytest.mark.parametrize("tiles", [1, 3, 6])
 def test_textures_in_a_field_of_any_size(mosaic, tiles):
-    image, truth = (np.pad(each, [(0, (tiles - 1) * side) for side in each.shape], "symmetric") for each in mosaic[:2])
+    image, truth = (
+        np.pad(each, [(0, (tiles - 1) * side) for side in each.shape], "symmetric") for each in mosaic[:2]
+    )
     assert matched_accuracy(lf.segment(image, classes=3).labels, truth) > 0.93
 
 
@@ -95,7 +97,11 @@ def test_one_mark_each_parts_touching_objects(seed):
 def test_an_organ_beside_air_and_bone(rng, spacing):
     z, y, x = np.mgrid[:24, :128, :128]
     radius = np.sqrt((spacing[0] * (z - 12)) ** 2 + (y - 60) ** 2 + (x - 50) ** 2)
-    units = np.where(np.hypot(y - 64, x - 64) < 58, 40 + 50 * (radius < 11) + 900 * (np.hypot(y - 100, x - 70) < 8), -1000.0)
+    units = np.where(
+        np.hypot(y - 64, x - 64) < 58,
+        40 + 50 * (radius < 11) + 900 * (np.hypot(y - 100, x - 70) < 8),
+        -1000.0,
+    )
     scan = ndimage.gaussian_filter(units, (0, 0.7, 0.7)) + rng.normal(0, 8, radius.shape)
     marks = (z == 12) * (2 * (radius < 5) + (abs(radius - 25) < 1.5))
     assert iou(lf.segment(scan, scribbles=marks, spacing=spacing).labels == 2, radius < 11) > 0.85

@@ -40,7 +40,11 @@ impl Ferns {
             "has a negative or infinite one"
         );
         let mut groups = Group::all(samples, classes)?;
-        let mut ferns = Self { questions: Vec::new(), leaves: vec![Vec::new(); groups.len() - 1], base: Array2::zeros((256, groups.len())) };
+        let mut ferns = Self {
+            questions: Vec::new(),
+            leaves: vec![Vec::new(); groups.len() - 1],
+            base: Array2::zeros((256, groups.len())),
+        };
         let mut random = SplitMix(0);
         for _ in 0..count * usize::from(groups.len() > 1) {
             let questions = std::array::from_fn(|_| draw_question(&groups, odds, &mut random));

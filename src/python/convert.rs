@@ -17,9 +17,9 @@ impl From<Error> for PyErr {
         let message = error.to_string();
         match error {
             Error::Invalid { .. } | Error::Shape { .. } => PyValueError::new_err(message),
-            Error::Memory { .. } => {
-                PyMemoryError::new_err(message + ". lf.dask runs stereo, flow, refine, segment and classify in chunks")
-            }
+            Error::Memory { .. } => PyMemoryError::new_err(
+                message + ". lf.dask runs stereo, flow, refine, segment and classify in chunks",
+            ),
             Error::Source(source) => {
                 source.downcast().map_or_else(|_| PyRuntimeError::new_err(message), |raised| *raised)
             }

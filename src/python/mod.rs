@@ -47,8 +47,8 @@ mod _core {
     };
     #[pymodule_export]
     use super::regions::{
-        argmin, bhattacharyya, components, enlarge_labels, histograms, kmeans, lloyd, means, merge, mixture_costs, nearest,
-        posteriors, project, scatter,
+        argmin, bhattacharyya, components, enlarge_labels, histograms, kmeans, lloyd, means, merge,
+        mixture_costs, nearest, posteriors, project, scatter,
     };
     #[pymodule_export]
     use super::solve::{marginals, minimize, sample};

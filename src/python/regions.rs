@@ -89,13 +89,19 @@ pub(super) fn kmeans<'py>(
     start: &str,
     iterations: usize,
 ) -> PyResult<Matrix<'py, f32>> {
-    let (points, start) = (points.as_array(), if start == "farthest" { Start::Farthest } else { Start::Spread });
+    let (points, start) =
+        (points.as_array(), if start == "farthest" { Start::Farthest } else { Start::Spread });
     Ok(run(py, |runtime| regions::kmeans(points, count, start, iterations, runtime))?.into_pyarray(py))
 }
 
 #[pyfunction]
 #[pyo3(signature = (points, centres, *, iterations))]
-pub(super) fn lloyd<'py>(py: Python<'py>, points: Features, centres: Features, iterations: usize) -> PyResult<Matrix<'py, f32>> {
+pub(super) fn lloyd<'py>(
+    py: Python<'py>,
+    points: Features,
+    centres: Features,
+    iterations: usize,
+) -> PyResult<Matrix<'py, f32>> {
     let (points, centres) = (points.as_array(), centres.as_array().to_owned());
     Ok(run(py, |runtime| regions::lloyd(points, centres, iterations, runtime))?.into_pyarray(py))
 }

@@ -31,7 +31,12 @@ pub fn kmeans(
 }
 
 /// The `centres` after at most `iterations` of Lloyd's steps. Those that are left without points are dropped.
-pub fn lloyd(points: ArrayView2<f32>, mut centres: Array2<f32>, iterations: usize, runtime: &Runtime) -> Result<Array2<f32>> {
+pub fn lloyd(
+    points: ArrayView2<f32>,
+    mut centres: Array2<f32>,
+    iterations: usize,
+    runtime: &Runtime,
+) -> Result<Array2<f32>> {
     for _ in 0..iterations {
         let labels = Linear::around(centres.view())?.cheapest(points, runtime)?;
         let (sizes, moved) = means(points, labels.view(), centres.nrows(), runtime)?;

@@ -47,7 +47,8 @@ fn ferns_learn_what_no_single_feature_shows() {
     let ferns = agreed(|runtime| Ferns::fit(samples.view(), &classes, &[1.0; 12], 256, runtime).unwrap());
     let runtime = runtimes().next().unwrap();
     let costs = ferns.costs(&Multiscale::new(image.view(), FLAT, 1, &runtime).unwrap(), &runtime).unwrap();
-    let is_right = |(costs, &class): (&[f32], &i32)| costs.iter().all(|&cost| cost >= costs[class as usize - 1]);
+    let is_right =
+        |(costs, &class): (&[f32], &i32)| costs.iter().all(|&cost| cost >= costs[class as usize - 1]);
     assert!(costs.as_slice().chunks(3).zip(&classes).filter(|&each| is_right(each)).count() > 3500);
 }
 

@@ -163,9 +163,13 @@ def _costs_by_value(values: NDArray[np.uint8], classes: Labels) -> Floats:
     Strokes seldom show what a class looks like beside another, where the ferns can only guess. This settles those
     pixels if their value is usual for one class and far from the others, and says little elsewhere.
     """
-    moments = _core.means(np.power.outer(values.astype(np.float32), np.float32([1, 2])), classes, int(classes.max()))[1]
+    moments = _core.means(
+        np.power.outer(values.astype(np.float32), np.float32([1, 2])), classes, int(classes.max())
+    )[1]
     variances = np.maximum(moments[:, 1] - moments[:, 0] ** 2, 0)
-    squares = np.square(np.arange(256)[:, None] - moments[:, 0]) / (variances + _SHRINKAGE * variances.mean() + 1)
+    squares = np.square(np.arange(256)[:, None] - moments[:, 0]) / (
+        variances + _SHRINKAGE * variances.mean() + 1
+    )
     return np.asarray((_FREEDOM + 1) / 2 * np.log1p(squares / _FREEDOM), np.float32)
 
 

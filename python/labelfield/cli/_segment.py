@@ -31,7 +31,9 @@ _Result = lf.SegmentResult | lf.ClassifyResult
 @click.option("--scribbles", metavar="FILE", help="Strokes for each class, in numbers or colours.")
 @click.option("--unmarked", is_flag=True, help="With --scribbles, also find objects that no stroke touches.")
 @click.option("--example", "examples", metavar="FILE", multiple=True, help="One class's image; repeat it.")
-@click.option("--box", type=_volumes.numbers, metavar="TOP,LEFT,BOTTOM,RIGHT", help="Cut out what lies in it.")
+@click.option(
+    "--box", type=_volumes.numbers, metavar="TOP,LEFT,BOTTOM,RIGHT", help="Cut out what lies in it."
+)
 @click.option("--model", type=Path, metavar="FILE", help="A classifier that labelfield train has made.")
 @_volumes.spacing_option
 @_options.mask
@@ -104,7 +106,9 @@ def segment(
                 unmarked=unmarked,
                 spacing=steps,
                 mask=_volumes.mask_of(task),
-                channels="none" if voxels.ndim == 3 else implied_channels(voxels, 3, "bands" if bands else None),
+                channels="none"
+                if voxels.ndim == 3
+                else implied_channels(voxels, 3, "bands" if bands else None),
                 progress=progress,
             )
         _volumes.write_labels(task, result.labels, steps)
@@ -118,7 +122,9 @@ def segment(
             result = lf.segment(
                 image,
                 classes=classes,
-                scribbles=io.read_scribbles(task.side_inputs["scribbles"], image=image) if scribbles else None,
+                scribbles=io.read_scribbles(task.side_inputs["scribbles"], image=image)
+                if scribbles
+                else None,
                 examples=read_examples(task) or None,
                 box=box,
                 unmarked=unmarked,
@@ -137,7 +143,9 @@ def segment(
         is_volume = _volume.holds_planes(task.side_inputs["scribbles"]) if scribbles else wants_volume
         if not is_volume and _volume.is_volume(task.inputs[0]):
             if scribbles or examples or box or classifier:
-                raise ValueError("it is a volume, which needs --classes, or a volume's --scribbles, --box or --model")
+                raise ValueError(
+                    "it is a volume, which needs --classes, or a volume's --scribbles, --box or --model"
+                )
             is_volume = True
         if is_volume and examples:
             raise ValueError("--example takes no volumes")
@@ -157,7 +165,9 @@ def _warn_of_other_spacing(spacing: _volumes.Spacing, classifier: lf.PixelClassi
     own, learnt = (np.divide(each, np.min(each)) for each in (spacing, classifier.spacing))
     # Even spacing is also what a file without any has.
     if own.max() > 1 and not np.allclose(own, learnt, rtol=_SPACING_TOLERANCE):
-        warnings.warn(f"its spacing is {spacing}, but the model has learnt from {classifier.spacing}", stacklevel=1)
+        warnings.warn(
+            f"its spacing is {spacing}, but the model has learnt from {classifier.spacing}", stacklevel=1
+        )
 
 
 def _facts(result: _Result) -> Facts:

@@ -1,7 +1,6 @@
 """The features that the pixel classifier sees."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -30,9 +29,9 @@ class Pyramid(NamedTuple):
     @property
     def cell(self) -> list[int]:
         """The coarsest level's, in pixels along each axis. Parts of an image must start at its multiples."""
-        cell = np.ones(3, int)
+        cell, steps = np.ones(3, int), self._steps()
         for _ in range(1, _LEVELS[self.rank]):
-            cell *= _core.halving(self._steps() * cell)
+            cell *= _core.halving((steps * cell).tolist())
         # Texture has cells of its own.
         return [int(side) for side in np.maximum(cell, [1, 4, 4])[-self.rank :]]
 
@@ -47,8 +46,9 @@ class Pyramid(NamedTuple):
         return _core.Multiscale(planes, spacing=self._steps(), levels=_LEVELS[self.rank])
 
     def _steps(self) -> Array:
-        steps: Sequence[float] = [math.inf, *self.spacing][-3:]
-        return np.divide(steps, min(steps)).clip(max=None if self.rank == 2 else _checks.LARGEST)
+        """An image is one plane, infinitely far from any other."""
+        steps = [min(step / min(self.spacing), _checks.LARGEST) for step in self.spacing]
+        return np.array([math.inf, *steps][-3:])
 
 
 def multiscale(

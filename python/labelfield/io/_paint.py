@@ -60,7 +60,9 @@ def numbered_alike(layers: Sequence[tuple[Array, Array | None]]) -> list[Array]:
         for label in range(1, int(labels.max()) + 1):
             ink = np.median(colours[labels == label], axis=0)
             # Two classes of one picture stay apart, however alike.
-            gaps = [math.inf if at in picks[-1] else np.linalg.norm(ink - each) for at, each in enumerate(inks)]
+            gaps = [
+                math.inf if at in picks[-1] else np.linalg.norm(ink - each) for at, each in enumerate(inks)
+            ]
             picks[-1].append(int(np.argmin([*gaps, _SAME_INK])))
             inks += [ink] * (picks[-1][-1] == len(inks))
     numbers = np.argsort(sorted(range(len(inks)), key=lambda at: _hue_order(inks[at]))) + 1

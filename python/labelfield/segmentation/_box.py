@@ -33,11 +33,15 @@ def window_of(box: Sequence[float], shape: tuple[int, ...], scribbles: Labels | 
     ends = np.array([_checks.number("box", end) for end in box]).reshape(2, -1)
     starts, stops = np.clip([np.floor(ends[0]), np.ceil(ends[1])], 0, shape).astype(int)
     if (starts >= stops).any():
-        raise ValueError(f"box is {box}, which holds no pixel of {shape}; expected (top, left, bottom, right)")
+        raise ValueError(
+            f"box is {box}, which holds no pixel of {shape}; expected (top, left, bottom, right)"
+        )
     corners = np.stack([starts, stops - 1], axis=1)
     if scribbles is not None:
         if (highest := scribbles.max()) > REST:
-            raise ValueError(f"scribbles has {highest}; with a box, expected 1 for the object and 2 for the rest")
+            raise ValueError(
+                f"scribbles has {highest}; with a box, expected 1 for the object and 2 for the rest"
+            )
         corners = np.hstack([corners, np.nonzero(scribbles == OBJECT)])
     margin = math.ceil(_MARGIN * float(np.prod(stops - starts)) ** (1 / len(shape)))
     return Window.around(corners, shape, [margin] * len(shape), [1] * len(shape))
@@ -67,11 +71,18 @@ def _cut_out(picture: Picture, box: Box, scribbles: Labels | None, advance: Call
     pixels = picture.levels[0]
     loops = Loops.on(picture, usual_level(picture))
     is_marked = scribbles is not None and masked(scribbles, pixels).any()
-    marks = Marks(scribbles, pixels, np.array([OBJECT, REST])) if scribbles is not None and is_marked else None
+    marks = (
+        Marks(scribbles, pixels, np.array([OBJECT, REST])) if scribbles is not None and is_marked else None
+    )
 
     def known(level: Level) -> Labels:
         labels = np.full(level.shape, REST, np.int32)
-        labels[tuple(slice(span.start // side, -(-span.stop // side)) for span, side in zip(box, level.cell, strict=True))] = 0
+        labels[
+            tuple(
+                slice(span.start // side, -(-span.stop // side))
+                for span, side in zip(box, level.cell, strict=True)
+            )
+        ] = 0
         return masked(labels if marks is None else marks.on(level, labels), level)
 
     coarse = loops.coarse.level

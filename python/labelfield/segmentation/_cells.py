@@ -70,6 +70,7 @@ class Picture:
         self.components: Projection | None = None
         self._labs: dict[Level, Floats] = {}
         self._textures: dict[int, Floats] = {}
+        self._logarithms: dict[object, Floats] = {}
 
     def level(self, size: float, cell: float = math.inf) -> Level:
         """The finest level that has at most `size` cells, or cells that are `cell` pixels long."""
@@ -109,6 +110,13 @@ class Picture:
         It is measured at every scale up to `cell` pixels, by default the level's own. Each measure gets a
         `floor`, and a share `leak` of the strongest, so that what a clean pattern lacks counts for less.
         """
+        if (key := (level, sigma, floor, leak, cell)) not in self._logarithms:
+            self._logarithms = {key: self._measure_texture(*key)}
+        return self._logarithms[key]
+
+    def _measure_texture(
+        self, level: Level, sigma: float, floor: float, leak: float, cell: int | None
+    ) -> Floats:
         cell = max(cell or min(level.cell[1:]), TEXTURE_CELL)
         if cell not in self._textures:
             grey = grey_of(self.levels[0].colours, self.bands, 100)

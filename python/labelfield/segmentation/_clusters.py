@@ -74,5 +74,7 @@ def _cluster(vectors: Floats, level: Level, count: int, scale: float) -> Labels:
     whitened = _arrays.project(
         vectors, whitening, -whitening @ _arrays.sample(vectors, level.mask, 100).mean(axis=0)
     )
-    centres = _core.kmeans(_arrays.sample(whitened, level.mask, max(1500, 20 * count)), count, start="spread", iterations=10)
+    centres = _core.kmeans(
+        _arrays.sample(whitened, level.mask, max(1500, 20 * count)), count, start="spread", iterations=10
+    )
     return compact(masked(_core.nearest(_arrays.rows(whitened), centres).reshape(level.shape), level))

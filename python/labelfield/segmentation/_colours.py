@@ -50,7 +50,9 @@ class Palette:
         def work(window: _arrays.Window) -> list[Labels]:
             values = sample.blurred(picture.colours_of(pixels.colours[window.place]))
             if self.light is not None:
-                for term, weight in zip(_monomials(np.ogrid[window.place], pixels.shape), self.light, strict=True):
+                for term, weight in zip(
+                    _monomials(np.ogrid[window.place], pixels.shape), self.light, strict=True
+                ):
                     values -= np.multiply.outer(term, weight, dtype=np.float32)
             used = None if pixels.mask is None else pixels.mask[window.place]
             return [smooth_locally(_arrays.project(values, weights, offsets), _POTTS, pixels.steps, used) + 1]
@@ -72,7 +74,10 @@ def for_count(sample: Sample, shape: tuple[int, ...], count: int) -> Iterator[Pa
 def for_any_count(sample: Sample, least: int) -> Iterator[Palette]:
     """Ever more classes."""
     pure = sample.colours[sample.is_pure]
-    return (Palette(_core.lloyd(pure, centres, iterations=2)) for centres in _merged(pure, range(least, 3 + _SPARE)))
+    return (
+        Palette(_core.lloyd(pure, centres, iterations=2))
+        for centres in _merged(pure, range(least, 3 + _SPARE))
+    )
 
 
 def _merged(points: Floats, counts: range | list[int]) -> Iterator[Floats]:
@@ -90,18 +95,28 @@ def _unevenly_lit(points: Floats, terms: Floats, count: int) -> Palette:
     labels, centres, light = np.ones(len(points), np.int32), None, None
     both = np.hstack([terms, points])
     for _ in range(_LIGHT_ROUNDS):
-        deviations = both - np.take(_core.means(both, labels, count)[1].astype(np.float32), labels - 1, axis=0)
+        deviations = both - np.take(
+            _core.means(both, labels, count)[1].astype(np.float32), labels - 1, axis=0
+        )
         products, known = _arrays.covariance(deviations, 1e-6), terms.shape[1]
         light = np.linalg.solve(products[:known, :known], products[:known, known:]).astype(np.float32)
         even = points - terms @ light
-        centres = _core.lloyd(even, next(_merged(even, [count])) if centres is None else centres, iterations=3)
+        centres = _core.lloyd(
+            even, next(_merged(even, [count])) if centres is None else centres, iterations=3
+        )
         labels = _core.nearest(even, centres)
     return Palette(centres, light)
 
 
 def _monomials(places: Array, shape: tuple[int, ...]) -> list[Array]:
-    axes = [np.float32(2 / side) * at.astype(np.float32) - 1 for at, side in zip(places, shape, strict=True) if side > 2]
-    return axes + [first * second for first, second in itertools.combinations_with_replacement(axes, 2)] or [0 * places[0]]
+    axes = [
+        np.float32(2 / side) * at.astype(np.float32) - 1
+        for at, side in zip(places, shape, strict=True)
+        if side > 2
+    ]
+    return axes + [first * second for first, second in itertools.combinations_with_replacement(axes, 2)] or [
+        0 * places[0]
+    ]
 
 
 def _terms(places: Array, shape: tuple[int, ...]) -> Floats:

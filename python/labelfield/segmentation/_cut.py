@@ -15,7 +15,7 @@ from ._cells import Level, masked
 # No class is less likely than this, so that neighbours can outvote any cell.
 _LEAST_LIKELY = 8e-3
 # A step is an edge at the latest from so many times the usual one within a class, whatever else the picture has.
-_EDGE_STEP = 4
+_EDGE_STEP = 2
 # What it costs to leave a mark: more than any border saves.
 _HARD = 1e4
 # With more classes, a cell is offered only the likely ones, and those that start so many cells away.
@@ -68,8 +68,12 @@ def likeness(level: Level, known: Labels | None) -> list[Floats]:
     alike = _core.contrast_weights(level.colours, level.mask)
     if known is None:
         return alike
-    ends = [[known[(slice(None),) * axis + (end,)] for end in (slice(-1), slice(1, None))] for axis in range(3)]
-    within = np.concatenate([each[(near == far) & (near > 0)] for each, (near, far) in zip(alike, ends, strict=True)])
+    ends = [
+        [known[(slice(None),) * axis + (end,)] for end in (slice(-1), slice(1, None))] for axis in range(3)
+    ]
+    within = np.concatenate(
+        [each[(near == far) & (near > 0)] for each, (near, far) in zip(alike, ends, strict=True)]
+    )
     # A weight is exp(-step² / (2 × the usual step²)).
     usual = -2 * np.log(within + 1e-30).mean() if within.size else 1
     if (power := 1 / (_EDGE_STEP**2 * usual + 1e-3)) > 1:

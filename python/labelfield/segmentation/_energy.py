@@ -43,7 +43,10 @@ class Energy:
 
     def __call__(self, colours: Floats, labels: Labels, border: float) -> float:
         """Given the sample's colours and classes, and the length of border for each pixel."""
-        features, channels = _arrays.joined(colours, self.texture) if self.texture.size else colours, colours.shape[1]
+        features, channels = (
+            _arrays.joined(colours, self.texture) if self.texture.size else colours,
+            colours.shape[1],
+        )
         pure, count = labels * self.sample.is_pure, max(int(labels.max()), 1)
         sizes, means = _core.means(features, pure, count)
         squares = np.square(features - np.take(means.astype(np.float32), labels - 1, axis=0))
@@ -51,6 +54,6 @@ class Energy:
         deviations[:, :channels] += _LEAST_SHARE * self.sample.deviation
         weights = np.where(np.arange(features.shape[1]) < channels, 1, _TEXTURE_WEIGHT)
         shares = sizes / max(sizes.sum(), 1)
-        # Once the classes are asked for, no map of them costs more than to name each pixel's.
-        naming = -shares @ np.log(shares + 1e-9) if self.has_count else np.inf
+        # Once the classes are asked for, no map of them costs more than to name each pixel's, and each change.
+        naming = -shares @ np.log(shares + 1e-9) + border if self.has_count else np.inf
         return float(shares @ np.log(deviations) @ weights + min(_BORDER * border, naming))

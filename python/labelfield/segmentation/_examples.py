@@ -73,7 +73,9 @@ def learn(examples: Sequence[Picture], cell: int) -> Classes:
         example.components = components
     sources = [(example, example.level(1, cell)) for example in examples]
     basis = Basis.of(sources, _TEXTURES)
-    samples = [_arrays.sample(basis.vectors(each, level, level), level.mask, _SAMPLES) for each, level in sources]
+    samples = [
+        _arrays.sample(basis.vectors(each, level, level), level.mask, _SAMPLES) for each, level in sources
+    ]
     steps = np.sum([_core.contrast_histograms(level.colours, level.mask) for _, level in sources], axis=0)
     return Classes(cell, components, basis, Mixtures.fit(samples, _PARTS, basis.floor), steps.tolist())
 

@@ -16,18 +16,19 @@ from ._vectors import Basis
 # The coarse level usually has at most so many cells in an image and in a volume, or this share of the pixels.
 _CELLS = 25_000, 50_000
 _SHARE = 1 / 256
+# Principal components of texture. Strokes show too little to fit more.
 _TEXTURES = 4
 # Gaussians for each class.
 _PARTS = 3
-_FIRST_PARTS = 4
 # The first guess shows little of each class, so its least variances are so many times the usual.
 _DOUBT = 5
-# A front's speed is its class's probability plus this.
+# A front's speed is its class's probability plus this,
 _SLOWEST = 0.01
+# over 1 plus this times the squared gradient, in units of its mean.
 _EDGE = 1.3
-# What a border between like cells costs on the fine level. Coarse borders cost a share, so that thin parts survive.
+# What a border between like cells costs on the fine level, and on the coarse one, where thin parts must survive.
 _BORDER = 24
-_COARSE = 0.4
+_COARSE_BORDER = 9.5
 
 
 def usual_level(picture: Picture) -> Level:
@@ -68,14 +69,16 @@ class Loops:
         """On that level and the next finer one. `known` has the classes of some of its cells."""
         basis, fine = Basis.of([(picture, coarse)], _TEXTURES), picture.finer(coarse)
         stages = {}
-        for level, border in {coarse: _COARSE * _BORDER, fine: _BORDER}.items():
+        for level, border in {fine: _BORDER, coarse: _COARSE_BORDER}.items():
             alike = likeness(level, None if known is None else repeat(known, coarse.cell, level))
-            stages[level] = _Stage(level, basis.vectors(picture, level, coarse), Cut.on(level, alike, border), picture.lab(level))
+            stages[level] = _Stage(
+                level, basis.vectors(picture, level, coarse), Cut.on(level, alike, border), picture.lab(level)
+            )
         return cls(stages[coarse], stages[fine], basis)
 
     def first_probabilities(self, guess: Labels, classes: int) -> Floats:
         """Those of the coarse cells, by a guess at some of them. None is 0."""
-        costs = self._costs(self.coarse, guess, classes, _FIRST_PARTS, _DOUBT * self.basis.floor)
+        costs = self._costs(self.coarse, guess, classes, _DOUBT * self.basis.floor)
         return _arrays.posteriors(costs) + np.float32(_SLOWEST)
 
     def run(
@@ -92,13 +95,13 @@ class Loops:
         """
 
         def step(stage: _Stage, labels: Labels, prior: Floats, marks: Labels) -> Labels:
-            costs = self._costs(stage, np.where(marks > 0, marks, labels), prior.shape[-1], _PARTS, self.basis.floor)
+            costs = self._costs(stage, np.where(marks > 0, marks, labels), prior.shape[-1], self.basis.floor)
             costs += prior
             return tidy(stage.cut(costs, labels, marks), stage.level)
 
         coarse, fine = self.coarse.level, self.fine.level
         fixed = marks(coarse)
-        for _ in range(round(rounds)):
+        for _ in range(rounds):
             before, labels = labels, step(self.coarse, labels, prior, fixed)
             if np.array_equal(before, labels):
                 break
@@ -108,5 +111,5 @@ class Loops:
         return step(self.fine, repeat(labels, coarse.cell, fine), prior, marks(fine))
 
     @staticmethod
-    def _costs(stage: _Stage, labels: Labels, classes: int, parts: int, floor: Array) -> Floats:
-        return Mixtures.fit(samples_of(stage.vectors, labels, classes), round(parts), floor).costs(stage.vectors)
+    def _costs(stage: _Stage, labels: Labels, classes: int, floor: Array) -> Floats:
+        return Mixtures.fit(samples_of(stage.vectors, labels, classes), _PARTS, floor).costs(stage.vectors)

@@ -10,8 +10,10 @@ from ..marching import fast_marching
 from ._cells import Level, Picture
 from ._numbering import relabel
 
+# A class with fewer marked cells than this first grows to so many, by up to this reach.
 _PATCH = 70
 _REACH = 14
+# Cells resolve a class if they shift its marks' mean colour by less than this share of its contrast.
 _BLURRED = 0.1
 _SAMPLES = 20_000
 
@@ -69,7 +71,10 @@ class Marks:
         for level in picture.levels[picture.levels.index(level) : 0 : -1]:
             sizes, shifts, squares = moments(colours_on(level) - own)
             # Beyond three standard errors, since a few marks may lie on specks.
-            if (np.square(shifts).sum(axis=1) <= 9 * squares / np.maximum(sizes, 1) + 4 * _BLURRED**2 * contrasts).all():
+            if (
+                np.square(shifts).sum(axis=1)
+                <= 9 * squares / np.maximum(sizes, 1) + 4 * _BLURRED**2 * contrasts
+            ).all():
                 return level
         return picture.levels[0]
 
@@ -90,7 +95,14 @@ class Marks:
             return seeds
         gradient = _core.gradient_length(picture.lab(level))
         speed = 1 / (1 + (gradient / (2 * gradient.mean() + np.float32(1e-3))) ** 4)
-        grown = fast_marching(seeds, speed, spacing=level.spacing, order=1, max_time=_REACH * min(level.spacing), mask=level.mask)
+        grown = fast_marching(
+            seeds,
+            speed,
+            spacing=level.spacing,
+            order=1,
+            max_time=_REACH * min(level.spacing),
+            mask=level.mask,
+        )
         places = np.flatnonzero(grown.labels)
         places = places[np.lexsort((grown.time.ravel()[places], grown.labels.ravel()[places]))]
         classes = grown.labels.ravel()[places]

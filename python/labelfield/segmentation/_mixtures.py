@@ -37,7 +37,9 @@ class Mixtures(NamedTuple):
         points, codes = np.concatenate(samples), np.concatenate(members)
         sizes, means = _core.means(points, codes, len(owners))
         deviations = points - np.take(means.astype(np.float32), codes - 1, axis=0)
-        covariances = [_arrays.covariance(deviations[codes == code], floor) for code in range(1, len(owners) + 1)]
+        covariances = [
+            _arrays.covariance(deviations[codes == code], floor) for code in range(1, len(owners) + 1)
+        ]
         whitening = _arrays.whitening(np.array(covariances))
         shares = np.maximum(sizes, 1e-3) / np.bincount(owners, sizes)[owners]
         offsets = -np.log(shares) - np.log(np.diagonal(whitening, axis1=1, axis2=2)).sum(axis=1)

@@ -41,7 +41,9 @@ def by_regions(picture: Picture) -> Found:
     lab, gradient = picture.lab(level, CHROMA), edge_strength(picture, level)
     wanted = min(_SUPERPIXELS, level.size / 16)
     # Marching leaves the other threads idle.
-    with meanwhile(lambda: march(gradient, replace(level, mask=None), wanted), level.size > _WORTH_A_THREAD) as marched:
+    with meanwhile(
+        lambda: march(gradient, replace(level, mask=None), wanted), level.size > _WORTH_A_THREAD
+    ) as marched:
         centres = _core.kmeans(_arrays.sample(lab, level.mask, 2000), _COLOURS, start="spread", iterations=4)
         colours, (coarse, texture, spread) = assign(lab, centres, _COLOUR_SMOOTHING), _texture(picture, level)
         around = np.float32(_INHIBITION) * _arrays.blur(gradient[..., None], 5)[..., 0]

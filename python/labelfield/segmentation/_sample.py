@@ -49,7 +49,10 @@ class Sample:
         plain, detail = _filtered(picture, places, [_outer(along_axes([0, 1, 0])), math.sqrt(2) * bends])
         noise = sum(_core.noise_deviation(np.ascontiguousarray(channel)) ** 2 for channel in detail.T)
         bearable = _NOISE_SHARE * (plain.var(axis=0).sum() - noise)
-        taps = next((each for each in _gaussians() if noise * (each @ each) ** len(axes) <= bearable), _gaussians()[-1])
+        taps = next(
+            (each for each in _gaussians() if noise * (each @ each) ** len(axes) <= bearable),
+            _gaussians()[-1],
+        )
 
         middle = _outer(along_axes(np.pad(taps, 1)))
         shifted = [np.roll(middle, step, axis) for step in (-1, 1) for axis in axes]
@@ -74,12 +77,16 @@ class Sample:
         within = _arrays.convolve(colours, down, right)
         if len(deep) == 1:
             return within
-        return _arrays.convolve(within.reshape(len(within), -1, within.shape[-1]), deep, [1]).reshape(within.shape)
+        return _arrays.convolve(within.reshape(len(within), -1, within.shape[-1]), deep, [1]).reshape(
+            within.shape
+        )
 
 
 @functools.cache
 def _gaussians() -> list[Array]:
-    kernels = [np.exp(-0.5 * (np.arange(-round(2 * sigma), round(2 * sigma) + 1) / sigma) ** 2) for sigma in _SIGMAS]
+    kernels = [
+        np.exp(-0.5 * (np.arange(-round(2 * sigma), round(2 * sigma) + 1) / sigma) ** 2) for sigma in _SIGMAS
+    ]
     return [kernel / kernel.sum() for kernel in kernels]
 
 
@@ -88,18 +95,21 @@ def _outer(taps: list[Array]) -> Array:
 
 
 def _filtered(picture: Picture, places: Array, kernels: list[Array]) -> Floats:
-    """(kernels, N, C): the sum of the colours around each place, times each kernel."""
-    pixels, indices = picture.levels[0], np.zeros((places.shape[1], 1), np.intp)
-    for at, length, side in zip(places, kernels[0].shape, pixels.shape, strict=True):
-        if side > 1:
-            along = np.clip(at[:, None] + np.arange(length) - length // 2, 0, side - 1)
-        else:
-            along = np.zeros((len(at), length), np.intp)
-        indices = (side * indices[:, :, None] + along[:, None]).reshape(len(at), -1)
-    weights = np.reshape(kernels, (len(kernels), -1))
+    """(kernels, N, C): the sum of the colours around each place, times each kernel. Borders repeat."""
+    pixels, weights = picture.levels[0], np.reshape(kernels, (len(kernels), -1))
+    strides = np.cumprod([1, *pixels.shape[:0:-1]])[::-1]
+    # With the places last, NumPy's inner loops are long.
+    deep, down, right = (
+        np.clip(at + np.arange(length)[:, None] - length // 2, 0, side - 1) * stride
+        for at, length, side, stride in zip(places, kernels[0].shape, pixels.shape, strides, strict=True)
+    )
 
-    def filtered(indices: Array) -> Floats:
-        patches = picture.colours_of(np.take(_arrays.rows(pixels.colours), indices, axis=0))
-        return _arrays.project(np.ascontiguousarray(patches.swapaxes(1, 2)), weights, np.zeros(len(weights)))
+    def filtered(strip: slice) -> Floats:
+        indices = deep[:, None, None, strip] + down[:, None, strip] + right[:, strip]
+        patches = picture.colours_of(
+            np.take(_arrays.rows(pixels.colours), indices.reshape(weights.shape[1], -1), axis=0)
+        )
+        return np.einsum("kp,pnc->knc", weights.astype(np.float32), patches)
 
-    return np.ascontiguousarray(np.moveaxis(_arrays.by_strips(filtered, indices), -1, 0))
+    shape = places.shape[1], weights.shape[1], pixels.colours.shape[-1]
+    return np.concatenate(list(map(filtered, _arrays.strips(shape))), axis=1)

@@ -46,7 +46,9 @@ def from_scribbles(
     marched = loops.coarse.march(looks.on(coarse), first).labels
     advance()
     prior = np.float32(-_MARKS_WEIGHT) * np.log(first)
-    prior.ravel()[np.arange(0, prior.size, count) + np.maximum(marched.ravel() - 1, 0)] -= np.float32(_REACHED)
+    prior.ravel()[np.arange(0, prior.size, count) + np.maximum(marched.ravel() - 1, 0)] -= np.float32(
+        _REACHED
+    )
     cut = loops.run(marched, prior, _ROUNDS, looks.on, keep_all if unmarked else looks.keep_touched)
     advance()
     labels = relabel(cut, np.unique(groups, return_index=True)[1] + 1)
@@ -54,9 +56,11 @@ def from_scribbles(
         is_own = cut == group
         parted = loops.fine.march(marks.on(fine) * is_own, is_own.astype(np.float32)).labels
         np.copyto(labels, parted, where=parted > 0)
+    stages = {"marched": marched, "cut": cut} if count == len(groups) else {"cut": cut, "marched": labels}
     labels = marks.on(pixels, masked(picture.enlarge(labels, fine), pixels))
-    stages = {"scribbles": marks.on(coarse), "marched": marched, "cut": cut}
-    return marks.numbered(labels if unmarked else marks.keep_touched(labels, pixels)), stages
+    return marks.numbered(labels if unmarked else marks.keep_touched(labels, pixels)), {
+        "scribbles": marks.on(coarse)
+    } | stages
 
 
 def _looks(loops: Loops, patches: Labels, count: int) -> tuple[Labels, float]:
@@ -66,7 +70,9 @@ def _looks(loops: Loops, patches: Labels, count: int) -> tuple[Labels, float]:
     sizes, means = (each.astype(np.float32) for each in _core.means(vectors, classes, count))
     spreads = _core.means(np.square(vectors - means[classes - 1]), classes, count)[1]
     variances = (spreads + loops.basis.with_less_texture(_TEXTURE_DOUBT).floor).astype(np.float32)
-    groups = merge([[0]], Descriptions(sizes, (), variances, means, np.diag(variances.mean(axis=0))), limit=_ALIKE)[1:]
+    groups = merge(
+        [[0]], Descriptions(sizes, (), variances, means, np.diag(variances.mean(axis=0))), limit=_ALIKE
+    )[1:]
     # A class whose marks all share their cells with another's has no look, and stays apart.
     groups[groups == 0] = groups.max() + 1 + np.arange(np.count_nonzero(groups == 0))
 

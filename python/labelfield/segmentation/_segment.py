@@ -83,7 +83,9 @@ def segment(
     modes = {"classes": classes, "scribbles": scribbles, "examples": examples, "box": box}
     given = [name for name, value in modes.items() if value is not None]
     if len(given) > 1 and given != ["scribbles", "box"]:
-        raise ValueError(f"got {' and '.join(given)}; expected at most one of them. Only a box takes scribbles too")
+        raise ValueError(
+            f"got {' and '.join(given)}; expected at most one of them. Only a box takes scribbles too"
+        )
     if not isinstance(method, Paper):
         _checks.choice("method", method, ("auto", "paper"))
     if method != "auto" and given not in (["classes"], ["examples"]):
@@ -106,17 +108,23 @@ def segment(
 
     with progress_bar(progress, "segment", _STEPS) as advance:
         if method != "auto":
-            labels, stages = paper(images, count, method if isinstance(method, Paper) else Paper(), value_range, advance)
+            labels, stages = paper(
+                images, count, method if isinstance(method, Paper) else Paper(), value_range, advance
+            )
         elif window is not None:
             labels, stages = _box.from_box(checked, shape, window, marks, steps, value_range, advance)
         elif marks is not None and unmarked:
-            labels, stages = everywhere(checked, _intensity.scale_of(images, value_range), marks, steps, advance)
+            labels, stages = everywhere(
+                checked, _intensity.scale_of(images, value_range), marks, steps, advance
+            )
         else:
             picture, *others = pictures(images, _intensity.scale_of(images, value_range), shape, steps)
             if marks is not None:
                 labels, stages = from_scribbles(picture, marks.reshape(picture.levels[0].shape), advance)
             elif others:
-                labels, stages = _examples.from_examples(picture, _examples.learn(others, _examples.cell_for(shape)))
+                labels, stages = _examples.from_examples(
+                    picture, _examples.learn(others, _examples.cell_for(shape))
+                )
             else:
                 labels, stages = unsupervised(picture, count, advance)
         advance()
@@ -141,7 +149,9 @@ def _check_image(
     else:
         rank = 2 if is_flat else len(_images.grid_of(whole, channels))
     if box is not None and (np.shape(box) != (2 * rank,) or not 2 <= rank <= min(len(whole), 3)):
-        raise ValueError(f"box is {box!r}; expected (top, left, bottom, right), or three starts and ends in a volume")
+        raise ValueError(
+            f"box is {box!r}; expected (top, left, bottom, right), or three starts and ends in a volume"
+        )
     _checks.room("image", whole[:rank], per_pixel + 2 * math.prod(whole[rank:]))
     marks = None if scribbles is None else _images.check_scribbles("scribbles", scribbles, "image", whole)
     if marks is None and rank < 3:

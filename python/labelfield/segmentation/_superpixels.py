@@ -96,14 +96,20 @@ def _seeds(edges: Floats, level: Level, count: float) -> Labels:
     # Squares that are a pixel short repeat their last one.
     along = [
         np.minimum(starts[:-1, None] + np.arange(side), starts[1:, None] - 1)
-        for starts, side in ((np.arange(n + 1) * length // n, side) for n, length, side in zip(parts, shape, sides, strict=True))
+        for starts, side in (
+            (np.arange(n + 1) * length // n, side)
+            for n, length, side in zip(parts, shape, sides, strict=True)
+        )
     ]
     squares = edges
     for axis in 2, 1, 0:
         squares = np.take(squares, along[axis], axis=axis)
     squares = squares.transpose(0, 2, 4, 1, 3, 5).reshape(*parts, -1)
     flattest = np.unravel_index(squares.argmin(axis=-1), tuple(sides))
-    places = tuple(own[square, within].ravel() for own, square, within in zip(along, np.indices(parts.tolist()), flattest, strict=True))
+    places = tuple(
+        own[square, within].ravel()
+        for own, square, within in zip(along, np.indices(parts.tolist()), flattest, strict=True)
+    )
     is_used, seeds = np.isfinite(edges[places]), np.zeros(edges.shape, np.int32)
     seeds[places] = np.cumsum(is_used) * is_used
     return seeds

@@ -21,7 +21,11 @@ _MARGIN = 0.02
 
 
 def everywhere(
-    image: Image, scale: _intensity.Scale, scribbles: Labels, spacing: Sequence[float], advance: Callable[[], object]
+    image: Image,
+    scale: _intensity.Scale,
+    scribbles: Labels,
+    spacing: Sequence[float],
+    advance: Callable[[], object],
 ) -> tuple[Labels, Stages]:
     pyramid = Pyramid(tuple(spacing))
 
@@ -33,16 +37,22 @@ def everywhere(
         return marks.numbered(marks.on(pixels, labels.reshape(pixels.shape)))
 
     def by_regions(picture: Picture, scribbles: Labels) -> Labels:
-        return from_scribbles(picture, scribbles.reshape(picture.levels[0].shape), lambda: None, unmarked=True)[0]
+        return from_scribbles(
+            picture, scribbles.reshape(picture.levels[0].shape), lambda: None, unmarked=True
+        )[0]
 
     def needs_regions() -> bool:
         """Whether they find held-out marks much better than pixels do, as they would in coarse textures."""
         places = np.flatnonzero(scribbles if image.mask is None else scribbles.ravel() * image.mask.ravel())
         if not places.size:
             return False
-        near = Window.around(np.array(np.unravel_index(places, scribbles.shape)), scribbles.shape, pyramid.cell, pyramid.cell)
+        near = Window.around(
+            np.array(np.unravel_index(places, scribbles.shape)), scribbles.shape, pyramid.cell, pyramid.cell
+        )
         part = image.part(scribbles.shape, near.place)
-        kept, held = _halves(scribbles[near.place] * (True if part.mask is None else part.mask.reshape(near.shape)))
+        kept, held = _halves(
+            scribbles[near.place] * (True if part.mask is None else part.mask.reshape(near.shape))
+        )
         (picture,) = pictures([part], scale, near.shape, spacing)
         bar = _FEWER * _missed(by_pixels(part, picture, kept), held) - _MARGIN
         return bar > 0 and _missed(by_regions(picture, kept), held) < bar
@@ -60,7 +70,9 @@ def _halves(scribbles: Labels) -> tuple[Labels, Labels]:
     places = np.flatnonzero(scribbles)
     places = places[np.argsort(scribbles.ravel()[places], kind="stable")]
     classes = scribbles.ravel()[places]
-    is_first = 2 * np.arange(len(places)) < classes.searchsorted(classes) + classes.searchsorted(classes, "right")
+    is_first = 2 * np.arange(len(places)) < classes.searchsorted(classes) + classes.searchsorted(
+        classes, "right"
+    )
     first = np.zeros_like(scribbles)
     first.ravel()[places[is_first]] = classes[is_first]
     return first, scribbles - first

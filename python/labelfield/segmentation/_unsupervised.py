@@ -40,10 +40,14 @@ def unsupervised(picture: Picture, count: int | None, advance: Callable[[], obje
     return labels if is_whole else compact(masked(labels, pixels)), found.stages
 
 
-def _best_palette(energy: Energy, shape: tuple[int, ...], count: int | None, least: int) -> tuple[_colours.Palette, float]:
+def _best_palette(
+    energy: Energy, shape: tuple[int, ...], count: int | None, least: int
+) -> tuple[_colours.Palette, float]:
     """And its energy."""
     sample, tried, scores = energy.sample, [], []
-    for palette in _colours.for_any_count(sample, least) if count is None else _colours.for_count(sample, shape, count):
+    for palette in (
+        _colours.for_any_count(sample, least) if count is None else _colours.for_count(sample, shape, count)
+    ):
         tried.append((palette, energy(*palette.on(sample, shape)) + _LIGHT * (palette.light is not None)))
         scores.append(tried[-1][1] + (_CLASS * len(palette.centres) if count is None else 0))
         if len(scores) - np.argmin(scores) > _PATIENCE:

@@ -9,14 +9,14 @@ from .. import _arrays, _core
 from .._input._checks import Array, Floats
 from ._cells import ROUNDING, Level, Picture, Projection, local_changes, principal_axes, repeat
 
-# In cells.
+_SAMPLES = 1000
+# The σ that texture is pooled over, in cells.
 _TEXTURE_BLUR = 0.7
 # Less texture than this, in units of Lab, counts as none.
 _FAINTEST = 0.25
-# No class varies less than this share of what neighbouring cells do.
-_FLOOR = 0.7
-_TFLOOR = 0.12
-_TLAG = 2
+# No class varies less than these shares of what neighbouring cells do: in colour, and in texture.
+_COLOUR_FLOOR = 0.7
+_TEXTURE_FLOOR = 0.12
 
 
 class Basis(NamedTuple):
@@ -31,14 +31,16 @@ class Basis(NamedTuple):
         points, colours, textures = [], [], []
         for picture, level in sources:
             texture = _texture(picture, level)
-            points.append(_arrays.sample(texture, level.mask, 1000))
-            colours.append(local_changes(picture.lab(level), level.mask, 1))
-            textures.append(local_changes(texture, level.mask, _TLAG))
-        axes, offsets = principal_axes(np.concatenate(points), round(components))
+            points.append(_arrays.sample(texture, level.mask, _SAMPLES))
+            colours.append(local_changes(picture.lab(level), level.mask, lag=1))
+            textures.append(local_changes(texture, level.mask, lag=2))
+        axes, offsets = principal_axes(np.concatenate(points), components)
         # Edges are no part of a colour's noise. But they are rough, and that must not outvote a faint colour.
         noise = [_core.noise_deviation(np.ascontiguousarray(each)) ** 2 for each in np.concatenate(colours).T]
         roughness = np.square(_arrays.project(np.concatenate(textures), axes, 0 * offsets)).mean(axis=0)
-        return cls((axes, offsets), np.append(_FLOOR * np.array(noise), _TFLOOR * roughness) + ROUNDING)
+        return cls(
+            (axes, offsets), np.append(_COLOUR_FLOOR * np.array(noise), _TEXTURE_FLOOR * roughness) + ROUNDING
+        )
 
     def with_less_texture(self, factor: float) -> "Basis":
         floor = self.floor.copy()
