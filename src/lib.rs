@@ -20,6 +20,7 @@
 //! - [`model`] describes an energy, and [`solve`] minimises or samples it.
 //! - [`march`] grows labels from seeds.
 //! - [`image`](mod@image) has what the jobs share, from an image's scale to its texture.
+//! - [`refine`] measures a classifier's borders, and gives the costs that snap them to an image.
 //! - [`regions`] describes, clusters and merges regions.
 //! - A [`Runtime`] says how a call runs. Results are the same bits for any threads and instruction set.
 //!
@@ -33,6 +34,7 @@ pub mod march;
 pub mod model;
 #[cfg(feature = "python")]
 mod python;
+pub mod refine;
 pub mod regions;
 pub mod runtime;
 pub mod solve;

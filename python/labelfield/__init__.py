@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from . import features, flow, motion, pyramid, segmentation, solvers, stereo
 from ._core import VERSION as __version__
-from ._refine import RefineResult, refine
+from ._refine import RefineResult, refine, refine_labels
 from ._results import Drawable as _Drawable
 from ._results import _pickling
 from ._runtime import get_num_threads, release_memory, set_num_threads, simd_level
@@ -66,6 +66,7 @@ __all__ = [
     "optical_flow",
     "pyramid",
     "refine",
+    "refine_labels",
     "release_memory",
     "sample",
     "segment",

@@ -28,6 +28,8 @@ CHROMA: list[float]
 MAX_LABELS: int
 MAX_PIXELS: int
 MAX_DISPARITY: int
+BORDER_REACH: int
+SURE: int
 VERSION: str
 
 def get_num_threads() -> int: ...
@@ -58,6 +60,21 @@ def contrast_histograms(image: _Bytes, mask: _Mask | None) -> list[list[int]]: .
 def contrast_weights(
     image: _Bytes, mask: _Mask | None, *, connectivity: int = 1, histograms: list[list[int]] | None = None
 ) -> list[_Floats]: ...
+def mean_square_step(histogram: Sequence[int]) -> float: ...
+def decide(probabilities: _Floats, mask: _Mask | None) -> tuple[_Labels, NDArray[np.uint16]]: ...
+def survey_borders(
+    labels: _Labels, margins: NDArray[np.uint16] | None, colours: _Bytes | None, core: Sequence[_Range]
+) -> _Fields: ...
+def class_costs(
+    probabilities: _Floats,
+    mask: _Mask | None,
+    *,
+    floor: float,
+    colours: _Bytes | None,
+    radii: Sequence[float],
+    bandwidth: float,
+    gain: float,
+) -> _Floats: ...
 def match_stereo(
     left: _Image,
     right: _Image,

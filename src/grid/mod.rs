@@ -3,6 +3,7 @@
 mod cost;
 mod exp;
 mod lanes;
+mod log;
 mod padded;
 mod rows;
 mod shape;
@@ -13,6 +14,7 @@ pub(crate) use exp::exp_minus;
 pub(crate) use lanes::{
     MAX_LANES, fill_tiles, load, load_or_zero, prefetch, set_bits, shuffle, store, transpose, unshuffle,
 };
+pub(crate) use log::ln;
 pub(crate) use padded::{Around, Padded};
 pub(crate) use rows::{Rows, flat};
 pub(crate) use shape::{Direction, flatten};

@@ -44,12 +44,12 @@ impl Contrast {
 }
 
 /// The mean of Δ², up to the square of the [`QUANTILE`] of the steps that are not 0.
-fn robust_mean_square(histogram: &[u64]) -> f64 {
+pub(crate) fn robust_mean_square(histogram: &[u64]) -> f64 {
     let bins = histogram.iter().enumerate().map(|(step, &count)| (step as f64, count as f64));
     let edges: f64 = bins.clone().map(|(_, count)| count).sum();
     let mean = bins.clone().map(|(step, count)| step * step * count).sum::<f64>().max(1.0) / edges.max(1.0);
     // Flat areas say nothing of how large a step is usual.
-    let mut remaining = QUANTILE * (edges - histogram[0] as f64);
+    let mut remaining = QUANTILE * (edges - histogram.first().map_or(0.0, |&flat| flat as f64));
     for (step, count) in bins.skip(1) {
         if count > remaining {
             return mean.min((step - 0.5 + remaining / count).powi(2));

@@ -40,7 +40,7 @@ pub use texture::{BENDS, texture};
 
 pub(crate) use census::{ring, ring_where};
 #[cfg(feature = "python")]
-pub(crate) use contrast::{Contrast, contrasts};
+pub(crate) use contrast::{Contrast, contrasts, robust_mean_square};
 pub(crate) use gaps::fill_gaps;
 pub(crate) use grey::Grey;
 pub(crate) use input::{Screened, screen_pair};

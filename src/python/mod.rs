@@ -9,6 +9,7 @@ mod image;
 mod march;
 mod model;
 mod motion;
+mod refine;
 mod regions;
 mod solve;
 mod stereo;
@@ -43,6 +44,8 @@ mod _core {
         surprise,
     };
     #[pymodule_export]
+    use super::refine::{class_costs, decide, mean_square_step, survey_borders};
+    #[pymodule_export]
     use super::regions::{
         bhattacharyya, cluster, components, enlarge_labels, histograms, means, merge, mixture_costs, nearest,
         podium, posteriors, project, scatter,
@@ -65,6 +68,10 @@ mod _core {
     const MAX_PIXELS: usize = crate::grid::MAX_PIXELS;
     #[pymodule_export]
     const MAX_DISPARITY: i16 = crate::stereo::MAX_DISPARITY;
+    #[pymodule_export]
+    const BORDER_REACH: usize = crate::refine::REACH;
+    #[pymodule_export]
+    const SURE: u16 = crate::refine::SURE;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 

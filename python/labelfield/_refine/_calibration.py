@@ -1,0 +1,167 @@
+"""What the borders of a whole image's labels show, and so how much to snap and to smooth them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._input._checks import Array
+
+
+class Tuning(NamedTuple):
+    """Lengths are in pixels along the finest axis. A pair is where an effect starts, and where it is whole."""
+
+    speckle: tuple[float, float] = (0.03, 0.16)
+    """The tips of thin structures alone reach the first. Classifiers of single pixels pass the second."""
+    sliver: float = 1 / 3
+    """How much of a speck a sliver is, if its class has no lead at all. One that is sure is a thin structure."""
+    width: tuple[float, float] = (3.0, 7.0)
+    """Classifiers that work at the image's resolution have narrower borders, and upsampled ones wider."""
+    offset: tuple[float, float] = (0.55, 1.3)
+    """Borders on the image's edges measure about a half, since edges are not one pixel wide."""
+    flat_profile: float = 0.05
+    """Contrast that rises by less than this share near the borders does not show where the edges are,"""
+    unknown_offset: float = 4.0
+    """and they are then taken to be this far away."""
+    width_per_offset: float = 2.5
+    """Hard labels have no width of their own."""
+    blur_per_width: float = 0.8
+    """The σ of the Gaussian that gives them one."""
+    radius_per_width: float = 4.0
+    """The colour models reach well past the doubtful pixels,"""
+    widest: float = 64.0
+    """up to a limit that bounds the overlap of chunks."""
+    against_speckle: float = 9.0
+    """The Potts weight for the most speckled input, as a multiple of its mean margin."""
+    per_thickness: float = 0.2
+    """Snapping frays borders. The Potts weight that mends them is too low to close a typical structure,"""
+    against_fraying: float = 6.0
+    """and at most this."""
+
+
+TUNING = Tuning()
+
+
+class Survey(NamedTuple):
+    """Sums over an image or a part of one. The core's `Borders` describes all but the last."""
+
+    areas: Array
+    total_margin: int
+    faces: Array
+    margins: Array
+    specks: Array
+    sliver_doubts: Array
+    changes: Array
+    change_counts: Array
+    steps: Array
+    """A histogram of the image's changes of colour along each axis. Empty without an image."""
+
+
+class Borders(NamedTuple):
+    """What a `Survey` shows."""
+
+    margin: float
+    """The mean lead of the most probable class over the next, from 0 to 1."""
+    width: float
+    """Over how many pixels that lead passes from one class to another."""
+    speckle: float
+    """The share of the borders that belongs to specks."""
+    thickness: float
+    """The area of a typical border's class, over the length of that class's borders."""
+    offset: float
+    """How far the image's edges lie from the borders."""
+
+
+class Calibration(NamedTuple):
+    """All that a chunk needs to know of the whole image."""
+
+    snap: float
+    """How far colour is trusted to move the borders, from 0 to 1."""
+    width: float
+    """That of the band in which they are doubtful."""
+    smoothing: float
+    """The Potts weight."""
+    steps: Array
+    """As in the `Survey`."""
+
+    @property
+    def radius(self) -> float:
+        """That of the colour models."""
+        return TUNING.radius_per_width * self.width if self.snap else 0.0
+
+    @property
+    def blur(self) -> float:
+        """The σ that turns hard labels into probabilities."""
+        return TUNING.blur_per_width * self.width * self.snap
+
+
+def survey(
+    labels: Array, margins: Array | None, colours: Array | None, core: tuple[slice, ...] | None = None
+) -> Survey:
+    """Measure the pixels in `core`. Negative labels are masked, and hard labels have no `margins`."""
+    core = core or tuple(slice(0, side) for side in labels.shape)
+    borders = _core.survey_borders(labels, margins, colours, [(span.start, span.stop) for span in core])
+    steps = [[]] if colours is None else _core.contrast_histograms(colours[core], labels[core] >= 0)
+    return Survey(**borders, steps=np.array(steps, np.uint64))
+
+
+def joined(parts: Sequence[Survey]) -> Survey:
+    sums: list[Any] = [sum(field) for field in zip(*parts, strict=True)]
+    return Survey(*sums)
+
+
+def measure(found: Survey, distances: Sequence[float]) -> Borders:
+    lengths = 1 / np.array(distances)
+    # Coarse axes say little about lengths along the finest.
+    shares = lengths**2
+    faces = shares @ found.faces.sum(axis=1)
+    margin = found.total_margin / (_core.SURE * max(int(found.areas.sum()), 1))
+    if not faces:
+        return Borders(margin, width=0, speckle=0, thickness=0, offset=0)
+    perimeters = lengths @ found.faces
+    return Borders(
+        margin,
+        width=float(margin * _core.SURE * faces / max(shares @ found.margins, faces)),
+        speckle=float(shares @ (found.specks + TUNING.sliver * found.sliver_doubts / _core.SURE) / faces),
+        thickness=float(1 / np.average(perimeters / np.maximum(found.areas, 1), weights=perimeters)),
+        offset=_offset(shares @ found.changes, shares @ found.change_counts),
+    )
+
+
+def _offset(changes: Array, counts: Array) -> float:
+    """The centroid of the squared excess of contrast by depth behind the borders, over that far from them."""
+    # A depth that few regions reach is noisy, so each also has one sample of the mean.
+    mean = changes.sum() / counts.sum() if changes.any() else 0
+    if not mean:
+        return 0.0
+    reached = int(np.count_nonzero(counts))
+    profile = ((changes + mean) / (counts + 1))[:reached]
+    near = max(3 * reached // 4, 1)
+    usual = profile[min(near, reached - 1) :].mean()
+    excess, doubt = np.maximum(profile[:near] - usual, 0) ** 2, (TUNING.flat_profile * usual) ** 2
+    # Borders cannot be off by more than their regions are deep.
+    unknown = min(TUNING.unknown_offset, near - 1)
+    return float((np.arange(near) @ excess + unknown * doubt) / (excess.sum() + doubt))
+
+
+def calibrate(found: Survey, distances: Sequence[float], strength: float, is_hard: bool = False) -> Calibration:
+    borders = measure(found, distances)
+    speckled = _smoothstep(borders.speckle, *TUNING.speckle)
+    # Borders move if they miss the image's edges, and the classifier is vague about them. Speckle is the mark
+    # of one that has already used each pixel's colour.
+    snap = _smoothstep(borders.offset, *TUNING.offset) * (1 - speckled)
+    if is_hard:
+        width = TUNING.width_per_offset * borders.offset
+    else:
+        width, snap = borders.width, snap * _smoothstep(borders.width, *TUNING.width)
+    smoothing = speckled * TUNING.against_speckle * borders.margin
+    smoothing += snap * min(TUNING.per_thickness * borders.thickness, TUNING.against_fraying)
+    # Asking for more than the default smooths even what needs none.
+    smoothing = strength * smoothing + max(strength - 1, 0)
+    return Calibration(snap * min(strength, 1), min(width, TUNING.widest), smoothing, found.steps)
+
+
+def _smoothstep(value: float, start: float, end: float) -> float:
+    part = min(max((value - start) / (end - start), 0), 1)
+    return part * part * (3 - 2 * part)

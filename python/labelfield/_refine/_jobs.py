@@ -1,0 +1,162 @@
+"""The entry points."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._input import _checks, _images, _intensity
+from .._input._checks import Array, Mask, Spacing
+from .._input._images import Channels, Range
+from .._results import Drawable, Located, Stored, located
+from ..mrf import _contrast
+from . import _hard, _probabilities
+from ._calibration import calibrate, survey
+from ._energy import best_labels
+
+# Besides twice the blur, how far one of many labels may grow: enough to close specks and small holes.
+_GROWTH = 4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RefineResult(Drawable, Located, Stored, module="labelfield"):
+    """What `refine` or `refine_labels` found."""
+
+    labels: Array
+    """Each pixel's class: 0 to L - 1, its `class_values` or the labels given. `nodata` where masked."""
+    valid: Mask
+    """False where masked."""
+
+    def __repr__(self) -> str:
+        return f"RefineResult(shape={self.labels.shape})"
+
+
+def refine(
+    probabilities: ArrayLike,
+    image: ArrayLike | None = None,
+    *,
+    strength: float = 1.0,
+    spacing: Spacing = 1.0,
+    mask: ArrayLike | None = None,
+    class_values: ArrayLike | None = None,
+    nodata: int = -1,
+    channels: Channels = None,
+    value_range: Range | None = None,
+    progress: bool = False,
+) -> RefineResult:
+    """Turn a classifier's probabilities into labels without speckle, whose borders follow the image.
+
+    It measures what the input needs. Speckle is removed, vague borders that miss the image's edges are moved
+    onto them, and sharp, clean output is left as it is.
+
+    Parameters
+    ----------
+    probabilities
+        (H, W, L) or (D, H, W, L), summing to the same total at each pixel: 1, or say 255. A probability
+        of 0 is unlikely, not forbidden. NaN masks a pixel. (H, W) or (D, H, W, 1) is the probability of
+        class 1 against class 0: from 0 to 1, or over the whole range of ``uint8`` or ``uint16``.
+    image
+        What was classified, of the same spatial shape, with any number of channels.
+    strength
+        Scales what it does. More removes larger specks and rounds more corners; 0 gives the most probable
+        class.
+    spacing
+        The distance between pixels along each axis. Only the ratios matter.
+    mask
+        True for the pixels to use.
+    class_values, nodata
+        The numbers to give the L classes, and the masked pixels.
+    channels, value_range
+        How to read `image`. More than four channels are always bands.
+    progress
+        Show a progress bar.
+
+    Examples
+    --------
+    >>> water = np.full((3, 4), 0.9)
+    >>> water[1, 1] = 0.3
+    >>> refine(water, class_values=[10, 20]).labels
+    array([[20, 20, 20, 20],
+           [20, 20, 20, 20],
+           [20, 20, 20, 20]], dtype=int32)
+    """
+    found = _probabilities.read(probabilities, mask)
+    _probabilities.refuse_hard_mask(np.asanyarray(probabilities))
+    shape = found.labels.shape
+    values = _probabilities.class_numbers(class_values, found.values.shape[-1], nodata)
+    strength, distances = _checks.number("strength", strength, 0), _contrast.distances(shape, 1, spacing)
+    colours, used = _colours(image, found.labels >= 0, channels, value_range)
+    found = found.within(used)
+    calibration = calibrate(survey(found.labels, found.margins, colours), distances, strength)
+    labels = best_labels(found.values, found.labels, colours, calibration, distances, progress)
+    return located(RefineResult(np.take(values, labels), labels >= 0), probabilities, image)
+
+
+def refine_labels(
+    labels: ArrayLike,
+    image: ArrayLike | None = None,
+    *,
+    strength: float = 1.0,
+    spacing: Spacing = 1.0,
+    mask: ArrayLike | None = None,
+    nodata: int | None = None,
+    channels: Channels = None,
+    value_range: Range | None = None,
+    progress: bool = False,
+) -> RefineResult:
+    """Clean up a hard mask or label map: remove its speckle, and move rough borders onto the image's edges.
+
+    Borders that already lie on those edges stay. The result's `labels` have the input's numbers and dtype.
+
+    Parameters
+    ----------
+    labels
+        (H, W) or (D, H, W) booleans or whole numbers, of any count. 0 is a label like any other.
+    image
+        What was labelled, of the same spatial shape. Without one, only speckle is removed.
+    strength
+        Scales what it does. More removes larger specks and rounds more corners; 0 changes nothing.
+    mask
+        True for the pixels to use. The others keep their labels, unless there is a `nodata`.
+    nodata
+        The number that marks masked pixels, in `labels` and in the result.
+    spacing, channels, value_range, progress
+        As for `refine`.
+
+    Examples
+    --------
+    >>> image = np.tile(np.arange(40) >= 20, (30, 1))
+    >>> rough = np.tile(np.where(np.arange(40) >= 23, 7, 3), (30, 1))
+    >>> refine_labels(rough, image).labels[0, 17:25]
+    array([3, 3, 3, 7, 7, 7, 7, 7])
+    """
+    given, used = _hard.read(labels, mask, nodata)
+    strength = _checks.number("strength", strength, 0)
+    distances = _contrast.distances(given.shape, 1, spacing)
+    colours, used = _colours(image, np.ones(given.shape, bool) if used is None else used, channels, value_range)
+    values, before = _hard.numbered(given, used)
+    calibration = calibrate(survey(before, None, colours), distances, strength, is_hard=True)
+    refined = given.copy()
+    if len(values) > 1 and calibration.smoothing:
+        reach = 2 * calibration.blur + _GROWTH
+        shared = _hard.share_classes(before, len(values), [reach / distance for distance in distances])
+        classes = shared.of(before)
+        soft = _hard.softened(classes, shared.count, [calibration.blur / distance for distance in distances])
+        after = shared.labels_of(best_labels(soft, classes, colours, calibration, distances, progress), before)
+        changed = after != before
+        refined[changed] = values[after[changed]]
+    if nodata is not None:
+        refined[before < 0] = nodata
+    return located(RefineResult(refined, before >= 0), labels, image)
+
+
+def _colours(
+    image: ArrayLike | None, known: Mask, channels: Channels, value_range: Range | None
+) -> tuple[Array | None, Mask | None]:
+    """The image as bytes, and those of the `known` pixels that it has: None if that is all pixels."""
+    shape, used = known.shape, None if known.all() else known
+    if image is None:
+        return None, used
+    channels = _images.implied_channels(image, len(shape), channels)
+    guide = _images.check_on_grid("image", image, used, channels, shape)
+    return _contrast.colours_on_grid(guide, shape, _intensity.scale_of([guide], value_range))

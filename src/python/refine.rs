@@ -1,0 +1,73 @@
+//! The steps of `refine`.
+
+use ndarray::IxDyn;
+use numpy::{IntoPyArray, PyReadonlyArrayDyn};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use super::convert::run;
+use crate::refine::{self, Snap};
+use crate::runtime::Buffer;
+
+type Mask<'py> = Option<PyReadonlyArrayDyn<'py, bool>>;
+
+/// The labels and the margins.
+#[pyfunction]
+pub(super) fn decide(
+    py: Python,
+    probabilities: PyReadonlyArrayDyn<f32>,
+    mask: Mask,
+) -> PyResult<(Buffer<i32, IxDyn>, Buffer<u16, IxDyn>)> {
+    let (probabilities, mask) = (probabilities.as_array(), mask.as_ref().map(|mask| mask.as_array()));
+    run(py, |runtime| refine::decide(probabilities, mask, runtime)).map(|found| (found.labels, found.margins))
+}
+
+/// The fields of `Borders`. `core` has a start and an end for each axis.
+#[pyfunction]
+pub(super) fn survey_borders<'py>(
+    py: Python<'py>,
+    labels: PyReadonlyArrayDyn<i32>,
+    margins: Option<PyReadonlyArrayDyn<u16>>,
+    colours: Option<PyReadonlyArrayDyn<u8>>,
+    core: Vec<(usize, usize)>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (labels, margins) = (labels.as_array(), margins.as_ref().map(|margins| margins.as_array()));
+    let colours = colours.as_ref().map(|colours| colours.as_array());
+    let core: Vec<_> = core.into_iter().map(|(start, end)| start..end).collect();
+    let found = run(py, |runtime| refine::survey_borders(labels, margins, colours, &core, runtime))?;
+    let fields = PyDict::new(py);
+    fields.set_item("areas", found.areas.into_pyarray(py))?;
+    fields.set_item("total_margin", found.total_margin)?;
+    fields.set_item("faces", found.faces.into_pyarray(py))?;
+    fields.set_item("margins", found.margins.into_pyarray(py))?;
+    fields.set_item("specks", found.specks.into_pyarray(py))?;
+    fields.set_item("sliver_doubts", found.sliver_doubts.into_pyarray(py))?;
+    fields.set_item("changes", found.changes.into_pyarray(py))?;
+    fields.set_item("change_counts", found.change_counts.into_pyarray(py))?;
+    Ok(fields)
+}
+
+/// The mean Δ² that the contrast weights take from a histogram of steps.
+#[pyfunction]
+pub(super) fn mean_square_step(histogram: Vec<u64>) -> f64 {
+    crate::image::robust_mean_square(&histogram)
+}
+
+/// Without `colours`, the options after them mean nothing.
+#[pyfunction]
+#[pyo3(signature = (probabilities, mask, *, floor, colours, radii, bandwidth, gain))]
+pub(super) fn class_costs(
+    probabilities: PyReadonlyArrayDyn<f32>,
+    mask: Mask,
+    floor: f32,
+    colours: Option<PyReadonlyArrayDyn<u8>>,
+    radii: Vec<f64>,
+    bandwidth: f32,
+    gain: f32,
+) -> PyResult<Buffer<f32, IxDyn>> {
+    let py = probabilities.py();
+    let (probabilities, mask) = (probabilities.as_array(), mask.as_ref().map(|mask| mask.as_array()));
+    let snap =
+        colours.as_ref().map(|colours| Snap { colours: colours.as_array(), radii: &radii, bandwidth, gain });
+    run(py, |runtime| refine::class_costs(probabilities, mask, floor, snap, runtime))
+}
