@@ -29,6 +29,7 @@ MAX_LABELS: int
 MAX_PIXELS: int
 MAX_DISPARITY: int
 BORDER_REACH: int
+TALLEST_BAND: int
 SURE: int
 VERSION: str
 
@@ -62,9 +63,8 @@ def contrast_weights(
 ) -> list[_Floats]: ...
 def mean_square_step(histogram: Sequence[int]) -> float: ...
 def decide(probabilities: _Floats, mask: _Mask | None) -> tuple[_Labels, NDArray[np.uint16]]: ...
-def survey_borders(
-    labels: _Labels, margins: NDArray[np.uint16] | None, colours: _Bytes | None, core: Sequence[_Range]
-) -> _Fields: ...
+def survey_borders(labels: _Labels, margins: NDArray[np.uint16] | None, core: Sequence[_Range]) -> _Fields: ...
+def contrast_profile(labels: _Labels, colours: _Bytes, core: Sequence[_Range]) -> NDArray[np.uint64]: ...
 def class_costs(
     probabilities: _Floats,
     mask: _Mask | None,
@@ -75,6 +75,7 @@ def class_costs(
     bandwidth: float,
     gain: float,
 ) -> _Floats: ...
+def settle(costs: _Floats, mask: _Mask | None, heaviest: Sequence[float]) -> tuple[_Labels, _Mask]: ...
 def match_stereo(
     left: _Image,
     right: _Image,

@@ -44,7 +44,7 @@ mod _core {
         surprise,
     };
     #[pymodule_export]
-    use super::refine::{class_costs, decide, mean_square_step, survey_borders};
+    use super::refine::{class_costs, contrast_profile, decide, mean_square_step, settle, survey_borders};
     #[pymodule_export]
     use super::regions::{
         bhattacharyya, cluster, components, enlarge_labels, histograms, means, merge, mixture_costs, nearest,
@@ -70,6 +70,8 @@ mod _core {
     const MAX_DISPARITY: i16 = crate::stereo::MAX_DISPARITY;
     #[pymodule_export]
     const BORDER_REACH: usize = crate::refine::REACH;
+    #[pymodule_export]
+    const TALLEST_BAND: usize = crate::refine::TALLEST_BAND;
     #[pymodule_export]
     const SURE: u16 = crate::refine::SURE;
     #[pymodule_export]

@@ -1,7 +1,9 @@
 //! The steps of `refine`.
 
+use std::ops::Range;
+
 use ndarray::IxDyn;
-use numpy::{IntoPyArray, PyReadonlyArrayDyn};
+use numpy::{IntoPyArray, PyArray3, PyArrayDyn, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -28,13 +30,10 @@ pub(super) fn survey_borders<'py>(
     py: Python<'py>,
     labels: PyReadonlyArrayDyn<i32>,
     margins: Option<PyReadonlyArrayDyn<u16>>,
-    colours: Option<PyReadonlyArrayDyn<u8>>,
     core: Vec<(usize, usize)>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let (labels, margins) = (labels.as_array(), margins.as_ref().map(|margins| margins.as_array()));
-    let colours = colours.as_ref().map(|colours| colours.as_array());
-    let core: Vec<_> = core.into_iter().map(|(start, end)| start..end).collect();
-    let found = run(py, |runtime| refine::survey_borders(labels, margins, colours, &core, runtime))?;
+    let found = run(py, |runtime| refine::survey_borders(labels, margins, &ranges(core), runtime))?;
     let fields = PyDict::new(py);
     fields.set_item("areas", found.areas.into_pyarray(py))?;
     fields.set_item("total_margin", found.total_margin)?;
@@ -42,9 +41,22 @@ pub(super) fn survey_borders<'py>(
     fields.set_item("margins", found.margins.into_pyarray(py))?;
     fields.set_item("specks", found.specks.into_pyarray(py))?;
     fields.set_item("sliver_doubts", found.sliver_doubts.into_pyarray(py))?;
-    fields.set_item("changes", found.changes.into_pyarray(py))?;
-    fields.set_item("change_counts", found.change_counts.into_pyarray(py))?;
     Ok(fields)
+}
+
+#[pyfunction]
+pub(super) fn contrast_profile<'py>(
+    py: Python<'py>,
+    labels: PyReadonlyArrayDyn<i32>,
+    colours: PyReadonlyArrayDyn<u8>,
+    core: Vec<(usize, usize)>,
+) -> PyResult<Bound<'py, PyArray3<u64>>> {
+    let (labels, colours) = (labels.as_array(), colours.as_array());
+    Ok(run(py, |runtime| refine::contrast_profile(labels, colours, &ranges(core), runtime))?.into_pyarray(py))
+}
+
+fn ranges(ends: Vec<(usize, usize)>) -> Vec<Range<usize>> {
+    ends.into_iter().map(|(start, end)| start..end).collect()
 }
 
 /// The mean Δ² that the contrast weights take from a histogram of steps.
@@ -70,4 +82,17 @@ pub(super) fn class_costs(
     let snap =
         colours.as_ref().map(|colours| Snap { colours: colours.as_array(), radii: &radii, bandwidth, gain });
     run(py, |runtime| refine::class_costs(probabilities, mask, floor, snap, runtime))
+}
+
+/// The labels that are settled, and the mask of the model that is left.
+#[pyfunction]
+pub(super) fn settle<'py>(
+    py: Python<'py>,
+    mut costs: PyReadwriteArrayDyn<f32>,
+    mask: Mask,
+    heaviest: Vec<f32>,
+) -> PyResult<(Buffer<i32, IxDyn>, Bound<'py, PyArrayDyn<bool>>)> {
+    let (costs, mask) = (costs.as_array_mut(), mask.as_ref().map(|mask| mask.as_array()));
+    let (labels, open) = run(py, |runtime| refine::settle(costs, mask, &heaviest, runtime))?;
+    Ok((labels, open.into_pyarray(py)))
 }

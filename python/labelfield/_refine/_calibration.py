@@ -44,7 +44,7 @@ TUNING = Tuning()
 
 
 class Survey(NamedTuple):
-    """Sums over an image or a part of one. The core's `Borders` describes all but the last."""
+    """Sums over an image or a part of one. The core's `Borders` describes the first six."""
 
     areas: Array
     total_margin: int
@@ -52,10 +52,10 @@ class Survey(NamedTuple):
     margins: Array
     specks: Array
     sliver_doubts: Array
-    changes: Array
-    change_counts: Array
     steps: Array
     """A histogram of the image's changes of colour along each axis. Empty without an image."""
+    profile: Array
+    """(axis, depth, 2): the sum and the count of those changes behind the borders. Zeros if not measured."""
 
 
 class Borders(NamedTuple):
@@ -97,13 +97,21 @@ class Calibration(NamedTuple):
 
 
 def survey(
-    labels: Array, margins: Array | None, colours: Array | None, core: tuple[slice, ...] | None = None
+    labels: Array,
+    margins: Array | None,
+    colours: Array | None,
+    core: tuple[slice, ...] | None = None,
+    with_profile: bool = True,
 ) -> Survey:
     """Measure the pixels in `core`. Negative labels are masked, and hard labels have no `margins`."""
     core = core or tuple(slice(0, side) for side in labels.shape)
-    borders = _core.survey_borders(labels, margins, colours, [(span.start, span.stop) for span in core])
-    steps = [[]] if colours is None else _core.contrast_histograms(colours[core], labels[core] >= 0)
-    return Survey(**borders, steps=np.array(steps, np.uint64))
+    ends = [(span.start, span.stop) for span in core]
+    steps, profile = np.zeros((1, 0), np.uint64), np.zeros((labels.ndim, 1, 2), np.uint64)
+    if colours is not None:
+        used = None if labels.min() >= 0 else labels[core] >= 0
+        steps = np.array(_core.contrast_histograms(colours[core], used), np.uint64)
+        profile = _core.contrast_profile(labels, colours, ends) if with_profile else profile
+    return Survey(**_core.survey_borders(labels, margins, ends), steps=steps, profile=profile)
 
 
 def joined(parts: Sequence[Survey]) -> Survey:
@@ -125,7 +133,7 @@ def measure(found: Survey, distances: Sequence[float]) -> Borders:
         width=float(margin * _core.SURE * faces / max(shares @ found.margins, faces)),
         speckle=float(shares @ (found.specks + TUNING.sliver * found.sliver_doubts / _core.SURE) / faces),
         thickness=float(1 / np.average(perimeters / np.maximum(found.areas, 1), weights=perimeters)),
-        offset=_offset(shares @ found.changes, shares @ found.change_counts),
+        offset=_offset(*np.einsum("a,adk->kd", shares, found.profile)),
     )
 
 
@@ -147,19 +155,31 @@ def _offset(changes: Array, counts: Array) -> float:
 
 def calibrate(found: Survey, distances: Sequence[float], strength: float, is_hard: bool = False) -> Calibration:
     borders = measure(found, distances)
-    speckled = _smoothstep(borders.speckle, *TUNING.speckle)
-    # Borders move if they miss the image's edges, and the classifier is vague about them. Speckle is the mark
-    # of one that has already used each pixel's colour.
-    snap = _smoothstep(borders.offset, *TUNING.offset) * (1 - speckled)
-    if is_hard:
-        width = TUNING.width_per_offset * borders.offset
-    else:
-        width, snap = borders.width, snap * _smoothstep(borders.width, *TUNING.width)
-    smoothing = speckled * TUNING.against_speckle * borders.margin
+    snap = _freedom(borders, is_hard) * _smoothstep(borders.offset, *TUNING.offset)
+    width = TUNING.width_per_offset * borders.offset if is_hard else borders.width
+    smoothing = _smoothstep(borders.speckle, *TUNING.speckle) * TUNING.against_speckle * borders.margin
     smoothing += snap * min(TUNING.per_thickness * borders.thickness, TUNING.against_fraying)
     # Asking for more than the default smooths even what needs none.
     smoothing = strength * smoothing + max(strength - 1, 0)
     return Calibration(snap * min(strength, 1), min(width, TUNING.widest), smoothing, found.steps)
+
+
+def calibrate_whole(
+    labels: Array, margins: Array | None, colours: Array | None, distances: Sequence[float], strength: float
+) -> Calibration:
+    """`calibrate` on a `survey` of everything, which skips the profile if that cannot matter."""
+    found, is_hard = survey(labels, margins, colours, with_profile=False), margins is None
+    if colours is not None and _freedom(measure(found, distances), is_hard):
+        whole = [(0, side) for side in labels.shape]
+        found = found._replace(profile=_core.contrast_profile(labels, colours, whole))
+    return calibrate(found, distances, strength, is_hard)
+
+
+def _freedom(borders: Borders, is_hard: bool) -> float:
+    """How freely borders that miss the image's edges may move, from 0 to 1."""
+    vague = 1 if is_hard else _smoothstep(borders.width, *TUNING.width)
+    # Speckle is the mark of a classifier that has already used each pixel's colour.
+    return vague * (1 - _smoothstep(borders.speckle, *TUNING.speckle))
 
 
 def _smoothstep(value: float, start: float, end: float) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from .. import _core
 from .._input import _checks
 from .._input._checks import Array, Floats, Labels, Mask
-from ..mrf._minimize import minimize
+from ..mrf._minimize import Name, minimize
 from ..mrf._model import Model
 from ..mrf._pairwise import Potts
 from ._calibration import Calibration
@@ -20,7 +20,8 @@ _FLOOR = 0.02
 # The factor of a colour's log likelihood, at full trust. It is above 1 since classifiers are too sure.
 _COLOUR_GAIN = 2.5
 # The colour models' bandwidth, as a share of the mean squared change of colour between neighbours.
-_BANDWIDTH = 0.3
+_BANDWIDTH = 0.6
+_M = "bp"
 # The share of the Potts weight that is left across an edge of the image, and the share with no image.
 _ACROSS_EDGES, _WITHOUT_IMAGE = 0.1, 0.25
 # Of belief propagation, for more than two classes. Further ones change few labels.
@@ -49,10 +50,13 @@ def best_labels(
         gain=_COLOUR_GAIN * calibration.snap,
     )
     weights = _weights(most_probable.shape, colours, used, calibration, distances)
-    model = Model(costs, Potts(min(calibration.smoothing, _checks.LARGEST)), weights, mask=used)
-    if count == 2:
-        return minimize(model, method="cut", progress=progress).labels
-    return minimize(model, method="bp", iterations=_ITERATIONS, progress=progress).labels
+    smoothing = min(calibration.smoothing, _checks.LARGEST)
+    heaviest = smoothing * (_WITHOUT_IMAGE if colours is None else 1 + _ACROSS_EDGES)
+    labels, unsettled = _core.settle(costs, used, [heaviest / distance for distance in distances])
+    model = Model(costs, Potts(smoothing), weights, mask=unsettled)
+    method: Name = "cut" if count == 2 else _M
+    solution = minimize(model, method=method, iterations=_ITERATIONS, progress=progress)
+    return np.maximum(labels, solution.labels, out=labels)
 
 
 def _weights(

@@ -11,7 +11,7 @@ from .._input._images import Channels, Range
 from .._results import Drawable, Located, Stored, located
 from ..mrf import _contrast
 from . import _hard, _probabilities
-from ._calibration import calibrate, survey
+from ._calibration import calibrate_whole
 from ._energy import best_labels
 
 # Besides twice the blur, how far one of many labels may grow: enough to close specks and small holes.
@@ -87,7 +87,7 @@ def refine(
     strength, distances = _checks.number("strength", strength, 0), _contrast.distances(shape, 1, spacing)
     colours, used = _colours(image, found.labels >= 0, channels, value_range)
     found = found.within(used)
-    calibration = calibrate(survey(found.labels, found.margins, colours), distances, strength)
+    calibration = calibrate_whole(found.labels, found.margins, colours, distances, strength)
     labels = best_labels(found.values, found.labels, colours, calibration, distances, progress)
     return located(RefineResult(np.take(values, labels), labels >= 0), probabilities, image)
 
@@ -135,7 +135,7 @@ def refine_labels(
     distances = _contrast.distances(given.shape, 1, spacing)
     colours, used = _colours(image, np.ones(given.shape, bool) if used is None else used, channels, value_range)
     values, before = _hard.numbered(given, used)
-    calibration = calibrate(survey(before, None, colours), distances, strength, is_hard=True)
+    calibration = calibrate_whole(before, None, colours, distances, strength)
     refined = given.copy()
     if len(values) > 1 and calibration.smoothing:
         reach = 2 * calibration.blur + _GROWTH
