@@ -183,6 +183,20 @@ def refine(draw, function):
     return result
 
 
+@case(lf.refine_labels)
+def refine_labels(draw, function):
+    shape = draw.grid()
+    image, options, used = picture(draw, shape)
+    labels = draw.array(shape) if draw.strays() else draw.labels(shape, draw.pick(2, 3, 40), dense=True)
+    result = function(labels, image, strength=draw.number(0, 1, 3), spacing=draw.spacing(shape), **options)
+    given = np.asarray(labels)
+    assert (result.labels.shape, result.labels.dtype) == (given.shape, given.dtype)
+    assert np.isin(result.labels[result.valid], given[result.valid]).all()
+    np.testing.assert_array_equal(result.labels[~result.valid], given[~result.valid])
+    assert not (result.valid & ~used()).any()
+    return result
+
+
 @case(lf.match_stereo)
 def match_stereo(draw, function):
     images, options, used = pair(draw, ("left", "right"))

@@ -27,6 +27,12 @@ def refine(image):
     return lf.refine(np.broadcast_to([0.5, 0.3, 0.2], (*image.shape, 3)), image).labels
 
 
+def refine_labels(image):
+    """Stripes that take no notice of the image, so that their borders move."""
+    stripes = np.arange(image.shape[1]) // 40 % 3
+    return lf.refine_labels(np.broadcast_to(stripes.astype(np.uint8), image.shape), image).labels
+
+
 JOBS = {
     "stereo": lambda image: lf.match_stereo(image, image, (-4, 27)).disparity,
     "accurate stereo": lambda image: lf.match_stereo(image, image, (-4, 27), quality="accurate").disparity,
@@ -36,6 +42,7 @@ JOBS = {
     "motion": lambda image: lf.detect_motion(image, image[::-1], image).mask,
     "foreground": foreground,
     "refine": refine,
+    "refine labels": refine_labels,
     "marching": lambda image: lf.fast_marching(marks(image), image).time,
     "segment": lambda image: lf.segment(image).labels,
     "classes": lambda image: lf.segment(image, classes=3).labels,

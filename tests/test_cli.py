@@ -10,6 +10,7 @@ import av
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
 import labelfield as lf
 from labelfield.cli import main
@@ -138,6 +139,36 @@ def test_refine(records):
     np.testing.assert_array_equal(lf.io.read_labels("out.png"), np.where(np.isnan(water), 255, 20))
 
 
+@pytest.mark.parametrize(
+    ("name", "kind", "numbers"),
+    [
+        ("sigmoid.npy", "probabilities", (0, 1)),
+        ("sigmoid.png", "probabilities", (0, 1)),
+        ("mask.png", "labels", (0, 255)),
+        ("mask.png --probabilities --class-values 0,9", "probabilities", (0, 9)),
+        ("palette.png", "labels", (0, 15)),
+        ("painted.png --labels", "labels", (0, 1)),
+    ],
+)
+def test_refine_takes_one_class_and_hard_masks(records, name, kind, numbers):
+    distance = np.hypot(*(np.indices((90, 150)) - 45))
+    truth, rough = distance < 30, distance < 33
+    sigmoid = 1 / (1 + np.exp((distance - 33) / 3))
+    lf.io.write_image("disc.png", np.uint8(50 + 100 * truth))
+    np.save("sigmoid.npy", sigmoid)
+    lf.io.write_image("sigmoid.png", np.uint8(255 * sigmoid))
+    lf.io.write_labels("mask.png", rough)
+    lf.io.write_image("painted.png", np.uint8(rough[..., None] * [255, 0, 0]))
+    palette = Image.fromarray(np.uint8(15 * rough))
+    palette.putpalette([0, 0, 0] * 15 + [192, 128, 128])
+    palette.save("palette.png")
+    (record,) = records(f"refine {name} --image disc.png -o out.png --preview colour.png")
+    assert record["read_as"] == kind
+    if "--probabilities" in name:
+        truth = rough
+    np.testing.assert_array_equal(lf.io.read_labels("out.png"), np.take(numbers, truth))
+
+
 @pytest.mark.parametrize("guide", ["--classes 2", "--scribbles marks.png", "--example 1.png --example 2.png"])
 def test_segment(records, texture, guide):
     dark, light, truth = texture(96, 128) // 3, 160 + texture(96, 128) // 3, np.indices((96, 128))[1] // 64
@@ -196,7 +227,7 @@ def test_one_bad_file_does_not_lose_the_others(records):
         ("motion left.png small.png -o out", "cannot use left.png"),
         ("segment left.png -o .", "an input"),
         ("segment left.png --classes 2 --scribbles small.png -o old.png", "only one"),
-        ("refine left.png -o old.png", "probabilities has shape"),
+        ("refine left.png --labels --class-values 1,2 -o old.png", "keep their numbers"),
         ("refine left.png --class-values a -o old.png", "whole numbers"),
         ("score labels left.png small.png", "expected the same"),
         ("score stereo left.png right.png", "scale"),

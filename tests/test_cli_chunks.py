@@ -97,6 +97,15 @@ def test_refine(record, rng):
     assert (labels[100, 20], labels[100, 290], labels.mask.sum()) == (7, 300, 600)
 
 
+def test_refine_takes_one_class_but_no_hard_labels(record, rng, capsys):
+    water = np.uint8(np.clip((np.arange(300) > 150) * 100 + rng.normal(75, 35, (200, 300)), 0, 255))
+    np.save("p.npy", water)
+    assert record("refine p.npy --probabilities --chunks 128 -o out.npy")["chunks"] == 6
+    assert np.mean(np.load("out.npy") == lf.refine(water).labels) > 0.999
+    assert main(shlex.split("refine p.npy --chunks 128 -o out.npy")) == 1
+    assert "pass --probabilities" in capsys.readouterr().err
+
+
 def test_a_volume(record, capsys):
     water = np.full((40, 40, 40), 0.9, np.float32)
     water[20, 20, 20] = 0.3

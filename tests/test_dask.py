@@ -8,6 +8,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from scipy import ndimage
 from skimage.data import astronaut
 
 import labelfield as lf
@@ -106,6 +107,16 @@ def test_flow_over_more_levels_in_each_chunk(monkeypatch):
     first, second = astronaut()[:330, 40:], astronaut()[9:339, :-40]
     lazy = lf.dask.optical_flow(chunked(first), second, max_displacement=40)
     assert_agree(lazy.flow.compute(), lf.optical_flow(first, second).flow)
+
+
+def test_refine_snaps_chunks_as_it_does_the_whole_image():
+    image = astronaut()
+    vague = ndimage.gaussian_filter(np.float32(np.hypot(*(np.indices((512, 512)) - 220)) < 170), 4)
+    # Only some chunks have speckle of their own.
+    vague[:30:3, :60:3] = 0.8
+    whole = lf.refine(vague, image).labels
+    assert np.mean(whole != (vague > 0.5)) > 0.005
+    assert np.mean(lf.dask.refine(da.from_array(vague, 150), image).labels.compute() == whole) > 0.9999
 
 
 @pytest.mark.parametrize(("shape", "spacing"), [((90, 140), 1), ((40, 6, 100), (4, 1, 1))])
@@ -243,9 +254,8 @@ def test_no_chunks_are_kept_from_pass_to_pass(texture):
     image, held, peaks = texture(100, 32), [], []
     blocks = [da.from_delayed(dask.delayed(read)(), image.shape, image.dtype) for _ in range(24)]
     tall = da.concatenate(blocks)[:, 1:]
-    lf.dask.refine(da.dstack([tall, 255 - tall]))
-    assert not peaks
     with dask.config.set(scheduler="sync"):
+        assert lf.dask.refine(da.dstack([tall, 255 - tall])).valid.all().compute()
         assert abs(lf.dask.match_stereo(tall, tall, (0, 3)).disparity).max().compute() < 1
         assert abs(lf.dask.optical_flow(tall, tall, max_displacement=1).flow).max().compute() < 1
         assert lf.dask.refine(da.dstack([tall, 255 - tall]), tall).valid.all().compute()
@@ -308,7 +318,8 @@ GREY = da.ones((40, 50), chunks=20)
         (lambda: lf.dask.optical_flow(GREY, GREY, value_range=(1, 0)), "value_range"),
         (lambda: lf.dask.optical_flow(np.random.default_rng(0).random((40, 50, 4)), GREY).compute(), "alpha"),
         (lambda: lf.dask.refine(da.dstack([GREY, GREY]), da.ones((40, 50, 0))), "image is empty"),
-        (lambda: lf.dask.refine(GREY), r"expected \(H, W, classes\)"),
+        (lambda: lf.dask.refine(GREY[0]), r"expected \(H, W, classes\)"),
+        (lambda: lf.dask.refine(GREY.astype(np.uint8)), "call refine_labels"),
         (lambda: lf.dask.refine(da.dstack([GREY, GREY]), GREY.T), r"image has shape \(50, 40\)"),
         (lambda: lf.dask.refine(da.dstack([GREY, -GREY])).compute(), "logits"),
     ],

@@ -95,6 +95,23 @@ def test_refine_takes_a_volume_and_its_image(scan, suffix):
     assert spacing == pytest.approx(SPACING)
 
 
+@pytest.mark.parametrize(
+    ("name", "options"), [("a.nii", []), ("a.npy", ["--labels"]), ("a.tif", ["--labels"])]
+)
+def test_refine_takes_a_volume_of_labels(rng, name, options):
+    truth = np.uint8(3 + 4 * (np.indices((8, 20, 24))[2] > 10))
+    lf.io.write_volume(name, np.where(rng.random(truth.shape) < 0.02, 10 - truth, truth))
+    assert main(["refine", name, "-o", "out.nii", *options]) == 0
+    assert np.mean(lf.io.read_volume("out.nii").voxels == truth) > 0.998
+
+
+def test_refine_takes_a_volume_of_one_class(scan):
+    inside = np.clip((scan[0] - 1000.0) / 300, 0.1, 0.9).astype(np.float32)
+    lf.io.write_volume("inside.nii", inside)
+    assert main(["refine", "inside.nii", "-o", "out.nii"]) == 0
+    np.testing.assert_array_equal(lf.io.read_volume("out.nii").voxels, lf.refine(inside[..., None]).labels)
+
+
 @pytest.mark.parametrize("options", [[], ["--chunks", "64"]])
 def test_refine_takes_a_page_for_each_class(rng, options):
     probabilities = rng.dirichlet(np.ones(5), (40, 50)).astype(np.float32)

@@ -185,8 +185,12 @@ impl<'a> ColourModels<'a> {
         let (mut plausible, mut all_alike, mut all_weight) = (zero, zero, zero);
         for rival in &mut *rivals {
             let mut sums = [zero; 4];
-            for sample in 0..SAMPLES {
-                sums[sample % 4] += rival.weights[sample] * likeness[sample];
+            for (weights, likeness) in
+                rival.weights.as_chunks::<4>().0.iter().zip(likeness.as_chunks::<4>().0)
+            {
+                for part in 0..4 {
+                    sums[part] += weights[part] * likeness[part];
+                }
             }
             rival.alike = (sums[0] + sums[1]) + (sums[2] + sums[3]);
             let prior: S::f32s = load_or_zero(simd, &priors[rival.class * width..][..width], x);

@@ -86,11 +86,22 @@ pub(super) fn split_channels<T: Copy + Into<f32>>(pixels: &[T], channels: usize,
             }
         }
     }
+    #[inline(always)]
+    fn split_known<T: Copy + Into<f32>, const CHANNELS: usize>(pixels: &[T], out: &mut [f32]) {
+        let pixels = pixels.as_chunks::<CHANNELS>().0;
+        let mut planes = out.chunks_exact_mut(pixels.len());
+        let planes: [_; CHANNELS] = std::array::from_fn(|_| planes.next().expect("one for each channel"));
+        for (x, pixel) in pixels.iter().enumerate() {
+            for channel in 0..CHANNELS {
+                planes[channel][x] = pixel[channel].into();
+            }
+        }
+    }
     // Known strides become shuffles.
     match channels {
-        1 => split(pixels, 1, out),
-        2 => split(pixels, 2, out),
-        3 => split(pixels, 3, out),
+        1 => split_known::<T, 1>(pixels, out),
+        2 => split_known::<T, 2>(pixels, out),
+        3 => split_known::<T, 3>(pixels, out),
         _ => split(pixels, channels, out),
     }
 }

@@ -10,13 +10,13 @@ from .._input._checks import Array
 
 
 class Tuning(NamedTuple):
-    """Lengths are in pixels along the finest axis. A pair is where an effect starts, and where it is whole."""
+    """Lengths are in pixels along the finest axis. A pair is where an effect starts and is whole."""
 
-    speckle: tuple[float, float] = (0.03, 0.16)
+    speckle: tuple[float, float] = (0.05, 0.15)
     """The tips of thin structures alone reach the first. Classifiers of single pixels pass the second."""
     sliver: float = 1 / 3
-    """How much of a speck a sliver is, if its class has no lead at all. One that is sure is a thin structure."""
-    width: tuple[float, float] = (3.0, 7.0)
+    """How much of a speck a sliver is if its class has no lead. One that is sure is a thin structure."""
+    width: tuple[float, float] = (3.0, 6.5)
     """Classifiers that work at the image's resolution have narrower borders, and upsampled ones wider."""
     offset: tuple[float, float] = (0.55, 1.3)
     """Borders on the image's edges measure about a half, since edges are not one pixel wide."""
@@ -27,13 +27,21 @@ class Tuning(NamedTuple):
     width_per_offset: float = 2.5
     """Hard labels have no width of their own."""
     blur_per_width: float = 0.8
-    """The σ of the Gaussian that gives them one."""
-    radius_per_width: float = 4.0
-    """The colour models reach well past the doubtful pixels,"""
-    widest: float = 64.0
+    """The deviation of the Gaussian that gives them one."""
+    radius_per_width: float = 2.5
+    """The colour models reach past the doubtful pixels,"""
+    radius_per_thickness: float = 0.5
+    """and on into the structures, by as much again at most,"""
+    largest_radius: float = 256.0
     """up to a limit that bounds the overlap of chunks."""
-    against_speckle: float = 9.0
-    """The Potts weight for the most speckled input, as a multiple of its mean margin."""
+    against_speckle: float = 8.0
+    """The Potts weight for the most speckled probabilities, as a multiple of their mean margin."""
+    against_hard_speckle: float = 4.0
+    """Hard labels get less, since thin structures are then no surer than specks."""
+    against_speckle_unseen: float = 2.0
+    """With no image, nothing protects real edges, so either gets less still."""
+    per_extra_strength: float = 1.0
+    """Each unit of `strength` past the default adds this, so that it smooths even what needs none."""
     per_thickness: float = 0.2
     """Snapping frays borders. The Potts weight that mends them is too low to close a typical structure,"""
     against_fraying: float = 6.0
@@ -78,22 +86,14 @@ class Calibration(NamedTuple):
 
     snap: float
     """How far colour is trusted to move the borders, from 0 to 1."""
-    width: float
-    """That of the band in which they are doubtful."""
+    radius: float
+    """That of the colour models, and 0 if they are not needed."""
+    blur: float
+    """The deviation of the Gaussian that turns hard labels into probabilities."""
     smoothing: float
     """The Potts weight."""
     steps: Array
     """As in the `Survey`."""
-
-    @property
-    def radius(self) -> float:
-        """That of the colour models."""
-        return TUNING.radius_per_width * self.width if self.snap else 0.0
-
-    @property
-    def blur(self) -> float:
-        """The σ that turns hard labels into probabilities."""
-        return TUNING.blur_per_width * self.width * self.snap
 
 
 def survey(
@@ -153,15 +153,21 @@ def _offset(changes: Array, counts: Array) -> float:
     return float((np.arange(near) @ excess + unknown * doubt) / (excess.sum() + doubt))
 
 
-def calibrate(found: Survey, distances: Sequence[float], strength: float, is_hard: bool = False) -> Calibration:
+def calibrate(
+    found: Survey, distances: Sequence[float], strength: float, is_hard: bool = False
+) -> Calibration:
     borders = measure(found, distances)
     snap = _freedom(borders, is_hard) * _smoothstep(borders.offset, *TUNING.offset)
     width = TUNING.width_per_offset * borders.offset if is_hard else borders.width
-    smoothing = _smoothstep(borders.speckle, *TUNING.speckle) * TUNING.against_speckle * borders.margin
+    against_speckle = TUNING.against_hard_speckle if is_hard else TUNING.against_speckle
+    against_speckle = against_speckle if found.steps.size else TUNING.against_speckle_unseen
+    smoothing = against_speckle * borders.margin * _smoothstep(borders.speckle, *TUNING.speckle)
     smoothing += snap * min(TUNING.per_thickness * borders.thickness, TUNING.against_fraying)
-    # Asking for more than the default smooths even what needs none.
-    smoothing = strength * smoothing + max(strength - 1, 0)
-    return Calibration(snap * min(strength, 1), min(width, TUNING.widest), smoothing, found.steps)
+    smoothing = strength * smoothing + TUNING.per_extra_strength * max(strength - 1, 0)
+    snap *= min(strength, 1)
+    depth = min(TUNING.radius_per_thickness * borders.thickness, TUNING.radius_per_width * width)
+    radius = min(TUNING.radius_per_width * width + depth, TUNING.largest_radius) if snap else 0.0
+    return Calibration(snap, radius, TUNING.blur_per_width * width * snap, smoothing, found.steps)
 
 
 def calibrate_whole(

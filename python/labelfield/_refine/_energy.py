@@ -7,7 +7,7 @@ import numpy as np
 from .. import _core
 from .._input import _checks
 from .._input._checks import Array, Floats, Labels, Mask
-from ..mrf._minimize import Name, minimize
+from ..mrf._minimize import minimize
 from ..mrf._model import Model
 from ..mrf._pairwise import Potts
 from ._calibration import Calibration
@@ -18,12 +18,11 @@ BYTES_PER_PIXEL, BYTES_PER_COST = 108, 16
 # Lower probabilities count as this one, so that neighbours can outvote any pixel. Less past 12 classes.
 _FLOOR = 0.02
 # The factor of a colour's log likelihood, at full trust. It is above 1 since classifiers are too sure.
-_COLOUR_GAIN = 2.5
+_COLOUR_GAIN = 2.25
 # The colour models' bandwidth, as a share of the mean squared change of colour between neighbours.
 _BANDWIDTH = 0.6
-_M = "bp"
-# The share of the Potts weight that is left across an edge of the image, and the share with no image.
-_ACROSS_EDGES, _WITHOUT_IMAGE = 0.1, 0.25
+# The share of the Potts weight that is left across an edge of the image.
+_ACROSS_EDGES = 0.1
 # Of belief propagation, for more than two classes. Further ones change few labels.
 _ITERATIONS = 3
 
@@ -51,11 +50,13 @@ def best_labels(
     )
     weights = _weights(most_probable.shape, colours, used, calibration, distances)
     smoothing = min(calibration.smoothing, _checks.LARGEST)
-    heaviest = smoothing * (_WITHOUT_IMAGE if colours is None else 1 + _ACROSS_EDGES)
+    heaviest = smoothing * (1 if colours is None else 1 + _ACROSS_EDGES)
     labels, unsettled = _core.settle(costs, used, [heaviest / distance for distance in distances])
     model = Model(costs, Potts(smoothing), weights, mask=unsettled)
-    method: Name = "cut" if count == 2 else _M
-    solution = minimize(model, method=method, iterations=_ITERATIONS, progress=progress)
+    if count == 2:
+        solution = minimize(model, method="cut", progress=progress)
+    else:
+        solution = minimize(model, method="bp", iterations=_ITERATIONS, progress=progress)
     return np.maximum(labels, solution.labels, out=labels)
 
 
@@ -67,8 +68,10 @@ def _weights(
     distances: Sequence[float],
 ) -> list[Floats]:
     if colours is None:
-        steps = zip(np.eye(len(shape), dtype=int), distances, strict=True)
-        return [np.full(shape - step, _WITHOUT_IMAGE / distance, np.float32) for step, distance in steps]
+        return [
+            np.full([side - (other == axis) for other, side in enumerate(shape)], 1 / distance, np.float32)
+            for axis, distance in enumerate(distances)
+        ]
     weights = _core.contrast_weights(colours, used, histograms=calibration.steps.tolist())
     for weight, distance in zip(weights, distances, strict=True):
         # Squaring lets fainter edges through, which is what keeps thin roads.

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from .._input._checks import Array, Floats, Labels, Mask
 from ._energy import check_room
 
 # The share of a pixel's probability that the blur leaves with its own label.
-_LOYALTY = 0.3
+_LOYALTY = 0.45
 # Up to this many labels each have a class of their own.
 _FEW = 12
 # The side of the cells in which labels claim their classes.
@@ -33,7 +33,9 @@ def read(labels: ArrayLike, mask: ArrayLike | None, nodata: int | None) -> tuple
     if given.dtype.kind == "f":
         used = _checks.both(used, ~np.isnan(given))
         if (wrong := given[((given != np.rint(given)) | np.isinf(given)) & used]).size:
-            raise ValueError(f"labels has {wrong[0]:.3g}; expected whole numbers. For probabilities, call refine")
+            raise ValueError(
+                f"labels has {wrong[0]:.3g}; expected whole numbers. For probabilities, call refine"
+            )
     return given, used
 
 
@@ -51,8 +53,8 @@ def numbered(labels: Array, used: Mask | None) -> tuple[Array, Labels]:
     flat = labels.ravel() if used is None else labels[used]
     # Runs are far fewer than pixels.
     starts = np.flatnonzero(np.r_[True, flat[1:] != flat[:-1]][: flat.size])
-    values, indices = np.unique(flat[starts], return_inverse=True)
-    indices = indices.astype(np.int32).repeat(np.diff(starts, append=flat.size))
+    values, of_runs = np.unique(flat[starts], return_inverse=True)
+    indices: Labels = of_runs.astype(np.int32).repeat(np.diff(starts, append=flat.size))
     if used is None:
         return values, indices.reshape(labels.shape)
     placed = np.full(labels.shape, -1, np.int32)
@@ -60,7 +62,8 @@ def numbered(labels: Array, used: Mask | None) -> tuple[Array, Labels]:
     return values, placed
 
 
-class Classes(NamedTuple):
+@dataclass(frozen=True)
+class Classes:
     """Labels that are too far apart to compete for a pixel share a class."""
 
     of_label: Labels
@@ -85,7 +88,7 @@ class Classes(NamedTuple):
 
 
 def share_classes(labels: Labels, count: int, reaches: Sequence[float]) -> Classes:
-    """Colour the labels greedily, so that boxes which are grown by `reaches` overlap only if classes differ."""
+    """Colour the labels greedily, so that their boxes, grown by `reaches`, overlap only if classes differ."""
     if count <= _FEW:
         return Classes(np.arange(count, dtype=np.int32), None)
     cells = tuple(-(-side // _CELL) for side in labels.shape)
@@ -115,7 +118,7 @@ def _boxes(labels: Labels, count: int, reaches: Sequence[float]) -> list[tuple[s
 
 
 def softened(classes: Labels, count: int, sigmas: Sequence[float]) -> Floats:
-    """One-hot probabilities, mostly blurred by a Gaussian with this σ along each axis."""
+    """One-hot probabilities, mostly blurred by a Gaussian with this deviation along each axis."""
     check_room("labels", classes.shape, count)
     # The last row is for masked pixels.
     certain = np.take(np.eye(count + 1, count, dtype=np.float32), classes, axis=0)

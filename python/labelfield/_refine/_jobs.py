@@ -133,7 +133,9 @@ def refine_labels(
     given, used = _hard.read(labels, mask, nodata)
     strength = _checks.number("strength", strength, 0)
     distances = _contrast.distances(given.shape, 1, spacing)
-    colours, used = _colours(image, np.ones(given.shape, bool) if used is None else used, channels, value_range)
+    colours, used = _colours(
+        image, np.ones(given.shape, bool) if used is None else used, channels, value_range
+    )
     values, before = _hard.numbered(given, used)
     calibration = calibrate_whole(before, None, colours, distances, strength)
     refined = given.copy()
@@ -142,7 +144,9 @@ def refine_labels(
         shared = _hard.share_classes(before, len(values), [reach / distance for distance in distances])
         classes = shared.of(before)
         soft = _hard.softened(classes, shared.count, [calibration.blur / distance for distance in distances])
-        after = shared.labels_of(best_labels(soft, classes, colours, calibration, distances, progress), before)
+        after = shared.labels_of(
+            best_labels(soft, classes, colours, calibration, distances, progress), before
+        )
         changed = after != before
         refined[changed] = values[after[changed]]
     if nodata is not None:

@@ -64,10 +64,13 @@ def _with_the_rest(own: Floats, used: Mask | None, certain: int) -> Floats:
     return np.stack([certain - own, own], axis=-1)
 
 
+def may_be_hard_mask(probabilities: Array) -> bool:
+    return (probabilities.ndim == 2 or probabilities.shape[-1] == 1) and probabilities.dtype.name in _CERTAIN
+
+
 def refuse_hard_mask(probabilities: Array) -> None:
-    """Bytes of 0 and 1 would be read as a probability of 1/255 at most. Only the whole image can show that."""
-    is_one_class = probabilities.ndim == 2 or probabilities.shape[-1] == 1
-    if is_one_class and probabilities.dtype.name in _CERTAIN and probabilities.max() == 1:
+    """Bytes of 0 and 1 would be read as a probability of 1/255 at most. Only the whole image shows it."""
+    if may_be_hard_mask(probabilities) and probabilities.max() == 1:
         raise ValueError(
             f"probabilities has only 0 and 1, as {probabilities.dtype}; expected one class's probability, "
             f"where {_CERTAIN[probabilities.dtype.name]} is certain. For a hard mask, call refine_labels"
@@ -88,7 +91,8 @@ def _check_totals(values: Floats, labels: Labels, is_rounded: bool) -> None:
             f"probabilities has shape {values.shape}, and sums to {totals.min():.3g} to {totals.max():.3g} "
             "over its last axis; expected the classes on that axis, with one total at every pixel. "
             "For classes first, pass np.moveaxis(probabilities, 0, -1); for scores, divide by their sum"
-            + "; for one class in a volume, pass probabilities[..., None]" * (values.ndim == 3)
+            + "; for one class in a volume, pass probabilities[..., None]"
+            * (values.ndim == 3)
         )
 
 

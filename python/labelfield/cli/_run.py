@@ -66,7 +66,7 @@ def complain(problem: object, kind: str = "error") -> str:
     line = line.replace('channels="bands"', "--bands").replace("disparity_range", "--range")
     line = line.replace(". lf.dask runs", ". --chunks runs")
     line = re.sub(r", or \S+\[\.\.\., :-1\] to leave it out", "", line)
-    line = re.sub(r"For one class's probability p, .*", "It needs a band for every class, even of two", line)
+    line = re.sub(r"; for one class in a volume, .*", "", line).replace("call refine_labels", "pass --labels")
     line = re.sub(r"pass np\.moveaxis\(.*?\);", "move them last;", line)
     say(f"labelfield: {kind}: {line}", is_error=True)
     return line

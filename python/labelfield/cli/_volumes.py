@@ -36,8 +36,12 @@ def mask_of(task: Task) -> Mask | None:
     return _options.as_mask(voxels.reshape(-1, *voxels.shape[2:])).reshape(voxels.shape[:3])
 
 
+def read_labels(path: Path) -> Array:
+    return _labels.numbers(path, _volume.read(path, indices=True).voxels, rank=3)
+
+
 def read_marks(path: Path) -> Array:
-    return np.ma.filled(_labels.numbers(path, _volume.read(path, indices=True).voxels, rank=3), 0)
+    return np.ma.filled(read_labels(path), 0)
 
 
 def check(task: Task) -> None:

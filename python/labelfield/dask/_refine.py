@@ -1,35 +1,32 @@
 """Cleaning up a classifier's output in chunks."""
 
+# Dask has few annotations.
+# mypy: disable-error-code="no-untyped-call"
+
 from functools import partial
-from typing import NamedTuple
 
 import dask.array as da
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core, _refine
-from .._input import _checks, _images, _intensity
+from .. import _core
+from .._input import _checks, _images
 from .._input._checks import Array, Mask, Spacing
 from .._input._images import Channels, Image, Range
-from .._refine import RefineResult
+from .._input._intensity import Scale
+from .._refine import RefineResult, _calibration, _probabilities
+from .._refine._calibration import Calibration, Survey
+from .._refine._energy import best_labels
+from .._refine._probabilities import Probabilities
 from .._results import located
 from ..mrf import _contrast
-from ..mrf._minimize import minimize
 from . import _raster
 from ._raster import Raster
 from ._result import LazyResult
 from ._tiling import Tiling, Window
 
-# How far a pixel is swayed at strength 1, along the finest axis.
+# How far the Potts prior sways a pixel at strength 1, along the finest axis.
 _CONTEXT = 32
-
-
-class _Contrast(NamedTuple):
-    """What the chunks share of the image."""
-
-    scale: _intensity.Scale
-    histograms: list[list[int]]
-    """Of the steps along each axis."""
 
 
 def refine(
@@ -46,34 +43,41 @@ def refine(
 ) -> LazyResult[RefineResult]:
     """`labelfield.refine` in chunks: `labels` and `valid` are Dask arrays.
 
-    With an `image`, the call reads its inputs to calibrate the contrast.
-    `strength` and `spacing` set the overlap.
+    The call reads its inputs to calibrate. What it finds sets the overlap, with `strength` and `spacing`.
 
     >>> water = np.full((100, 100), 0.9)
     >>> water[50, 50] = 0.3
-    >>> int(refine(da.from_array(np.dstack([1 - water, water]), chunks=50)).labels.min())
+    >>> int(refine(da.from_array(water, chunks=50)).labels.min())
     1
     """
-    _refine.check_shape(np.shape(probabilities))
-    given = _raster.as_dask("probabilities", probabilities, np.ndim(probabilities) - 1)
-    shape, used = given.shape[:-1], _raster.check_mask("mask", mask, given.shape[:-1])
-    values = _refine.class_numbers(class_values, given.shape[-1], nodata)
+    shape, count = _probabilities.grid_and_classes(np.shape(probabilities))
+    given = _raster.as_dask("probabilities", probabilities, len(shape))
+    used = _raster.check_mask("mask", mask, shape)
+    values = _probabilities.class_numbers(class_values, count, nodata)
     strength, distances = _checks.number("strength", strength, 0), _contrast.distances(shape, 1, spacing)
-    tiling = Tiling(given, [_CONTEXT * max(strength, strength**0.5) / distance for distance in distances])
-
-    images = contrast = None
+    guide = scale = None
     if image is not None:
-        known = ~da.ma.filled(da.isnan(given), True).any(axis=-1)
+        known = ~da.ma.filled(da.isnan(given), True).any(axis=tuple(range(len(shape), given.ndim)))
         guide = _check_guide(image, known if used is None else known & used, channels)
-        scale, chunks = guide.scale(value_range), Tiling(given, [0] * len(shape))
-        contrast = _Contrast(scale, chunks.gather(partial(_histograms, scale), _summed, guide.images(chunks)))
-        images = guide.images(tiling)
-    inputs = (None if array is None else tiling.cut(array) for array in (given, used))
+        scale = guide.scale(value_range)
+
+    def windows(tiling: Tiling) -> list[da.Array | None]:
+        cut = (None if array is None else tiling.cut(array) for array in (given, used))
+        return [*cut, None if guide is None else guide.images(tiling)]
+
+    surveying = Tiling(given, [1 if guide is None else _core.BORDER_REACH] * len(shape))
+    calibration = surveying.gather(
+        partial(_survey, scale), partial(_calibrate, distances, strength), *windows(surveying)
+    )
+    # The colour models are fitted twice.
+    reach = _CONTEXT * max(strength, strength**0.5) + 2 * calibration.radius
+    tiling = Tiling(given, [reach / distance for distance in distances], _core.TALLEST_BAND)
     job, fields = (
-        partial(_label, strength, distances, values, contrast),
+        partial(_label, scale, calibration, distances, values),
         {"labels": values.dtype, "valid": bool},
     )
-    return located(LazyResult(RefineResult, tiling.map(job, fields, *inputs, images)), probabilities, image)
+    arrays = tiling.map(job, fields, *windows(tiling))
+    return located(LazyResult(RefineResult, arrays), probabilities, image)
 
 
 def _check_guide(image: ArrayLike, used: da.Array, channels: Channels) -> Raster:
@@ -84,29 +88,43 @@ def _check_guide(image: ArrayLike, used: da.Array, channels: Channels) -> Raster
     return Raster("image", pixels, used, channels, used.ndim)
 
 
+def _read(
+    scale: Scale | None, window: Window, probabilities: Array, mask: Mask | None, image: Image | None
+) -> tuple[Probabilities, Array | None]:
+    found = _probabilities.read(probabilities, mask)
+    if image is None or scale is None:
+        return found, None
+    colours, shown = _contrast.colours_on_grid(image, window.shape, scale)
+    return found.within(shown), colours
+
+
+def _survey(
+    scale: Scale | None, window: Window, probabilities: Array, mask: Mask | None, image: Image | None
+) -> tuple[Survey, Array | None]:
+    """The chunk's survey, and its highest value if that can show a mistake."""
+    found, colours = _read(scale, window, probabilities, mask, image)
+    highest = np.ma.filled(probabilities, 0).max() if _probabilities.may_be_hard_mask(probabilities) else None
+    return _calibration.survey(found.labels, found.margins, colours, window.core), highest
+
+
+def _calibrate(
+    distances: list[float], strength: float, parts: list[tuple[Survey, Array | None]]
+) -> Calibration:
+    surveys, highest = zip(*parts, strict=True)
+    _probabilities.refuse_hard_mask(np.array([highest]))
+    return _calibration.calibrate(_calibration.joined(surveys), distances, strength)
+
+
 def _label(
-    strength: float,
+    scale: Scale | None,
+    calibration: Calibration,
     distances: list[float],
     values: Array,
-    contrast: _Contrast | None,
     window: Window,
     probabilities: Array,
     mask: Mask | None,
     image: Image | None,
 ) -> tuple[Array, Mask]:
-    costs, used = _refine.costs_of(probabilities, mask)
-    alike = None
-    if image is not None and contrast is not None:
-        colours, shown = _contrast.colours_on_grid(image, window.shape, contrast.scale)
-        used = _checks.both(used, shown)
-        alike = _core.contrast_weights(colours, used, histograms=contrast.histograms)
-    solution = minimize(_refine.build_model(costs, used, alike, strength, distances))
-    return values[solution.labels], solution.valid
-
-
-def _histograms(scale: _intensity.Scale, window: Window, image: Image) -> list[list[int]]:
-    return _core.contrast_histograms(*_contrast.colours_on_grid(image, window.shape, scale))
-
-
-def _summed(histograms: list[list[list[int]]]) -> list[list[int]]:
-    return list(np.sum(histograms, axis=0).tolist())
+    found, colours = _read(scale, window, probabilities, mask, image)
+    labels = best_labels(found.values, found.labels, colours, calibration, distances)
+    return values[labels], labels >= 0

@@ -31,7 +31,8 @@ from ._tiff_planes import Box
 def read(path: Path, side: int, rank: int, files: ExitStack) -> da.Array:
     """What `read_image` gives, in chunks of `side`² pixels. It can be computed until `files` closes.
 
-    The first `rank` axes are spatial, or with -1, all but the last. Unless it is 2, pages make a volume.
+    The first `rank` axes are spatial, or with -1, all but the last, and two at least.
+    Unless it is 2, pages make a volume.
     """
     with naming("read", path):
         if (suffix := path.suffix.lower()) in _tiff.SUFFIXES:
@@ -98,7 +99,7 @@ def _lazy(path: Path, part: Callable[[Box], Array], shape: tuple[int, ...], side
         with naming("read", path):
             return part(box)
 
-    rank = len(shape[:rank])
+    rank = max(len(shape[:rank]), 2)
     chunks = da.core.normalize_chunks([_side_in(rank, side)] * rank + [-1] * (len(shape) - rank), shape)
     name, boxes = f"read-{uuid.uuid4().hex}", da.core.slices_from_chunks(chunks)
     places = np.ndindex(*map(len, chunks))
