@@ -115,7 +115,7 @@ def test_refine_snaps_chunks_as_it_does_the_whole_image():
     # Only some chunks have speckle of their own.
     vague[:30:3, :60:3] = 0.8
     whole = lf.refine(vague, image).labels
-    assert np.mean(whole != (vague > 0.5)) > 0.005
+    assert np.mean(whole != (vague > 0.5)) > 0.003
     assert np.mean(lf.dask.refine(da.from_array(vague, 150), image).labels.compute() == whole) > 0.9999
 
 

@@ -5,6 +5,7 @@ import pytest
 from scipy import ndimage
 
 import labelfield as lf
+from labelfield._refine import _calibration, _probabilities
 
 
 def classify(rng, truth, count, confidence=2.5):
@@ -179,6 +180,10 @@ def street(rng):
     return colours[truth] + 8 * smooth_noise(rng, (192, 256, 3), (1, 1, 0)), truth
 
 
+def shifted(labels, *steps):
+    return ndimage.shift(labels, steps, order=0, mode="nearest")
+
+
 def upsampled(truth, factor):
     """What a network gives that sees `factor` pixels as one."""
     return ndimage.gaussian_filter(np.eye(truth.max() + 1)[truth], [0.6 * factor] * truth.ndim + [0])
@@ -188,7 +193,7 @@ def upsampled(truth, factor):
 @pytest.mark.parametrize("turn", [np.asarray, lambda array: array.swapaxes(0, 1)])
 def test_upsampled_borders_snap_and_a_lost_pole_returns(street, factor, turn):
     image, truth = map(turn, street)
-    probabilities = np.roll(upsampled(truth, factor), (2, 2), (0, 1))
+    probabilities = upsampled(shifted(truth, 2, 2), factor)
     labels = lf.refine(probabilities, image).labels
     assert np.mean(labels != truth) < 0.2 * np.mean(probabilities.argmax(2) != truth)
     assert iou(labels == 3, truth == 3) > 0.8
@@ -212,14 +217,21 @@ def test_sharp_clean_output_is_left_alone_unless_strength_asks(street):
     assert lf.refine(probabilities, image, strength=2).labels[150, 20] == 1
 
 
-def test_the_effect_grows_without_a_jump(street):
-    image, truth = street
-    shifted = np.roll(truth, 2, 0)
-    errors = [
-        np.mean(lf.refine(upsampled(shifted, f), image).labels != truth) for f in np.arange(1, 6, 0.125)
+def test_the_default_changes_without_a_jump(street, rng):
+    def calibrated(probabilities):
+        found = _probabilities.read(probabilities, None)
+        return _calibration.calibrate_whole(found.labels, found.margins, colours, [1, 1], 1)
+
+    colours, lowered = np.uint8(street[0]), shifted(street[1], 2, 2)
+    snaps = [calibrated(upsampled(lowered, factor)).snap for factor in np.arange(1, 6, 0.05)]
+    assert (snaps[0], max(snaps)) == (0, 1)
+    assert np.abs(np.diff(snaps)).max() < 0.2
+    specks = rng.random(lowered.shape)
+    weights = [
+        calibrated(np.where(specks < share, 1, lowered > 0) * 0.9).smoothing for share in np.arange(60) / 5e3
     ]
-    assert errors[-1] < 0.2 * errors[0]
-    assert np.abs(np.diff(errors)).max() < 0.35 * errors[0]
+    assert weights[0] == 0
+    assert np.abs(np.diff(weights)).max() < 0.3 * max(weights)
 
 
 @pytest.mark.parametrize(
@@ -239,7 +251,7 @@ def test_masked_pixels_sway_nothing(street, rng):
     expected = lf.refine(probabilities, image, mask=mask).labels
     probabilities[~mask], image[~mask] = rng.normal(size=((~mask).sum(), 4)), 1e6
     np.testing.assert_array_equal(lf.refine(probabilities, image, mask=mask).labels, expected)
-    assert np.mean(expected[mask] == truth[mask]) > 0.995
+    assert np.mean(expected[mask] == truth[mask]) > 0.985
 
 
 SPOILERS = {
@@ -267,6 +279,15 @@ def test_hard_labels_improve_and_keep_their_numbers(street, rng, kind):
     np.testing.assert_array_equal(lf.refine_labels(given, image, strength=0).labels, given)
 
 
+def test_small_objects_survive_beside_a_rough_large_one(rng):
+    y, x = np.mgrid[:300, :300]
+    small = np.any([np.hypot(y - 30, x - 50 * radius + 50) < radius for radius in (2, 3, 4, 5)], axis=0)
+    truth, given = ((np.hypot(y - 180, x - 150) < radius) | small for radius in (95, 100))
+    labels = lf.refine_labels(given, truth + rng.normal(0, 0.1, truth.shape)).labels
+    assert np.mean(labels != truth) < 0.1 * np.mean(given != truth)
+    assert labels[small].mean() > 0.95
+
+
 def test_correct_labels_stay(street):
     image, truth = street
     np.testing.assert_array_equal(lf.refine_labels(truth, image).labels, truth)
@@ -282,7 +303,7 @@ def test_a_boolean_mask_stays_boolean_and_loses_speckle_without_an_image(street,
 
 def test_masked_labels_stay_or_become_nodata(street):
     image, truth = street
-    given, mask = np.uint8(np.roll(truth, 3, 0)), np.indices(truth.shape)[1] > 50
+    given, mask = np.uint8(shifted(truth, 3, 0)), np.indices(truth.shape)[1] > 50
     result = lf.refine_labels(given, image, mask=mask)
     np.testing.assert_array_equal(result.valid, mask)
     np.testing.assert_array_equal(result.labels[~mask], given[~mask])

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ndarray::IxDyn;
-use numpy::{IntoPyArray, PyArray3, PyArrayDyn, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
+use numpy::{IntoPyArray, PyArrayDyn, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -11,6 +11,7 @@ use super::convert::run;
 use crate::refine::{self, Snap};
 use crate::runtime::Buffer;
 
+type Labels = Buffer<i32, IxDyn>;
 type Mask<'py> = Option<PyReadonlyArrayDyn<'py, bool>>;
 
 /// The labels and the margins.
@@ -19,7 +20,7 @@ pub(super) fn decide(
     py: Python,
     probabilities: PyReadonlyArrayDyn<f32>,
     mask: Mask,
-) -> PyResult<(Buffer<i32, IxDyn>, Buffer<u16, IxDyn>)> {
+) -> PyResult<(Labels, Buffer<u16, IxDyn>)> {
     let (probabilities, mask) = (probabilities.as_array(), mask.as_ref().map(|mask| mask.as_array()));
     run(py, |runtime| refine::decide(probabilities, mask, runtime)).map(|found| (found.labels, found.margins))
 }
@@ -44,15 +45,21 @@ pub(super) fn survey_borders<'py>(
     Ok(fields)
 }
 
+/// The fields of `Profile`.
 #[pyfunction]
 pub(super) fn contrast_profile<'py>(
     py: Python<'py>,
     labels: PyReadonlyArrayDyn<i32>,
     colours: PyReadonlyArrayDyn<u8>,
     core: Vec<(usize, usize)>,
-) -> PyResult<Bound<'py, PyArray3<u64>>> {
+) -> PyResult<Bound<'py, PyDict>> {
     let (labels, colours) = (labels.as_array(), colours.as_array());
-    Ok(run(py, |runtime| refine::contrast_profile(labels, colours, &ranges(core), runtime))?.into_pyarray(py))
+    let found = run(py, |runtime| refine::contrast_profile(labels, colours, &ranges(core), runtime))?;
+    let fields = PyDict::new(py);
+    fields.set_item("changes", found.changes.into_pyarray(py))?;
+    fields.set_item("across", found.across.into_pyarray(py))?;
+    fields.set_item("within", found.within.into_pyarray(py))?;
+    Ok(fields)
 }
 
 fn ranges(ends: Vec<(usize, usize)>) -> Vec<Range<usize>> {
@@ -91,7 +98,7 @@ pub(super) fn settle<'py>(
     mut costs: PyReadwriteArrayDyn<f32>,
     mask: Mask,
     heaviest: Vec<f32>,
-) -> PyResult<(Buffer<i32, IxDyn>, Bound<'py, PyArrayDyn<bool>>)> {
+) -> PyResult<(Labels, Bound<'py, PyArrayDyn<bool>>)> {
     let (costs, mask) = (costs.as_array_mut(), mask.as_ref().map(|mask| mask.as_array()));
     let (labels, open) = run(py, |runtime| refine::settle(costs, mask, &heaviest, runtime))?;
     Ok((labels, open.into_pyarray(py)))

@@ -18,7 +18,7 @@ pub use colour_models::{Snap, TALLEST_BAND};
 pub use costs::class_costs;
 pub use persistency::settle;
 pub use probabilities::{Decisions, decide};
-pub use profile::{REACH, contrast_profile};
+pub use profile::{Profile, REACH, contrast_profile};
 
 use crate::error::{Result, ensure_not_empty, ensure_shape};
 use crate::grid::Grid;

@@ -1,4 +1,4 @@
-//! The image's contrast by distance from a labelling's borders. It peaks at 0 if they lie on the image's edges.
+//! What the image shows at a labelling's borders: where its edges lie, and whether the two sides differ at all.
 
 use std::ops::Range;
 
@@ -11,23 +11,43 @@ use crate::grid::{flat, set_bits};
 use crate::runtime::{Runtime, dispatch};
 
 /// How many pixels from a border the contrast is followed.
-pub const REACH: usize = 16;
-/// Changes of colour are summed in whole numbers of this fraction of a level.
+const DEPTH: usize = 16;
+/// Windows are 1, 2, 4 and so on pixels long, at this many scales.
+const SCALES: usize = 6;
+/// A window's colour is the mean of at most this many of its pixels.
+const PROBES: usize = 4;
+/// How many pixels beyond a border are read.
+pub const REACH: usize = 1 << SCALES;
+/// Differences of colour are summed in whole numbers of this fraction of a level.
 const FRACTIONS: f32 = 16.0;
 
-/// For each depth, the sum of the changes of colour, and how many there are.
-type Sums = [[u64; 2]; REACH + 1];
+/// Differences of colour behind the faces at which a pixel meets another label. The last axis of each array has
+/// their sum and their count, so those of an image's parts add up to the whole's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Profile {
+    /// `[axis][depth]`: between neighbours at that depth, as far as the pixel's label goes.
+    pub changes: Array3<u64>,
+    /// `[axis][scale]`: between the windows on the two sides of the face.
+    pub across: Array3<u64>,
+    /// `[axis][scale]`: between the window behind the face and the next, where both have the pixel's label.
+    pub within: Array3<u64>,
+}
 
-/// `[axis][depth]`: the sum and the count of the changes of colour at that depth behind each face at which a pixel
-/// of `core` meets another label, as far as its own label goes. Those of an image's parts add up to the whole's.
-///
-/// Negative labels are masked. `colours` has its channels last.
+/// One axis of a [`Profile`].
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    changes: [[u64; 2]; DEPTH + 1],
+    across: [[u64; 2]; SCALES],
+    within: [[u64; 2]; SCALES],
+}
+
+/// The [`Profile`] of the pixels in `core`. Negative labels are masked. `colours` has its channels last.
 pub fn contrast_profile(
     labels: ArrayViewD<i32>,
     colours: ArrayViewD<u8>,
     core: &[Range<usize>],
     runtime: &Runtime,
-) -> Result<Array3<u64>> {
+) -> Result<Profile> {
     let part = Part::new(labels, core)?;
     let (channels, colours) = (channels_on(&part.grid, &colours)?, flat(colours));
     let (rank, sides, columns) = (part.rank(), part.grid.sides, part.columns.clone());
@@ -45,9 +65,13 @@ pub fn contrast_profile(
                         let span = left..columns.end.min(left + 64);
                         for x in set_bits(faces(&own[span.clone()], &others[span])).map(|bit| left + bit) {
                             let at = [z, y, x][axis];
-                            let room = if step > 0 { sides[axis] - 1 - at } else { at };
-                            let way = Way { from: part.start(place) + x, step, room };
-                            way.follow(&part.labels, &colours, channels, sums);
+                            let [room, room_outside] = if step > 0 { [sides[axis] - 1 - at, at] } else { [at, sides[axis] - 1 - at] };
+                            let way = Way { from: part.start(place) + x, step, room, room_outside };
+                            match channels {
+                                1 => way.measure(&part.labels, &colours, 1, sums),
+                                3 => way.measure(&part.labels, &colours, 3, sums),
+                                _ => way.measure(&part.labels, &colours, channels, sums),
+                            }
                         }
                     }
                 }
@@ -55,9 +79,16 @@ pub fn contrast_profile(
         });
         Ok(sums)
     })?;
-    Ok(Array3::from_shape_fn((rank, REACH + 1, 2), |(axis, depth, field)| {
-        parts.iter().map(|sums| sums[axis][depth][field]).sum()
-    }))
+    let total = |length: usize, field: fn(&Sums) -> &[[u64; 2]]| {
+        Array3::from_shape_fn((rank, length, 2), |(axis, at, kind)| {
+            parts.iter().map(|sums| field(&sums[axis])[at][kind]).sum()
+        })
+    };
+    Ok(Profile {
+        changes: total(DEPTH + 1, |sums| &sums.changes),
+        across: total(SCALES, |sums| &sums.across),
+        within: total(SCALES, |sums| &sums.within),
+    })
 }
 
 /// A bit for each of up to 64 pairs of unmasked labels that differ.
@@ -71,23 +102,67 @@ fn faces(labels: &[i32], others: &[i32]) -> u64 {
 struct Way {
     from: usize,
     step: isize,
-    /// The pixels that lie that way in the grid.
+    /// The pixels that lie that way in the grid, and the other way.
     room: usize,
+    room_outside: usize,
 }
 
 impl Way {
     #[inline(always)]
-    fn follow(&self, labels: &[i32], colours: &[u8], channels: usize, sums: &mut Sums) {
-        let colour = |pixel: usize| &colours[pixel * channels..][..channels];
-        for (depth, [changes, count]) in sums.iter_mut().enumerate().take(self.room + 1) {
-            let inner = self.from.wrapping_add_signed(self.step * depth as isize);
-            if labels[inner] != labels[self.from] {
-                return;
+    fn measure(&self, labels: &[i32], colours: &[u8], channels: usize, sums: &mut Sums) {
+        let (label, outside) = (labels[self.from], labels[self.pixel(-1)]);
+        for (depth, sum) in (0..).zip(&mut sums.changes).take(self.room + 1) {
+            if labels[self.pixel(depth)] != label {
+                break;
             }
-            let pairs = colour(inner).iter().zip(colour(inner.wrapping_add_signed(-self.step)));
-            let square = pairs.fold(0_u32, |sum, (&a, &b)| sum.wrapping_add(u32::from(a.abs_diff(b)).pow(2)));
-            *changes += u64::from((FRACTIONS * (square as f32).sqrt()) as u32);
-            *count += 1;
+            add_difference(colours, channels, [self.pixel(depth)], [self.pixel(depth - 1)], sum);
+        }
+        for scale in 0..SCALES {
+            let length = 1 << scale;
+            let Some(near) = self.window(0, length, labels, label) else { return };
+            if let Some(beyond) = self.window(-length, length, labels, outside) {
+                add_difference(colours, channels, near, beyond, &mut sums.across[scale]);
+            }
+            if let Some(next) = self.window(length, length, labels, label) {
+                add_difference(colours, channels, near, next, &mut sums.within[scale]);
+            }
         }
     }
+
+    #[inline(always)]
+    fn pixel(&self, depth: isize) -> usize {
+        self.from.wrapping_add_signed(self.step * depth)
+    }
+
+    /// Pixels that are spread over a window, if it is in the grid and they all have this `label`.
+    #[inline(always)]
+    fn window(&self, start: isize, length: isize, labels: &[i32], label: i32) -> Option<[usize; PROBES]> {
+        if start < -(self.room_outside as isize) || start + length - 1 > self.room as isize {
+            return None;
+        }
+        let mut pixels = [0; PROBES];
+        for (probe, pixel) in (0..).zip(&mut pixels) {
+            *pixel = self.pixel(start + (2 * probe + 1) * length / (2 * PROBES as isize));
+        }
+        pixels.iter().all(|&pixel| labels[pixel] == label).then_some(pixels)
+    }
+}
+
+/// Counts the distance between the mean colours of two sets of pixels.
+#[inline(always)]
+fn add_difference<const N: usize>(
+    colours: &[u8],
+    channels: usize,
+    first: [usize; N],
+    second: [usize; N],
+    [sum, count]: &mut [u64; 2],
+) {
+    let mut square = 0_u64;
+    for channel in 0..channels {
+        let value = |pixel: usize| i64::from(colours[pixel * channels + channel]);
+        let difference: i64 = first.iter().zip(second).map(|(&a, b)| value(a) - value(b)).sum();
+        square += difference.pow(2) as u64;
+    }
+    *sum += u64::from((FRACTIONS / N as f32 * (square as f32).sqrt()) as u32);
+    *count += 1;
 }

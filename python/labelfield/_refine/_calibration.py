@@ -1,6 +1,7 @@
 """What the borders of a whole image's labels show, and so how much to snap and to smooth them."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,10 +21,18 @@ class Tuning(NamedTuple):
     """Classifiers that work at the image's resolution have narrower borders, and upsampled ones wider."""
     offset: tuple[float, float] = (0.55, 1.3)
     """Borders on the image's edges measure about a half, since edges are not one pixel wide."""
+    aligned_snap: float = 0.3
+    """Vague borders snap this much even then, since thin structures may have been blurred away."""
+    offset_per_thickness: float = 0.4
+    """Hard labels that were further off would miss their structures. It bounds the offset's noise."""
     flat_profile: float = 0.05
     """Contrast that rises by less than this share near the borders does not show where the edges are,"""
     unknown_offset: float = 4.0
     """and they are then taken to be this far away."""
+    separation: tuple[float, float] = (1.05, 1.25)
+    """An image that does not show the classes measures about 1, and has nothing to snap them to."""
+    few_windows: float = 100.0
+    """A separation that rests on this many windows counts half."""
     width_per_offset: float = 2.5
     """Hard labels have no width of their own."""
     blur_per_width: float = 0.8
@@ -52,7 +61,7 @@ TUNING = Tuning()
 
 
 class Survey(NamedTuple):
-    """Sums over an image or a part of one. The core's `Borders` describes the first six."""
+    """Sums over an image or a part of one. The core's `Borders` and `Profile` describe them."""
 
     areas: Array
     total_margin: int
@@ -62,8 +71,10 @@ class Survey(NamedTuple):
     sliver_doubts: Array
     steps: Array
     """A histogram of the image's changes of colour along each axis. Empty without an image."""
-    profile: Array
-    """(axis, depth, 2): the sum and the count of those changes behind the borders. Zeros if not measured."""
+    changes: Any = None
+    """This and the others of the profile are arrays, or None if it was not measured."""
+    across: Any = None
+    within: Any = None
 
 
 class Borders(NamedTuple):
@@ -79,6 +90,8 @@ class Borders(NamedTuple):
     """The area of a typical border's class, over the length of that class's borders."""
     offset: float
     """How far the image's edges lie from the borders."""
+    separation: float
+    """How many times more the colours differ across the borders than beside them, at the best scale."""
 
 
 class Calibration(NamedTuple):
@@ -106,16 +119,17 @@ def survey(
     """Measure the pixels in `core`. Negative labels are masked, and hard labels have no `margins`."""
     core = core or tuple(slice(0, side) for side in labels.shape)
     ends = [(span.start, span.stop) for span in core]
-    steps, profile = np.zeros((1, 0), np.uint64), np.zeros((labels.ndim, 1, 2), np.uint64)
-    if colours is not None:
-        used = None if labels.min() >= 0 else labels[core] >= 0
-        steps = np.array(_core.contrast_histograms(colours[core], used), np.uint64)
-        profile = _core.contrast_profile(labels, colours, ends) if with_profile else profile
-    return Survey(**_core.survey_borders(labels, margins, ends), steps=steps, profile=profile)
+    borders = _core.survey_borders(labels, margins, ends)
+    if colours is None:
+        return Survey(**borders, steps=np.zeros((1, 0), np.uint64))
+    used = None if labels.min() >= 0 else labels[core] >= 0
+    steps = np.array(_core.contrast_histograms(colours[core], used), np.uint64)
+    profile = _core.contrast_profile(labels, colours, ends) if with_profile else {}
+    return Survey(**borders, steps=steps, **profile)
 
 
 def joined(parts: Sequence[Survey]) -> Survey:
-    sums: list[Any] = [sum(field) for field in zip(*parts, strict=True)]
+    sums: list[Any] = [None if field[0] is None else sum(field) for field in zip(*parts, strict=True)]
     return Survey(*sums)
 
 
@@ -126,14 +140,15 @@ def measure(found: Survey, distances: Sequence[float]) -> Borders:
     faces = shares @ found.faces.sum(axis=1)
     margin = found.total_margin / (_core.SURE * max(int(found.areas.sum()), 1))
     if not faces:
-        return Borders(margin, width=0, speckle=0, thickness=0, offset=0)
-    perimeters = lengths @ found.faces
+        return Borders(margin, width=0, speckle=0, thickness=0, offset=0, separation=0)
+    perimeters, pooled = lengths @ found.faces, partial(np.einsum, "a,adk->kd", shares)
     return Borders(
         margin,
         width=float(margin * _core.SURE * faces / max(shares @ found.margins, faces)),
         speckle=float(shares @ (found.specks + TUNING.sliver * found.sliver_doubts / _core.SURE) / faces),
         thickness=float(1 / np.average(perimeters / np.maximum(found.areas, 1), weights=perimeters)),
-        offset=_offset(*np.einsum("a,adk->kd", shares, found.profile)),
+        offset=0 if found.changes is None else _offset(*pooled(found.changes)),
+        separation=0 if found.changes is None else _separation(pooled(found.across), pooled(found.within)),
     )
 
 
@@ -153,12 +168,24 @@ def _offset(changes: Array, counts: Array) -> float:
     return float((np.arange(near) @ excess + unknown * doubt) / (excess.sum() + doubt))
 
 
+def _separation(across: Array, within: Array) -> float:
+    """Each has the sums and then the counts, by scale."""
+    # One part of a level more, for images without noise.
+    means = [sums / np.maximum(counts, 1) + 1 for sums, counts in (across, within)]
+    windows = np.minimum(across[1], within[1])
+    return float(1 + np.max((means[0] / means[1] - 1) * windows / (windows + TUNING.few_windows)))
+
+
 def calibrate(
     found: Survey, distances: Sequence[float], strength: float, is_hard: bool = False
 ) -> Calibration:
     borders = measure(found, distances)
-    snap = _freedom(borders, is_hard) * _smoothstep(borders.offset, *TUNING.offset)
-    width = TUNING.width_per_offset * borders.offset if is_hard else borders.width
+    if is_hard:
+        offset = min(borders.offset, TUNING.offset_per_thickness * borders.thickness)
+        width, need = TUNING.width_per_offset * offset, _smoothstep(offset, *TUNING.offset)
+    else:
+        width, need = borders.width, max(_smoothstep(borders.offset, *TUNING.offset), TUNING.aligned_snap)
+    snap = need * _freedom(borders, is_hard) * _smoothstep(borders.separation, *TUNING.separation)
     against_speckle = TUNING.against_hard_speckle if is_hard else TUNING.against_speckle
     against_speckle = against_speckle if found.steps.size else TUNING.against_speckle_unseen
     smoothing = against_speckle * borders.margin * _smoothstep(borders.speckle, *TUNING.speckle)
@@ -177,12 +204,12 @@ def calibrate_whole(
     found, is_hard = survey(labels, margins, colours, with_profile=False), margins is None
     if colours is not None and _freedom(measure(found, distances), is_hard):
         whole = [(0, side) for side in labels.shape]
-        found = found._replace(profile=_core.contrast_profile(labels, colours, whole))
+        found = found._replace(**_core.contrast_profile(labels, colours, whole))
     return calibrate(found, distances, strength, is_hard)
 
 
 def _freedom(borders: Borders, is_hard: bool) -> float:
-    """How freely borders that miss the image's edges may move, from 0 to 1."""
+    """How freely the borders may move, from 0 to 1."""
     vague = 1 if is_hard else _smoothstep(borders.width, *TUNING.width)
     # Speckle is the mark of a classifier that has already used each pixel's colour.
     return vague * (1 - _smoothstep(borders.speckle, *TUNING.speckle))

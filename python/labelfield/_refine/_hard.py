@@ -12,8 +12,8 @@ from .._input import _checks
 from .._input._checks import Array, Floats, Labels, Mask
 from ._energy import check_room
 
-# The share of a pixel's probability that the blur leaves with its own label.
-_LOYALTY = 0.45
+# The probability of the other label, on a straight border.
+_DOUBT = 0.25
 # Up to this many labels each have a class of their own.
 _FEW = 12
 # The side of the cells in which labels claim their classes.
@@ -118,7 +118,11 @@ def _boxes(labels: Labels, count: int, reaches: Sequence[float]) -> list[tuple[s
 
 
 def softened(classes: Labels, count: int, sigmas: Sequence[float]) -> Floats:
-    """One-hot probabilities, mostly blurred by a Gaussian with this deviation along each axis."""
+    """One-hot probabilities, with doubt wherever a Gaussian of these deviations mixes labels.
+
+    A plain blur would give small and thin structures to their surroundings. So another label's share is
+    multiplied by that of the pixel's own, which is low there.
+    """
     check_room("labels", classes.shape, count)
     # The last row is for masked pixels.
     certain = np.take(np.eye(count + 1, count, dtype=np.float32), classes, axis=0)
@@ -128,7 +132,10 @@ def softened(classes: Labels, count: int, sigmas: Sequence[float]) -> Floats:
     blurred = _arrays.convolve(certain, down, right)
     for taps in across:
         blurred = _arrays.convolve(blurred.reshape(len(blurred), -1, count), taps, [1]).reshape(certain.shape)
-    certain *= np.float32(_LOYALTY / (1 - _LOYALTY))
+    own = np.einsum("...k,...k->...", blurred, certain)[..., None]
+    blurred *= np.float32(4 * _DOUBT) * own
+    # The pixel's own label gets what the others leave.
+    certain *= 1 - np.float32(4 * _DOUBT) * own
     certain += blurred
     return certain
 
