@@ -314,11 +314,13 @@ def test_masked_labels_stay_or_become_nodata(street):
     )
 
 
-def test_thousands_of_instances_take_the_memory_of_a_few(rng):
+@pytest.mark.parametrize("specks", [0, 0.03])
+def test_thousands_of_instances_take_the_memory_of_a_few(rng, specks):
     y, x = np.mgrid[:800, :800]
     numbers = 1 + rng.permutation(2500)[y // 16 * 50 + x // 16]
     truth = numbers * (np.hypot(y % 16 - 7.5, x % 16 - 7.5) < 6)
-    given, image = np.roll(truth, 2, 1), (truth > 0) + rng.normal(0, 0.1, truth.shape)
+    given, image = np.roll(truth, 0 if specks else 2, 1), (truth > 0) + rng.normal(0, 0.1, truth.shape)
+    given = np.where(rng.random(truth.shape) < specks, rng.integers(0, 2501, truth.shape), given)
     tracemalloc.start()
     labels = lf.refine_labels(given, image).labels
     _, peak = tracemalloc.get_traced_memory()

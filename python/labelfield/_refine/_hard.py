@@ -88,33 +88,49 @@ class Classes:
 
 
 def share_classes(labels: Labels, count: int, reaches: Sequence[float]) -> Classes:
-    """Colour the labels greedily, so that their boxes, grown by `reaches`, overlap only if classes differ."""
+    """Colour the labels greedily, so that any two that both reach a cell have different classes."""
     if count <= _FEW:
         return Classes(np.arange(count, dtype=np.int32), None)
     cells = tuple(-(-side // _CELL) for side in labels.shape)
+    steps = [math.ceil(reach / _CELL) for reach in reaches]
     of_label, owners = np.empty(count, np.int32), np.full((*cells, _FEW), -1, np.int32)
-    for label, box in enumerate(_boxes(labels, count, reaches)):
-        is_taken = owners[box].max(axis=tuple(range(labels.ndim))) >= 0
+    for label, own in enumerate(_cells_of_each(labels, cells)):
+        box, reached = _dilated(own, steps, cells)
+        is_taken = owners[box][reached].max(axis=0) >= 0
         of_label[label] = free = len(is_taken) if is_taken.all() else is_taken.argmin()
         if free == len(is_taken):
             check_room("labels", labels.shape, len(is_taken) + 1)
             owners = np.concatenate([owners, np.full_like(owners, -1)], axis=-1)
-        owners[box][..., free] = label
+        owners[box][reached, free] = label
     return Classes(of_label, owners)
 
 
-def _boxes(labels: Labels, count: int, reaches: Sequence[float]) -> list[tuple[slice, ...]]:
-    """The cells within reach of each label's bounding box."""
-    is_end = np.ones(labels.shape, bool)
-    is_end[..., 1:-1] = (labels[..., 1:-1] != labels[..., :-2]) | (labels[..., 1:-1] != labels[..., 2:])
-    ends, spans = np.nonzero(is_end & (labels >= 0)), []
-    for places, reach in zip(ends, reaches, strict=True):
-        first, last = np.full(count, labels.size), np.zeros(count, int)
-        np.minimum.at(first, labels[ends], places)
-        np.maximum.at(last, labels[ends], places)
-        first, last = np.maximum(first - math.ceil(reach), 0), last + math.ceil(reach)
-        spans.append(map(slice, (first // _CELL).tolist(), (last // _CELL + 1).tolist()))
-    return list(zip(*spans, strict=True))
+def _cells_of_each(labels: Labels, cells: tuple[int, ...]) -> list[Array]:
+    """For each label, the (rank, n) indices of the cells that it is in."""
+    is_new = np.ones(labels.shape, bool)
+    is_new[..., 1:] = labels[..., 1:] != labels[..., :-1]
+    is_new[..., ::_CELL] = True
+    places = np.nonzero(is_new & (labels >= 0))
+    shape = (int(labels.max()) + 1, *cells)
+    keys = np.unique(np.ravel_multi_index((labels[places], *(place // _CELL for place in places)), shape))
+    owners, *indices = np.unravel_index(keys, shape)
+    return np.split(np.array(indices), np.flatnonzero(np.diff(owners)) + 1, axis=1)
+
+
+def _dilated(indices: Array, steps: list[int], cells: tuple[int, ...]) -> tuple[tuple[slice, ...], Mask]:
+    """The cells within so many steps of these along each axis: a box, and a mask of it."""
+    first, last = (
+        np.maximum(indices.min(axis=1) - steps, 0),
+        np.minimum(indices.max(axis=1) + steps + 1, cells),
+    )
+    reached = np.zeros(last - first, bool)
+    reached[tuple(indices - first[:, None])] = True
+    for axis, count in enumerate(steps):
+        lines = reached.swapaxes(0, axis)
+        for _ in range(count):
+            lines[1:] |= lines[:-1]
+            lines[:-1] |= lines[1:]
+    return tuple(map(slice, first, last)), reached
 
 
 def softened(classes: Labels, count: int, sigmas: Sequence[float]) -> Floats:
