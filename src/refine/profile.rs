@@ -16,6 +16,8 @@ const DEPTH: usize = 16;
 const SCALES: usize = 6;
 /// A window's colour is the mean of at most this many of its pixels.
 const PROBES: usize = 4;
+/// Windows lie on one line in this many, since those beside each other say much the same.
+const LINE_STEP: usize = 4;
 /// How many pixels beyond a border are read.
 pub const REACH: usize = 1 << SCALES;
 /// Differences of colour are summed in whole numbers of this fraction of a level.
@@ -66,7 +68,8 @@ pub fn contrast_profile(
                         for x in set_bits(faces(&own[span.clone()], &others[span])).map(|bit| left + bit) {
                             let at = [z, y, x][axis];
                             let [room, room_outside] = if step > 0 { [sides[axis] - 1 - at, at] } else { [at, sides[axis] - 1 - at] };
-                            let way = Way { from: part.start(place) + x, step, room, room_outside };
+                            let has_windows = (z + y + x - at) % LINE_STEP == 0;
+                            let way = Way { from: part.start(place) + x, step, room, room_outside, has_windows };
                             match channels {
                                 1 => way.measure(&part.labels, &colours, 1, sums),
                                 3 => way.measure(&part.labels, &colours, 3, sums),
@@ -105,6 +108,7 @@ struct Way {
     /// The pixels that lie that way in the grid, and the other way.
     room: usize,
     room_outside: usize,
+    has_windows: bool,
 }
 
 impl Way {
@@ -116,6 +120,9 @@ impl Way {
                 break;
             }
             add_difference(colours, channels, [self.pixel(depth)], [self.pixel(depth - 1)], sum);
+        }
+        if !self.has_windows {
+            return;
         }
         for scale in 0..SCALES {
             let length = 1 << scale;

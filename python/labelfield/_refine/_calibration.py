@@ -31,7 +31,7 @@ class Tuning(NamedTuple):
     """and they are then taken to be this far away."""
     separation: tuple[float, float] = (1.05, 1.25)
     """An image that does not show the classes measures about 1, and has nothing to snap them to."""
-    few_windows: float = 100.0
+    few_windows: float = 60.0
     """A separation that rests on this many windows counts half."""
     width_per_offset: float = 2.5
     """Hard labels have no width of their own."""

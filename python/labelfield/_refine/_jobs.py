@@ -89,7 +89,8 @@ def refine(
     found = found.within(used)
     calibration = calibrate_whole(found.labels, found.margins, colours, distances, strength)
     labels = best_labels(found.values, found.labels, colours, calibration, distances, progress)
-    return located(RefineResult(np.take(values, labels), labels >= 0), probabilities, image)
+    numbers = labels if class_values is None and nodata == -1 else values[labels]
+    return located(RefineResult(numbers, labels >= 0), probabilities, image)
 
 
 def refine_labels(

@@ -65,7 +65,7 @@ def refine(
         cut = (None if array is None else tiling.cut(array) for array in (given, used))
         return [*cut, None if guide is None else guide.images(tiling)]
 
-    surveying = Tiling(given, [1 if guide is None else _core.BORDER_REACH] * len(shape))
+    surveying = Tiling(given, [1 if guide is None else _core.BORDER_REACH] * len(shape), _core.TALLEST_BAND)
     calibration = surveying.gather(
         partial(_survey, scale), partial(_calibrate, distances, strength), *windows(surveying)
     )
