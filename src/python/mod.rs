@@ -10,6 +10,7 @@ mod image;
 mod march;
 mod model;
 mod motion;
+mod refine;
 mod regions;
 mod solve;
 mod stereo;
@@ -46,6 +47,8 @@ mod _core {
         surprise,
     };
     #[pymodule_export]
+    use super::refine::{class_costs, contrast_profile, decide, mean_square_step, settle, survey_borders};
+    #[pymodule_export]
     use super::regions::{
         argmin, bhattacharyya, components, enlarge_labels, histograms, kmeans, lloyd, means, merge,
         mixture_costs, nearest, posteriors, project, scatter,
@@ -68,6 +71,12 @@ mod _core {
     const MAX_PIXELS: usize = crate::grid::MAX_PIXELS;
     #[pymodule_export]
     const MAX_DISPARITY: i16 = crate::stereo::MAX_DISPARITY;
+    #[pymodule_export]
+    const BORDER_REACH: usize = crate::refine::REACH;
+    #[pymodule_export]
+    const TALLEST_BAND: usize = crate::refine::TALLEST_BAND;
+    #[pymodule_export]
+    const SURE: u16 = crate::refine::SURE;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
