@@ -15,7 +15,7 @@ _GOLDEN_RATIO = (1 + 5**0.5) / 2
 # Values that stay in cache from one step in NumPy to the next.
 _STRIP = 2**18
 # The scratch memory of a job that works in windows.
-_WINDOW_BYTES = 2**29
+_WINDOW_BYTES = 2**30
 
 Box = tuple[slice, ...]
 
@@ -37,6 +37,11 @@ class Window(NamedTuple):
         firsts = np.maximum(starts - reach, 0) // steps * steps
         place = map(slice, firsts.tolist(), np.minimum(stops + reach, shape).tolist())
         return cls(tuple(place), tuple(map(slice, starts.tolist(), stops.tolist())))
+
+    def with_margin(self, shape: tuple[int, ...], reach: Sequence[int]) -> "Window":
+        """The same chunk of an array of this shape, with another overlap."""
+        spans = zip(self.chunk, reach, shape, strict=True)
+        return Window(tuple(slice(max(span.start - far, 0), min(span.stop + far, side)) for span, far, side in spans), self.chunk)
 
     def holds(self, coordinates: Array) -> Mask:
         """Which of (rank, N) coordinates lie in the chunk."""

@@ -39,9 +39,9 @@ impl Multiscale {
         run(py, |runtime| self.0.sample(&places, runtime))
     }
 
-    fn costs(&self, py: Python, ferns: FernArrays) -> PyResult<Buffer<f32, Ix4>> {
+    fn costs(&self, py: Python, ferns: FernArrays, part: [(usize, usize); 3]) -> PyResult<Buffer<f32, Ix4>> {
         let ferns = ferns.ferns()?;
-        run(py, |runtime| ferns.costs(&self.0, runtime))
+        run(py, |runtime| ferns.costs_within(&self.0, part.map(|(start, end)| start..end), runtime))
     }
 }
 
@@ -96,6 +96,12 @@ pub(super) fn fit_ferns<'py>(
         })
         .into_pyarray(py),
     ))
+}
+
+#[pyfunction]
+pub(super) fn fern_costs(ferns: FernArrays, samples: PyReadonlyArray2<u8>) -> PyResult<Buffer2<f32>> {
+    let (py, samples, ferns) = (samples.py(), samples.as_array(), ferns.ferns()?);
+    run(py, |runtime| ferns.costs_of_samples(samples, runtime))
 }
 
 #[pyfunction]

@@ -22,7 +22,7 @@ mod _core {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use super::classify::{Multiscale, fit_ferns, halving};
+    use super::classify::{Multiscale, fern_costs, fit_ferns, halving};
     #[pymodule_export]
     use super::flow::{
         calibrate_flow, chunk_flow, coarse_flow, displacements, flow_thumbnail, optical_flow, warp,

@@ -78,6 +78,7 @@ proptest! {
         let costs = agreed(|runtime| {
             ferns.costs(&Multiscale::new(image.view(), spacing, 4, runtime).unwrap(), runtime).unwrap().as_slice().to_vec()
         });
+        prop_assert_eq!(&costs, &agreed(|runtime| ferns.costs_of_samples(features.view(), runtime).unwrap().as_slice().to_vec()));
         for (features, costs) in features.outer_iter().zip(costs.chunks(classes)) {
             let leaf = |questions: &[(usize, u8); 4]| questions.iter().fold(0, |leaf, &(at, least)| 2 * leaf + usize::from(features[at] >= least));
             let sum = |leaves: &Vec<[u8; 16]>| leaves.iter().zip(&ferns.questions).map(|(own, questions)| f32::from(own[leaf(questions)]) / 64.0 - 2.0).sum();

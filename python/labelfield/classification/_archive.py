@@ -11,7 +11,7 @@ from .._input import _checks
 from .._input._checks import Array
 from .._input._intensity import Brightness
 from ..features._multiscale import Pyramid
-from ._model import MAX_CHANNELS, MAX_CLASSES, Ferns, Learnt
+from ._model import MAX_CHANNELS, MAX_CLASSES, Ferns, Learnt, Viewer
 
 # The features are part of the format: a release that changes them must still compute these.
 VERSION = 1
@@ -66,16 +66,16 @@ def read(path: str | os.PathLike[str]) -> Training:
 
 
 def to_arrays(training: Training) -> dict[str, Array]:
-    learnt, curves = training.learnt, training.learnt.scale["curves"]
+    learnt, curves = training.learnt, training.learnt.viewer.scale["curves"]
     values = {
         "classes": learnt.classes,
-        "spacing": learnt.pyramid.spacing,
+        "spacing": learnt.viewer.pyramid.spacing,
         "bands": training.bands,
         "dtype": training.brightness.dtype,
         "brightness": (training.brightness.peak, training.brightness.usual),
         "curves": [(len(curve["knots"]), curve["origin"], curve["unit"]) for curve in curves],
         "knots": [knot for curve in curves for knot in curve["knots"]],
-        "mixing": learnt.mixing,
+        "mixing": learnt.viewer.mixing,
         **learnt.ferns._asdict(),
     }
     return {_VERSION_KEY: np.array(VERSION)} | {
@@ -117,10 +117,10 @@ def from_arrays(stored: Mapping[str, Array]) -> Training:
     pyramid = Pyramid(tuple(_checks.spacing(arrays["spacing"].tolist(), len(arrays["spacing"]))))
     ferns = Ferns(*(arrays[name] for name in Ferns._fields))
     # The core checks the ferns against each other, and against the features.
-    pyramid.features(np.zeros((1, 1, 1, len(mixing)), np.float32)).costs(ferns)
+    pyramid.features(np.zeros((1, 1, 1, len(mixing)), np.float32)).costs(ferns, [(0, 1)] * 3)
     brightness = Brightness(NAME, str(arrays["dtype"]), *arrays["brightness"].tolist())
     return Training(
-        Learnt(classes, {"curves": scale}, mixing, pyramid, ferns), bool(arrays["bands"]), brightness
+        Learnt(classes, Viewer({"curves": scale}, mixing, pyramid), ferns), bool(arrays["bands"]), brightness
     )
 
 

@@ -16,7 +16,7 @@ from .._runtime import progress_bar
 from ..features._multiscale import Pyramid
 from . import _archive
 from ._archive import Training
-from ._model import Example, Learnt
+from ._training import Example, Samples
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,7 +78,7 @@ class PixelClassifier(Stored, module="labelfield"):
     @property
     def rank(self) -> int:
         """2 if it has learnt from images, and 3 if from volumes."""
-        return self._trained().learnt.pyramid.rank
+        return self._trained().learnt.viewer.pyramid.rank
 
     def fit(
         self,
@@ -110,7 +110,7 @@ class PixelClassifier(Stored, module="labelfield"):
             )
         surveys = [_intensity.survey(each.image) for each in examples]
         pyramid = Pyramid(tuple(_checks.spacing(self.spacing, first.scribbles.ndim)))
-        learnt = Learnt.fit(examples, _intensity.fit_scale(surveys, self.value_range), pyramid)
+        learnt = Samples.of(examples, _intensity.fit_scale(surveys, self.value_range), pyramid).learn()
         brightest = max((each.brightness() for each in surveys), key=lambda each: each.peak)
         self._training = Training(learnt, first.image.bands, brightest._replace(name=_archive.NAME))
         return self
@@ -133,7 +133,7 @@ class PixelClassifier(Stored, module="labelfield"):
         checked = _images.check_on_grid("image", image, mask, "bands" if training.bands else None, shape)
         if checked.pixels.dtype.name != training.brightness.dtype:
             self._check_units(_intensity.survey(checked))
-        with progress_bar(progress, "classify", len(training.learnt.windows(shape, checked))) as advance:
+        with progress_bar(progress, "classify", len(training.learnt.windows(checked, shape))) as advance:
             labels, probabilities = training.learnt.classify(checked, shape, advance)
         return located(ClassifyResult(labels, probabilities, labels > 0, self.classes), image)
 
@@ -145,7 +145,7 @@ class PixelClassifier(Stored, module="labelfield"):
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read what `save` wrote. A damaged file, or one from a newer release, raises `ValueError`."""
         training = _archive.read(path)
-        classifier = cls("bands" if training.bands else None, training.learnt.pyramid.spacing)
+        classifier = cls("bands" if training.bands else None, training.learnt.viewer.pyramid.spacing)
         classifier._training = training
         return classifier
 
@@ -173,7 +173,7 @@ class PixelClassifier(Stored, module="labelfield"):
     def _grid(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         """The spatial part of an image's shape, if it is like those of `fit`."""
         training, rank = self._trained(), self.rank
-        count = training.learnt.mixing.shape[1] - 1
+        count = training.learnt.viewer.mixing.shape[1] - 1
         channels = [(count,), *[(count + 1,)] * (not training.bands), *[()] * (count == 1)]
         if len(shape) < rank or shape[rank:] not in channels:
             if len(shape) == rank + 1 and shape[0] == count > 1:

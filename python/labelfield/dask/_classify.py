@@ -39,7 +39,7 @@ def classify(
     dtype = _checks.native(np.empty(0, pixels.dtype), _images.PIXEL_TYPES).dtype
     if raster.has_alpha or dtype.name != training.brightness.dtype:
         classifier._check_units(raster.survey())
-    pyramid = training.learnt.pyramid
+    pyramid = training.learnt.viewer.pyramid
     tiling = Tiling(pixels, pyramid.reach, max(pyramid.cell))
     fields = {"labels": np.int32, "probabilities": (np.float32, (len(classifier.classes),)), "valid": bool}
     arrays = tiling.map(partial(_classify, training.learnt), fields, raster.images(tiling))

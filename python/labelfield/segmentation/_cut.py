@@ -10,7 +10,7 @@ from .._input._checks import Floats, Labels, Mask
 from ..mrf._minimize import minimize
 from ..mrf._model import Model
 from ..mrf._pairwise import Potts
-from ._cells import Level, masked
+from ._cells import Level
 
 # No class is less likely than this, so that neighbours can outvote any cell.
 _LEAST_LIKELY = 8e-3
@@ -40,7 +40,7 @@ class Cut:
             weights *= np.float32(border * share)
         return cls(level, alike)
 
-    def __call__(self, costs: Floats, start: Labels, marks: Labels | None = None) -> Labels:
+    def __call__(self, costs: Floats, start: Labels, marks: Labels | None = None, strength: float = 1) -> Labels:
         """`marks` keep their classes."""
         count = costs.shape[-1]
 
@@ -52,7 +52,7 @@ class Cut:
                 for own, weight in enumerate(self.weights)
             ]
             used = None if self.level.mask is None else self.level.mask[place]
-            model = Model(unary, Potts(1), weights, mask=used)
+            model = Model(unary, Potts(strength), weights, mask=used)
             init = None if count == 2 else np.maximum(start[place] - 1, 0)
             return [minimize(model, method="cut", iterations=1, init=init).labels + 1]
 

@@ -19,13 +19,13 @@ _SHARE = 1 / 256
 # Principal components of texture. Strokes show too little to fit more.
 _TEXTURES = 4
 # Gaussians for each class.
-_PARTS = 3
+_PARTS = 4
 # The first guess shows little of each class, so its least variances are so many times the usual.
 _DOUBT = 5
 # A front's speed is its class's probability plus this,
-_SLOWEST = 0.01
+_SLOWEST = 0.06
 # over 1 plus this times the squared gradient, in units of its mean.
-_EDGE = 1.3
+_EDGE = 4
 # What a border between like cells costs on the fine level, and on the coarse one, where thin parts must survive.
 _BORDER = 24
 _COARSE_BORDER = 9.5
@@ -63,6 +63,8 @@ class Loops:
     coarse: _Stage
     fine: _Stage
     basis: Basis
+    strength: float = 1
+    """Scales the cost of borders."""
 
     @classmethod
     def on(cls, picture: Picture, coarse: Level, known: Labels | None = None) -> "Loops":
@@ -97,7 +99,7 @@ class Loops:
         def step(stage: _Stage, labels: Labels, prior: Floats, marks: Labels) -> Labels:
             costs = self._costs(stage, np.where(marks > 0, marks, labels), prior.shape[-1], self.basis.floor)
             costs += prior
-            return tidy(stage.cut(costs, labels, marks), stage.level)
+            return tidy(stage.cut(costs, labels, marks, self.strength), stage.level)
 
         coarse, fine = self.coarse.level, self.fine.level
         fixed = marks(coarse)

@@ -93,19 +93,18 @@ class Marks:
         seeds = self.on(level)
         if np.bincount(seeds[seeds > 0])[1:].min() >= _PATCH:
             return seeds
-        gradient = _core.gradient_length(picture.lab(level))
-        speed = 1 / (1 + (gradient / (2 * gradient.mean() + np.float32(1e-3))) ** 4)
-        grown = fast_marching(
-            seeds,
-            speed,
-            spacing=level.spacing,
-            order=1,
-            max_time=_REACH * min(level.spacing),
-            mask=level.mask,
-        )
+        colours = picture.lab(level)
+        gradient = _core.gradient_length(colours)
+        usual = 2 * gradient.mean() + np.float32(1e-3)
+        speed, reach = 1 / (1 + (gradient / usual) ** 4), _REACH * min(level.spacing)
+        grown = fast_marching(seeds, speed, spacing=level.spacing, order=1, max_time=reach, mask=level.mask)
         places = np.flatnonzero(grown.labels)
-        places = places[np.lexsort((grown.time.ravel()[places], grown.labels.ravel()[places]))]
-        classes = grown.labels.ravel()[places]
+        classes, own = grown.labels.ravel()[places], _arrays.rows(colours)[places]
+        means = _core.means(own, seeds.ravel()[places], len(self.numbers))[1]
+        # The nearest first, and of those the most alike, since a thin region has edges on every side.
+        unlike = np.square((own - means[classes - 1]) / usual).sum(axis=1)
+        order = np.lexsort((grown.time.ravel()[places] * (1 + unlike), classes))
+        places, classes = places[order], classes[order]
         is_early = np.arange(len(places)) - classes.searchsorted(classes) < _PATCH
         seeds.ravel()[places[is_early]] = classes[is_early]
         return seeds

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import _arrays, _core
-from .._input._checks import Array, Floats, Labels, Mask
+from .._input._checks import Array, Floats, Mask
 from ._cells import ROUNDING, Level, Picture
 
 _SAMPLES = 2500

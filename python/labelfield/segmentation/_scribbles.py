@@ -24,6 +24,8 @@ _REACHED = 0.6
 _ALIKE = 0.15
 # Colours suffice once those of all classes lie so many deviations apart.
 _APART = 5
+# The least share of its strength that the prior then keeps.
+_WEAKEST = 0.4
 # Strokes show little of how texture varies, so it counts this many times less towards their likeness.
 _TEXTURE_DOUBT = 8
 
@@ -38,9 +40,11 @@ def from_scribbles(
     loops = Loops.on(picture, coarse, patches)
     groups, apart = _looks(loops, patches, len(marks.numbers))
     looks, count, fine = marks.grouped(groups), int(groups.max()), loops.fine.level
-    # Texture blurs borders, so it fades out where colours suffice, and where a class is thinner than its cells.
-    fading = (1 + (apart / _APART) ** 4) * (max(usual.cell) / max(coarse.cell)) ** 4
-    loops = replace(loops, basis=loops.basis.with_less_texture(fading))
+    # Where colours suffice, texture only blurs borders and a strong prior only shrinks objects. Texture also
+    # fades where a class is thinner than the usual cells.
+    trust = 1 + (apart / _APART) ** 4
+    basis = loops.basis.with_less_texture(trust * (max(usual.cell) / max(coarse.cell)) ** 4)
+    loops = replace(loops, basis=basis, strength=max(1 / trust, _WEAKEST))
 
     first = loops.first_probabilities(relabel(patches, groups), count)
     marched = loops.coarse.march(looks.on(coarse), first).labels

@@ -4,13 +4,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from .._arrays import Window
 from .._input import _intensity
-from .._input._checks import Labels
+from .._input._checks import Labels, Mask
 from .._input._images import Image
-from ..classification._model import Example, Learnt
+from ..classification._training import Example, Samples
 from ..features._multiscale import Pyramid
-from ._cells import Picture, pictures
+from ._cells import Picture, masked, pictures
 from ._marks import Marks
 from ._result import Stages
 from ._scribbles import from_scribbles
@@ -21,66 +20,47 @@ _MARGIN = 0.02
 
 
 def everywhere(
-    image: Image,
-    scale: _intensity.Scale,
-    scribbles: Labels,
-    spacing: Sequence[float],
-    advance: Callable[[], object],
+    image: Image, scale: _intensity.Scale, scribbles: Labels, spacing: Sequence[float], advance: Callable[[], object]
 ) -> tuple[Labels, Stages]:
-    pyramid = Pyramid(tuple(spacing))
-
-    def by_pixels(image: Image, picture: Picture, scribbles: Labels) -> Labels:
-        pixels = picture.levels[0]
-        marks = Marks(scribbles.reshape(pixels.shape), pixels)
-        patches = marks.patches(picture, pixels).reshape(scribbles.shape)
-        labels = Learnt.fit([Example(image, patches)], scale, pyramid).labels(image, scribbles.shape)
-        return marks.numbered(marks.on(pixels, labels.reshape(pixels.shape)))
-
-    def by_regions(picture: Picture, scribbles: Labels) -> Labels:
-        return from_scribbles(
-            picture, scribbles.reshape(picture.levels[0].shape), lambda: None, unmarked=True
-        )[0]
-
-    def needs_regions() -> bool:
-        """Whether they find held-out marks much better than pixels do, as they would in coarse textures."""
-        places = np.flatnonzero(scribbles if image.mask is None else scribbles.ravel() * image.mask.ravel())
-        if not places.size:
-            return False
-        near = Window.around(
-            np.array(np.unravel_index(places, scribbles.shape)), scribbles.shape, pyramid.cell, pyramid.cell
-        )
-        part = image.part(scribbles.shape, near.place)
-        kept, held = _halves(
-            scribbles[near.place] * (True if part.mask is None else part.mask.reshape(near.shape))
-        )
-        (picture,) = pictures([part], scale, near.shape, spacing)
-        bar = _FEWER * _missed(by_pixels(part, picture, kept), held) - _MARGIN
-        return bar > 0 and _missed(by_regions(picture, kept), held) < bar
-
-    is_coarse = needs_regions()
-    advance()
     (picture,) = pictures([image], scale, scribbles.shape, spacing)
-    labels = by_regions(picture, scribbles) if is_coarse else by_pixels(image, picture, scribbles)
+    pixels = picture.levels[0]
+    strokes = masked(scribbles.reshape(pixels.shape), pixels)
+    marks = Marks(strokes, pixels)
+    patches = marks.patches(picture, pixels).reshape(scribbles.shape)
+    samples = Samples.of([Example(image, patches)], scale, Pyramid(tuple(spacing)))
+    needs_regions = _needs_regions(picture, strokes, samples)
     advance()
-    return labels, {"scribbles": scribbles}
+    if needs_regions:
+        return from_scribbles(picture, strokes, advance, unmarked=True)
+    labels = samples.learn().labels(image, scribbles.shape).reshape(pixels.shape)
+    advance()
+    return marks.numbered(marks.on(pixels, labels)), {"scribbles": patches}
 
 
-def _halves(scribbles: Labels) -> tuple[Labels, Labels]:
-    """The first half of each class's marks in C order, and the second."""
-    places = np.flatnonzero(scribbles)
-    places = places[np.argsort(scribbles.ravel()[places], kind="stable")]
-    classes = scribbles.ravel()[places]
-    is_first = 2 * np.arange(len(places)) < classes.searchsorted(classes) + classes.searchsorted(
-        classes, "right"
-    )
-    first = np.zeros_like(scribbles)
-    first.ravel()[places[is_first]] = classes[is_first]
-    return first, scribbles - first
+def _needs_regions(picture: Picture, scribbles: Labels, samples: Samples) -> bool:
+    """Whether, given half of the marks, they find the others much better than pixels do, as in coarse textures."""
+    is_kept = _first_halves(samples.classes)
+    bar = _FEWER * _missed(samples.held_out_labels(is_kept)[~is_kept], samples.classes[~is_kept]) - _MARGIN
+    if bar <= 0:
+        return False
+    places, kept = np.flatnonzero(scribbles), scribbles.copy()
+    held = places[~_first_halves(scribbles.ravel()[places])]
+    kept.ravel()[held] = 0
+    if not held.size:
+        return False
+    labels = from_scribbles(picture, kept, lambda: None, unmarked=True)[0]
+    return _missed(labels.ravel()[held], scribbles.ravel()[held]) < bar
 
 
-def _missed(labels: Labels, marks: Labels) -> float:
-    """The mean share of a class's marks that have another label."""
-    places = np.flatnonzero(marks)
-    classes = np.unique(marks.ravel()[places], return_inverse=True)[1]
-    is_wrong = labels.ravel()[places] != marks.ravel()[places]
-    return float((np.bincount(classes, is_wrong) / np.bincount(classes)).mean()) if places.size else 0
+def _first_halves(classes: Labels) -> Mask:
+    """True for the earlier half of each class."""
+    order = np.argsort(classes, kind="stable")
+    rising, is_first = classes[order], np.empty(len(classes), bool)
+    is_first[order] = 2 * np.arange(len(order)) < rising.searchsorted(rising) + rising.searchsorted(rising, "right")
+    return is_first
+
+
+def _missed(labels: Labels, truth: Labels) -> float:
+    """The mean share of a class that has another label."""
+    classes = np.unique(truth, return_inverse=True)[1]
+    return float((np.bincount(classes, labels != truth) / np.bincount(classes)).mean()) if truth.size else 0
