@@ -159,6 +159,9 @@ CASES = {
     "segment, examples": lambda i: partial(
         lf.segment, image := i.colour(), examples=[image[:32, :32], image[-32:, -32:]]
     ),
+    "segment, box": lambda i: partial(lf.segment, i.colour(), box=np.outer([0.2, 0.8], i.shape).ravel()),
+    "superpixels": single(lf.superpixels),
+    "classify": lambda i: partial(lf.PixelClassifier().fit(image := i.colour(), i.dots(2)).predict, image),
     "segment, paper": single(lf.segment, classes=4, method="paper"),
     **{
         f"marching, {n} labels": lambda i, n=n: partial(lf.fast_marching, i.dots(n), i.formed(i.plain | 16))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import cv2
 import peers_motion
+import peers_pixels
 import peers_segmentation
 import peers_solvers
 import peers_stereo
@@ -17,6 +18,7 @@ import peers_stereo
 import labelfield as lf
 
 TABLES = peers_stereo.TABLES | peers_solvers.TABLES | peers_motion.TABLES | peers_segmentation.TABLES
+TABLES |= peers_pixels.TABLES
 
 
 def main() -> None:

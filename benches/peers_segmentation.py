@@ -61,6 +61,13 @@ def flooded_grabcut(image: np.ndarray, scribbles: np.ndarray) -> np.ndarray:
     return np.where(np.isin(states, (cv2.GC_FGD, cv2.GC_PR_FGD)), 1, 2)
 
 
+def boxed_grabcut(image: np.ndarray, box: tuple[int, ...]) -> np.ndarray:
+    (top, left, bottom, right), states = box, np.zeros(image.shape[:2], np.uint8)
+    cv2.setRNGSeed(0)
+    cv2.grabCut(image, states, (left, top, right - left, bottom - top), None, None, 5, cv2.GC_INIT_WITH_RECT)
+    return np.where(np.isin(states, (cv2.GC_FGD, cv2.GC_PR_FGD)), 1, 2)
+
+
 def ours(image: np.ndarray, **options) -> Callable[[], np.ndarray]:
     return lambda: lf.segment(image, **options).labels
 
@@ -86,14 +93,22 @@ def photograph_cases(data: Path) -> Iterator[Case]:
         yield peer, ours(image), partial(score, truths)
 
 
-def scribble_cases(data: Path, stem: str) -> Iterator[Case]:
+def scribble_cases(data: Path, stem: str | None) -> Iterator[Case]:
+    """With no file of scribbles, from a box 10 pixels around the object."""
+
     def score(truth: np.ndarray, labels: np.ndarray) -> float:
         return lf.metrics.iou(labels == 1, truth == 255, mask=(truth == 0) | (truth == 255))
 
     for folder, _ in scene_folders(data, "scribble"):
         image, truth = (lf.io.read_image(next(folder.glob(f"{name}.*"))) for name in ("image", "truth"))
-        marks = lf.io.read_labels(next(folder.glob(f"{stem}.*")))
         truth = np.atleast_3d(truth)[..., 0]
+        if stem is None:
+            inside = np.argwhere(truth == 255)
+            ends = np.clip([inside.min(axis=0) - 10, inside.max(axis=0) + 11], 1, np.subtract(truth.shape, 1))
+            box = tuple(ends.ravel().tolist())
+            yield partial(boxed_grabcut, image, box), ours(image, box=box), partial(score, truth)
+            continue
+        marks = lf.io.read_labels(next(folder.glob(f"{stem}.*")))
         yield partial(flooded_grabcut, image, marks), ours(image, scribbles=marks), partial(score, truth)
 
 
@@ -125,6 +140,7 @@ def segment(data: Path | None) -> None:
             ("Photographs, with no count", "Felzenszwalb", "covering", photograph_cases(data)),
             ("Sparse scribbles", "Watershed and GrabCut", "IoU", scribble_cases(data, "scribbles")),
             ("Dense scribbles", "Watershed and GrabCut", "IoU", scribble_cases(data, "scribbles2")),
+            ("A box", "GrabCut", "IoU", scribble_cases(data, None)),
         ]
     header = "Task", "Peer", "Score", "Theirs", "Ours", "Their ms", "Our ms", "Speed-up"
     print_table(header, ((*names, *summary(cases)) for *names, cases in tasks))

@@ -41,7 +41,10 @@ class Window(NamedTuple):
     def with_margin(self, shape: tuple[int, ...], reach: Sequence[int]) -> "Window":
         """The same chunk of an array of this shape, with another overlap."""
         spans = zip(self.chunk, reach, shape, strict=True)
-        return Window(tuple(slice(max(span.start - far, 0), min(span.stop + far, side)) for span, far, side in spans), self.chunk)
+        return Window(
+            tuple(slice(max(span.start - far, 0), min(span.stop + far, side)) for span, far, side in spans),
+            self.chunk,
+        )
 
     def holds(self, coordinates: Array) -> Mask:
         """Which of (rank, N) coordinates lie in the chunk."""

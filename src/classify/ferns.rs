@@ -42,7 +42,12 @@ impl Ferns {
     }
 
     /// Those of some planes, rows and columns, for a part of an image whose margin only gives its features.
-    pub fn costs_within(&self, features: &Multiscale, part: [Range<usize>; 3], runtime: &Runtime) -> Result<Buffer<f32, Ix4>> {
+    pub fn costs_within(
+        &self,
+        features: &Multiscale,
+        part: [Range<usize>; 3],
+        runtime: &Runtime,
+    ) -> Result<Buffer<f32, Ix4>> {
         let (classes, sides, pitch) = (self.check(features.count())?, features.sides(), features.pitch());
         let is_inside = part.iter().zip(sides).all(|(span, side)| span.start < span.end && span.end <= side);
         ensure!(is_inside, "part", "is {part:?}; expected some of {sides:?}");

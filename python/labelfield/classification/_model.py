@@ -56,7 +56,9 @@ class Learnt(NamedTuple):
     viewer: Viewer
     ferns: Ferns
 
-    def classify(self, image: Image, shape: tuple[int, ...], advance: Callable[[], object] = lambda: None) -> tuple[Labels, Floats]:
+    def classify(
+        self, image: Image, shape: tuple[int, ...], advance: Callable[[], object] = lambda: None
+    ) -> tuple[Labels, Floats]:
         """The labels and the probabilities, which are 0 and NaN where masked."""
 
         def work(window: Window) -> tuple[Labels, Floats]:
@@ -72,7 +74,9 @@ class Learnt(NamedTuple):
         return labels, probabilities
 
     def labels(self, image: Image, shape: tuple[int, ...]) -> Labels:
-        return _arrays.from_windows(lambda window: self._decide(image, shape, window)[:1], self.windows(image, shape))[0]
+        return _arrays.from_windows(
+            lambda window: self._decide(image, shape, window)[:1], self.windows(image, shape)
+        )[0]
 
     def windows(self, image: Image, shape: tuple[int, ...]) -> list[Window]:
         """With the margin that the Potts prior needs. That of the features is wider."""

@@ -25,6 +25,7 @@ _LAST = 0.3
 _FIRST = 0.2
 # What a cell of the object costs beyond its look. What could be either is more often the rest.
 _OBJECT_COST = 0.75
+# Of fitting and cutting on the coarse level.
 _ROUNDS = 3
 
 

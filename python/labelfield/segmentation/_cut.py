@@ -40,7 +40,9 @@ class Cut:
             weights *= np.float32(border * share)
         return cls(level, alike)
 
-    def __call__(self, costs: Floats, start: Labels, marks: Labels | None = None, strength: float = 1) -> Labels:
+    def __call__(
+        self, costs: Floats, start: Labels, marks: Labels | None = None, strength: float = 1
+    ) -> Labels:
         """`marks` keep their classes."""
         count = costs.shape[-1]
 

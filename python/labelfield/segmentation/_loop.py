@@ -21,13 +21,13 @@ _TEXTURES = 4
 # Gaussians for each class.
 _PARTS = 4
 # The first guess shows little of each class, so its least variances are so many times the usual.
-_DOUBT = 5
+_DOUBT = 6
 # A front's speed is its class's probability plus this,
-_SLOWEST = 0.06
+_SLOWEST = 0.07
 # over 1 plus this times the squared gradient, in units of its mean.
-_EDGE = 4
+_EDGE = 5
 # What a border between like cells costs on the fine level, and on the coarse one, where thin parts must survive.
-_BORDER = 24
+_BORDER = 27
 _COARSE_BORDER = 9.5
 
 

@@ -97,12 +97,15 @@ class Marks:
         gradient = _core.gradient_length(colours)
         usual = 2 * gradient.mean() + np.float32(1e-3)
         speed, reach = 1 / (1 + (gradient / usual) ** 4), _REACH * min(level.spacing)
-        grown = fast_marching(seeds, speed, spacing=level.spacing, order=1, max_time=reach, mask=level.mask)
+        dots, owners, _ = _core.components(seeds)
+        grown = fast_marching(dots, speed, spacing=level.spacing, order=1, max_time=reach, mask=level.mask)
         places = np.flatnonzero(grown.labels)
-        classes, own = grown.labels.ravel()[places], _arrays.rows(colours)[places]
-        means = _core.means(own, seeds.ravel()[places], len(self.numbers))[1]
-        # The nearest first, and of those the most alike, since a thin region has edges on every side.
-        unlike = np.square((own - means[classes - 1]) / usual).sum(axis=1)
+        sources, own = grown.labels.ravel()[places], _arrays.rows(colours)[places]
+        # The nearest first, and of those the most like their own dot's pixels, since a dot may lie beside an edge.
+        step = len(self._places) // _SAMPLES + 1
+        marked = picture.colours_of(_arrays.rows(picture.levels[0].colours)[self._places[::step]])
+        means = _core.means(marked, dots.ravel()[self.cells(level)[::step]], len(owners))[1]
+        unlike, classes = np.square((own - means[sources - 1]) / usual).sum(axis=1), owners[sources - 1]
         order = np.lexsort((grown.time.ravel()[places] * (1 + unlike), classes))
         places, classes = places[order], classes[order]
         is_early = np.arange(len(places)) - classes.searchsorted(classes) < _PATCH

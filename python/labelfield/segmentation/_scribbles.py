@@ -15,6 +15,7 @@ from ._merging import merge
 from ._numbering import relabel
 from ._result import Stages
 
+# Of fitting and cutting on the coarse level.
 _ROUNDS = 2
 # The marks are surer than the regions that the classes are refitted to, so their model keeps this much say.
 _MARKS_WEIGHT = 0.15

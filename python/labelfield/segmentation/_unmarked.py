@@ -20,7 +20,11 @@ _MARGIN = 0.02
 
 
 def everywhere(
-    image: Image, scale: _intensity.Scale, scribbles: Labels, spacing: Sequence[float], advance: Callable[[], object]
+    image: Image,
+    scale: _intensity.Scale,
+    scribbles: Labels,
+    spacing: Sequence[float],
+    advance: Callable[[], object],
 ) -> tuple[Labels, Stages]:
     (picture,) = pictures([image], scale, scribbles.shape, spacing)
     pixels = picture.levels[0]
@@ -56,7 +60,9 @@ def _first_halves(classes: Labels) -> Mask:
     """True for the earlier half of each class."""
     order = np.argsort(classes, kind="stable")
     rising, is_first = classes[order], np.empty(len(classes), bool)
-    is_first[order] = 2 * np.arange(len(order)) < rising.searchsorted(rising) + rising.searchsorted(rising, "right")
+    is_first[order] = 2 * np.arange(len(order)) < rising.searchsorted(rising) + rising.searchsorted(
+        rising, "right"
+    )
     return is_first
 
 

@@ -15,8 +15,8 @@ _TEXTURE_BLUR = 0.7
 # Less texture than this, in units of Lab, counts as none.
 _FAINTEST = 0.25
 # No class varies less than these shares of what neighbouring cells do: in colour, and in texture.
-_COLOUR_FLOOR = 0.7
-_TEXTURE_FLOOR = 0.12
+_COLOUR_FLOOR = 0.85
+_TEXTURE_FLOOR = 0.1
 
 
 class Basis(NamedTuple):
