@@ -22,6 +22,10 @@ def cells(rng, shape, density=0.002, radius=4, noise=40):
     return image.astype(np.uint16), truth, marks
 
 
+def run(command):
+    assert main(command.split()) == 0
+
+
 @pytest.fixture
 def trained(rng):
     image, _, marks = cells(rng, (128, 128))
@@ -207,9 +211,9 @@ def test_the_command_trains_on_colours_that_some_files_lack(rng, tmp_path, monke
         image, truth, marks = cells(rng, (300, 280))
         lf.io.write_image(f"wells/{name}.tif", image)
         lf.io.write_image(f"{name}.png", np.uint8(np.where((marks == label)[..., None], ink, 255)))
-    assert main("train wells --scribbles {name}.png -o cells.npz".split()) == 0
-    assert main("segment wells --model cells.npz -o labels/".split()) == 0
-    assert main("segment wells/b.tif --model cells.npz --chunks 64 -o chunked.tif".split()) == 0
+    run("train wells --scribbles {name}.png -o cells.npz")
+    run("segment wells --model cells.npz -o labels/")
+    run("segment wells/b.tif --model cells.npz --chunks 64 -o chunked.tif")
     assert iou(lf.io.read_labels("labels/b.png") == 1, truth) > 0.85
     np.testing.assert_array_equal(lf.io.read_labels("chunked.tif"), lf.io.read_labels("labels/b.png"))
 
@@ -220,12 +224,12 @@ def test_the_command_takes_volumes(rng, tmp_path, monkeypatch, capsys):
     mask = np.indices(truth.shape)[0] > 3
     for name, values in ("scan", volume), ("marks", marks), ("mask", mask):
         lf.io.write_volume(f"{name}.tif", values)
-    assert main("train scan.tif --scribbles marks.tif -o cells.npz".split()) == 0
-    assert main("segment scan.tif --model cells.npz --mask mask.tif -o whole.tif".split()) == 0
-    assert main("segment scan.tif --model cells.npz --mask mask.tif --chunks 200 -o parts.npy".split()) == 0
+    run("train scan.tif --scribbles marks.tif -o cells.npz")
+    run("segment scan.tif --model cells.npz --mask mask.tif -o whole.tif")
+    run("segment scan.tif --model cells.npz --mask mask.tif --chunks 200 -o parts.npy")
     for labels in lf.io.read_volume("whole.tif").voxels, np.load("parts.npy"):
         np.testing.assert_array_equal(labels > 0, mask)
         assert iou(labels == 7, truth & mask) > 0.85
     lf.io.write_volume("thick.tif", volume, spacing=(5, 1, 1))
-    assert main("segment thick.tif --model cells.npz -o out.tif".split()) == 0
+    run("segment thick.tif --model cells.npz -o out.tif")
     assert "the model has learnt from (1.0, 1.0, 1.0)" in capsys.readouterr().err

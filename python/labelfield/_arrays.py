@@ -107,7 +107,10 @@ def spans(length: int, side: int, margin: int) -> list[slice]:
 def windows(
     shape: tuple[int, ...], reach: Sequence[int], steps: Sequence[int], per_pixel: float
 ) -> list[Window]:
-    """As few as keep a job's memory bounded, if it needs so many bytes a pixel. `reach` is in whole `steps`."""
+    """As few as keep a job's memory bounded, if it needs so many bytes a pixel.
+
+    `reach` is in whole `steps`.
+    """
     sides = np.array(shape)
     while np.minimum(sides + 2 * np.array(reach), shape).prod() * per_pixel > _WINDOW_BYTES:
         axis = (sides / np.array(reach)).argmax()

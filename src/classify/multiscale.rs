@@ -354,6 +354,7 @@ fn blur(values: ArrayView4<f32>, factors: [usize; 3], runtime: &Runtime) -> Resu
 }
 
 #[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "the same range as in `value` lets its bounds checks go")]
 fn fill<T>(out: &mut [T], value: impl Fn(usize) -> T) {
     for x in 0..out.len() {
         out[x] = value(x);

@@ -59,9 +59,10 @@ def read(path: str | os.PathLike[str]) -> Training:
     with _files.naming("read", path) as source, source.open("rb") as file:
         if not zipfile.is_zipfile(file):
             raise ValueError("it is damaged, or not a .npz; expected what PixelClassifier.save wrote")
-        with np.lib.npyio.NpzFile(file) as arrays:
-            if sum(member.file_size for member in arrays.zip.infolist()) > _LARGEST:
+        with zipfile.ZipFile(file) as members:
+            if sum(member.file_size for member in members.infolist()) > _LARGEST:
                 raise ValueError(f"it holds over {_LARGEST} bytes; expected what PixelClassifier.save wrote")
+        with np.lib.npyio.NpzFile(file) as arrays:
             return from_arrays(arrays)
 
 
@@ -90,7 +91,7 @@ def from_arrays(stored: Mapping[str, Array]) -> Training:
         raise ValueError(
             f"it is in format {version}, and this release reads up to {VERSION}; upgrade labelfield"
         )
-    arrays = {}
+    arrays: dict[str, Array] = {}
     for name, (dtype, rank) in _ARRAYS.items():
         _require(
             name,

@@ -39,8 +39,8 @@ class ClassifyResult(Drawable, Located, Stored, module="labelfield"):
 class PixelClassifier(Stored, module="labelfield"):
     """Learns classes from strokes on images or volumes, and finds them in others, at full resolution.
 
-    It is gradient-boosted random ferns on `labelfield.features.multiscale`. The grey scale is fixed by `fit`, so
-    other images must be in the same units, with pixels of the same size.
+    It is gradient-boosted random ferns on `labelfield.features.multiscale`. The grey scale is fixed by `fit`,
+    so other images must be in the same units, with pixels of the same size.
 
     Parameters
     ----------
@@ -93,8 +93,8 @@ class PixelClassifier(Stored, module="labelfield"):
         image
             An image or a volume, or a list of arrays, which may differ in size.
         scribbles
-            Of the image's spatial shape, which tells a volume from an image: 0 where unmarked, and else one of
-            up to 256 classes. Each class counts the same, however few strokes it has.
+            Of the image's spatial shape, which tells a volume from an image: 0 where unmarked, and else one
+            of up to 256 classes. Each class counts the same, however few strokes it has.
         mask
             True for the pixels to use.
         """
@@ -138,7 +138,10 @@ class PixelClassifier(Stored, module="labelfield"):
         return located(ClassifyResult(labels, probabilities, labels > 0, self.classes), image)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a ``.npz`` of plain arrays, which every later release reads. It is written whole or not at all."""
+        """Write a ``.npz`` of plain arrays, which every later release reads.
+
+        It is written whole or not at all.
+        """
         _archive.write(path, self._trained())
 
     @classmethod
@@ -158,7 +161,8 @@ class PixelClassifier(Stored, module="labelfield"):
         self._training = (arrays := vars(self)["_training"]) and _archive.from_arrays(arrays)
 
     def __repr__(self) -> str:
-        return f"PixelClassifier({f'classes={self.classes}, rank={self.rank}' if self._training else 'not fitted'})"
+        state = f"classes={self.classes}, rank={self.rank}" if self._training else "not fitted"
+        return f"PixelClassifier({state})"
 
     def _trained(self) -> Training:
         if self._training is None:
@@ -204,6 +208,6 @@ def _one_by_one(image: Any, scribbles: Any, mask: Any) -> list[tuple[str, Any, A
 def _check_like(image: Image, rank: int, first_rank: int, first_channels: int, first_name: str) -> None:
     if (rank, image.colours.shape[2]) != (first_rank, first_channels):
         raise ValueError(
-            f"{image.name} has {rank} axes and {image.colours.shape[2]} channels, and {first_name} has {first_rank} "
-            f"and {first_channels}; expected the same"
+            f"{image.name} has {rank} axes and {image.colours.shape[2]} channels, "
+            f"and {first_name} has {first_rank} and {first_channels}; expected the same"
         )

@@ -17,8 +17,8 @@ from ._model import MAX_CHANNELS, MAX_CLASSES, Ferns, Learnt, Viewer
 _FERNS = 256
 # Marked pixels to learn from: of one class, and of all.
 _SAMPLES = 4000, 24_000
-# Each scale is asked about so much less often than the next finer one. Strokes lie well inside their regions, where
-# any scale would do, but only the fine ones put borders in the right place.
+# Each scale is asked about so much less often than the next finer one. Strokes lie well inside their regions,
+# where any scale would do, but only the fine ones put borders in the right place.
 _COARSER = 0.25
 # Texture has many measures, which are much alike.
 _TEXTURE_ODDS = 0.25
@@ -116,11 +116,11 @@ def _places(examples: Sequence[Example]) -> tuple[Labels, list[Array], list[Labe
 def _costs_by_value(values: NDArray[np.uint8], classes: Labels) -> Floats:
     """(256, classes): by Student's t on the first channel.
 
-    Strokes seldom show what a class looks like beside another, where the ferns can only guess. This settles those
-    pixels if their value is usual for one class and far from the others, and says little elsewhere.
+    Strokes seldom show what a class looks like beside another, where the ferns can only guess. This settles
+    those pixels if their value is usual for one class and far from the others, and says little elsewhere.
     """
     moments = _core.means(
-        np.power.outer(values.astype(np.float32), np.float32([1, 2])), classes, int(classes.max())
+        np.power.outer(values.astype(np.float32), np.array([1, 2], np.float32)), classes, int(classes.max())
     )[1]
     variances = np.maximum(moments[:, 1] - moments[:, 0] ** 2, 0)
     squares = np.square(np.arange(256)[:, None] - moments[:, 0]) / (
@@ -130,7 +130,10 @@ def _costs_by_value(values: NDArray[np.uint8], classes: Labels) -> Floats:
 
 
 def _discriminants(colours: NDArray[np.uint8], classes: Labels) -> Floats:
-    """Fisher's discriminants and then principal components, as a `mixing`. A fern asks about one at a time."""
+    """Fisher's discriminants and then principal components, as a `mixing`.
+
+    A fern asks about one at a time.
+    """
     channels, points = colours.shape[1], colours.astype(np.float32)
     if channels == 1:
         return np.array([[1, 0]], np.float32)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
+from .._arrays import Window
 from .._input import _checks, _images
 from .._input._checks import Array, Mask, Spacing
 from .._input._images import Channels, Image, Range
@@ -23,7 +24,7 @@ from ..mrf import _contrast
 from . import _raster
 from ._raster import Raster
 from ._result import LazyResult
-from ._tiling import Tiling, Window
+from ._tiling import Tiling
 
 # How far the Potts prior sways a pixel at strength 1, along the finest axis.
 _CONTEXT = 32

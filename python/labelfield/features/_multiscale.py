@@ -11,7 +11,7 @@ from .._input import _checks, _images, _intensity
 from .._input._checks import Array, Floats, Spacing
 from .._input._images import Channels, Range
 
-# By rank. The coarsest has a σ of about 16 pixels in an image, and of 4 in a volume.
+# By rank. The coarsest has a scale of about 16 pixels in an image, and of 4 in a volume.
 _LEVELS = {2: 5, 3: 3}
 # A blur, a difference and the interpolation together reach so many cells of the coarsest level. One is spare.
 _REACH = 6
@@ -61,10 +61,10 @@ def multiscale(
 ) -> NDArray[np.uint8]:
     """What `labelfield.PixelClassifier` sees at each pixel, on a last axis, for a classifier of your own.
 
-    Each scale has six features of each channel: the value, its Gaussian blur, and that blur's gradient length,
-    Laplacian and two Hessian eigenvalues within the plane. Derivatives are stored as their roots, and signed
-    ones around 128. The scales are 1 to 16 pixels in an image and 1 to 4 in a volume, finest first. Those from
-    4 on end in 21 measures of the first channel's texture.
+    Each scale has six features of each channel: the value, its Gaussian blur, and that blur's gradient
+    length, Laplacian and two Hessian eigenvalues within the plane. Derivatives are stored as their roots, and
+    signed ones around 128. The scales are 1 to 16 pixels in an image and 1 to 4 in a volume, finest first.
+    Those from 4 on end in 21 measures of the first channel's texture.
 
     A volume is (D, H, W, C), or (D, H, W) with ``channels="none"``.
 

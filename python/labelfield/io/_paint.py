@@ -49,7 +49,10 @@ def classes(picture: Array, photograph: Array | None = None) -> Array:
 
 
 def numbered_alike(layers: Sequence[tuple[Array, Array | None]]) -> list[Array]:
-    """The `classes` of several pictures, by the inks of them all. Labels that have no picture stay as they are."""
+    """The `classes` of several pictures, by the inks of them all.
+
+    Labels that have no picture stay as they are.
+    """
     inks: list[Array] = []
     picks: list[list[int]] = []
     for labels, picture in layers:
@@ -63,7 +66,7 @@ def numbered_alike(layers: Sequence[tuple[Array, Array | None]]) -> list[Array]:
             gaps = [
                 math.inf if at in picks[-1] else np.linalg.norm(ink - each) for at, each in enumerate(inks)
             ]
-            picks[-1].append(int(np.argmin([*gaps, _SAME_INK])))
+            picks[-1].append(int(np.argmin(np.array([*gaps, _SAME_INK]))))
             inks += [ink] * (picks[-1][-1] == len(inks))
     numbers = np.argsort(sorted(range(len(inks)), key=lambda at: _hue_order(inks[at]))) + 1
     return [

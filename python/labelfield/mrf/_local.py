@@ -1,4 +1,4 @@
-"""A light Potts prior that looks only a few pixels far, so that the windows of an image agree with the whole."""
+"""A light Potts prior that looks only a few pixels far, so that windows agree with the whole."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,10 @@ REACH = 2 * _SWEEPS
 
 
 def smooth_locally(costs: Floats, border: float, spacing: Sequence[float], mask: Mask | None) -> Labels:
-    """A few sweeps of ICM. A pixel that differs from all its neighbours pays `border` four times, in any rank."""
+    """A few sweeps of ICM.
+
+    A pixel that differs from all its neighbours pays `border` four times, in any rank.
+    """
     shape, steps = costs.shape[:-1], np.where(np.greater(costs.shape[:-1], 1), spacing, np.inf)
     nearness = min(steps.min(), np.max(spacing, initial=1, where=np.isfinite(spacing))) / steps
     weights = None

@@ -15,6 +15,10 @@ from ..features._pixels import grey_of, lab_of
 
 # Texture needs cells of at least this many pixels a side.
 TEXTURE_CELL = 4
+# The deviation of the blur that pools it on the cells that get labels, in cells.
+TEXTURE_BLUR = 0.7
+# The `leak` of `Picture.texture`, where no marks say which of its measures matter.
+LEAK = 0.05
 # How little colours count beside places when borders are drawn finer.
 _TOLERANCE = 0.2
 # Bands past this many are reduced to their principal components.

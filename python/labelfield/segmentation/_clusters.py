@@ -8,7 +8,7 @@ from .. import _arrays, _core
 from .._input._checks import Floats, Labels
 from ..features import Descriptions, Features, describe, likelihood_distance
 from ..marching import fast_marching
-from ._cells import Level, Picture, local_changes, masked, repeat
+from ._cells import LEAK, TEXTURE_BLUR, Level, Picture, local_changes, masked, repeat
 from ._merging import Linkage, merge
 from ._numbering import compact
 from ._result import Found
@@ -16,11 +16,17 @@ from ._seeds import posterior_speeds, reliable_seeds
 
 # Clusters are found on about this many cells, for which the widths below are meant.
 _CELLS = 4096
+# The deviation of the blur that pools the classes' probabilities.
 _SMOOTHING = 3.5
-_TEMPERATURE = 3
+# Less texture than this counts as none, so that noise makes no classes.
+_FAINTEST = 0.05
+# A unit of the logarithm of texture counts as much as this many of Lab.
+_COLOUR_UNIT = 10
+# The classes are refitted so many times after clustering, and once after each of so many last merges.
 _REFINEMENTS = 4
 _LAST_MERGES = 4
 _LINKAGE = Linkage(size=1, contact=1, apart=0.1)
+# The surest share of each class seeds its front, whose speed is its probability plus the least.
 _SEED_SHARE = 0.75
 _SLOWEST = 0.004
 
@@ -29,13 +35,14 @@ def by_texture(picture: Picture, count: int, level: Level | None = None) -> Foun
     """It clusters the cells of that level or a usual one, and labels those of the next finer."""
     coarse = level or picture.level(max(2 * _CELLS, 64 * count))
     fine, scale = picture.finer(coarse), 1 if level else math.sqrt(coarse.size / _CELLS)
-    clusters = _cluster(_vectors(picture, coarse, fine, 1.2 * scale), coarse, 2 * count + 4, scale)
-    features = Features(vectors=_vectors(picture, coarse, fine, 0.9 * scale), mask=coarse.mask)
+    vectors = _vectors(picture, coarse, fine, scale)
+    clusters, features = (
+        _cluster(vectors, coarse, 2 * count + 4, scale),
+        Features(vectors=vectors, mask=coarse.mask),
+    )
 
     def shares(classes: Descriptions) -> Floats:
-        return _arrays.blur(
-            _arrays.posteriors(likelihood_distance(features, classes), _TEMPERATURE), _SMOOTHING * scale
-        )
+        return _arrays.blur(_arrays.posteriors(likelihood_distance(features, classes)), _SMOOTHING * scale)
 
     def refine(labels: Labels, times: int) -> tuple[Labels, Descriptions]:
         classes = describe(features, labels)
@@ -53,17 +60,19 @@ def by_texture(picture: Picture, count: int, level: Level | None = None) -> Foun
 
     doubts = -shares(classes) - (labels[..., None] == np.arange(1, labels.max() + 1)).astype(np.float32)
     seeds = repeat(reliable_seeds(doubts, _SEED_SHARE, radius=0, mask=coarse.mask), coarse.cell, fine)
-    vectors = _vectors(picture, fine, fine, 0.5)
+    vectors = _vectors(picture, fine, fine, TEXTURE_BLUR)
     features = Features(vectors=vectors, mask=fine.mask)
     costs = likelihood_distance(features, describe(features, repeat(labels, coarse.cell, fine)))
-    marched = fast_marching(seeds, posterior_speeds(costs / _TEMPERATURE, floor=_SLOWEST), order=1).labels
+    marched = fast_marching(seeds, posterior_speeds(costs, floor=_SLOWEST), order=1).labels
     stages = {"clusters": clusters, "merged": labels, "seeds": seeds, "marched": marched}
     return Found(masked(marched, fine), fine, stages, (vectors[..., : -picture.lab(fine).shape[-1]], fine))
 
 
 def _vectors(picture: Picture, level: Level, finest: Level, sigma: float) -> Floats:
-    texture = picture.texture(level, sigma, 0.05, 0.05, finest.cell[2])
-    return np.concatenate([texture, _arrays.blur(picture.lab(level), sigma) / np.float32(10)], axis=-1)
+    texture = picture.texture(level, sigma, _FAINTEST, LEAK, finest.cell[2])
+    return np.concatenate(
+        [texture, _arrays.blur(picture.lab(level), sigma) / np.float32(_COLOUR_UNIT)], axis=-1
+    )
 
 
 def _cluster(vectors: Floats, level: Level, count: int, scale: float) -> Labels:

@@ -2,13 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from .. import _arrays, _core
 from .._input._checks import Array, Floats, Labels
+from ..features._regions import Columns
 from ..mrf._local import REACH, smooth_locally
 from ._cells import ROUNDING, Picture
 from ._merging import Linkage
@@ -18,7 +19,7 @@ from ._sample import Sample
 _SPARE = 14
 _ITERATIONS = 20
 # Of fitting the light and the classes in turn.
-_LIGHT_ROUNDS = 6
+_LIGHT_ROUNDS = 5
 # What a change of class between two pixels of an image costs, in units of log probability.
 _POTTS = 2
 
@@ -84,7 +85,8 @@ def _merged(points: Floats, counts: range | list[int]) -> Iterator[Floats]:
     """The centres for each count, by Ward's rule."""
     many = _core.kmeans(points, max(counts[0], 2) + _SPARE, start="farthest", iterations=3)
     labels = _core.nearest(points, many)
-    described = np.bincount(labels - 1, minlength=len(many)).astype(np.float32), many, ([], 0, many.shape[1])
+    columns: Columns = [], 0, many.shape[1]
+    described = np.bincount(labels - 1, minlength=len(many)).astype(np.float32), many, columns
     for count in counts:
         groups = _core.merge((np.zeros((1, 1), np.int32), None), described, Linkage(size=1), count, math.inf)
         yield _core.means(points, groups[labels], int(groups.max()))[1].astype(np.float32)
@@ -92,31 +94,28 @@ def _merged(points: Floats, counts: range | list[int]) -> Iterator[Floats]:
 
 def _unevenly_lit(points: Floats, terms: Floats, count: int) -> Palette:
     """Fit the light and the classes in turn."""
-    labels, centres, light = np.ones(len(points), np.int32), None, None
-    both = np.hstack([terms, points])
-    for _ in range(_LIGHT_ROUNDS):
-        deviations = both - np.take(
-            _core.means(both, labels, count)[1].astype(np.float32), labels - 1, axis=0
-        )
-        products, known = _arrays.covariance(deviations, 1e-6), terms.shape[1]
+    both, known = np.hstack([terms, points]), terms.shape[1]
+
+    def light_of(labels: Labels) -> tuple[Floats, Floats]:
+        """By least squares within the classes, and the points without it."""
+        means = _core.means(both, labels, count)[1].astype(np.float32)
+        products = _arrays.covariance(both - np.take(means, labels - 1, axis=0), 1e-6)
         light = np.linalg.solve(products[:known, :known], products[:known, known:]).astype(np.float32)
-        even = points - terms @ light
-        centres = _core.lloyd(
-            even, next(_merged(even, [count])) if centres is None else centres, iterations=3
-        )
-        labels = _core.nearest(even, centres)
+        return light, points - terms @ light
+
+    light, even = light_of(np.ones(len(points), np.int32))
+    centres = next(_merged(even, [count]))
+    for _ in range(_LIGHT_ROUNDS):
+        light, even = light_of(_core.nearest(even, centres))
+        centres = _core.lloyd(even, centres, iterations=3)
     return Palette(centres, light)
 
 
-def _monomials(places: Array, shape: tuple[int, ...]) -> list[Array]:
-    axes = [
-        np.float32(2 / side) * at.astype(np.float32) - 1
-        for at, side in zip(places, shape, strict=True)
-        if side > 2
-    ]
-    return axes + [first * second for first, second in itertools.combinations_with_replacement(axes, 2)] or [
-        0 * places[0]
-    ]
+def _monomials(places: Iterable[Array], shape: tuple[int, ...]) -> list[Array]:
+    """The terms of a quadratic in the places along each axis, which run from -1 to 1."""
+    axes = [np.float32(2 / side) * at.astype(np.float32) - 1 for at, side in zip(places, shape, strict=True)]
+    axes = [at for at, side in zip(axes, shape, strict=True) if side > 1] or axes[:1]
+    return axes + [first * second for first, second in itertools.combinations_with_replacement(axes, 2)]
 
 
 def _terms(places: Array, shape: tuple[int, ...]) -> Floats:

@@ -14,7 +14,8 @@ from ._cells import Level
 
 # No class is less likely than this, so that neighbours can outvote any cell.
 _LEAST_LIKELY = 8e-3
-# A step is an edge at the latest from so many times the usual one within a class, whatever else the picture has.
+# A step is an edge at the latest from so many times the usual one within a class, whatever else the picture
+# has.
 _EDGE_STEP = 2
 # What it costs to leave a mark: more than any border saves.
 _HARD = 1e4
@@ -34,7 +35,10 @@ class Cut:
 
     @classmethod
     def on(cls, level: Level, alike: list[Floats], border: float) -> "Cut":
-        """A `border` between cells that are wholly `alike` costs so much in an image. A volume's have more sides."""
+        """A `border` between cells that are wholly `alike` costs so much in an image.
+
+        A volume's have more sides.
+        """
         nearness = 1 / np.array(level.steps)
         for weights, share in zip(alike, nearness * 2 / max(nearness.sum(), 2), strict=True):
             weights *= np.float32(border * share)

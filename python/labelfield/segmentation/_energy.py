@@ -22,7 +22,7 @@ _TEXTURE_WEIGHT = 0.5
 
 @dataclass(frozen=True)
 class Energy:
-    """The nats that it takes to describe a pixel: its class, and then its colour and texture by their Gaussians."""
+    """The nats that describe a pixel: its class, and then its colour and texture by their Gaussians."""
 
     sample: Sample
     texture: Floats
@@ -54,6 +54,7 @@ class Energy:
         deviations[:, :channels] += _LEAST_SHARE * self.sample.deviation
         weights = np.where(np.arange(features.shape[1]) < channels, 1, _TEXTURE_WEIGHT)
         shares = sizes / max(sizes.sum(), 1)
-        # Once the classes are asked for, no map of them costs more than to name each pixel's, and each change.
+        # Once the classes are asked for, no map of them costs more than to name each pixel's, and each
+        # change.
         naming = -shares @ np.log(shares + 1e-9) + border if self.has_count else np.inf
         return float(shares @ np.log(deviations) @ weights + min(_BORDER * border, naming))

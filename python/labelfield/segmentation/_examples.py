@@ -23,7 +23,7 @@ _FEW_CELLS = 10_000
 _SAMPLES = 2000
 # Examples show much more of their classes than strokes do, so they can be modelled in more detail.
 _PARTS = 4
-_TEXTURES = 14
+_TEXTURES = 18
 # The same for any size of image, so that chunks agree.
 _BORDER = 24
 # So that a texture's specks do not become regions.

@@ -1,4 +1,4 @@
-"""The loop that marks and boxes start: fit the classes to their cells and cut, on coarse cells and then on fine."""
+"""The loop that marks and boxes start: fit the classes and cut, on coarse cells and then on fine."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,7 +26,8 @@ _DOUBT = 6
 _SLOWEST = 0.07
 # over 1 plus this times the squared gradient, in units of its mean.
 _EDGE = 5
-# What a border between like cells costs on the fine level, and on the coarse one, where thin parts must survive.
+# What a border between like cells costs on the fine level, and on the coarse one, where thin parts must
+# survive.
 _BORDER = 27
 _COARSE_BORDER = 9.5
 

@@ -54,7 +54,7 @@ class Marks:
         return labels
 
     def resolving_level(self, picture: Picture, level: Level) -> Level:
-        """That level, or a finer one if its cells would blur a class into its surroundings, as they do a vessel."""
+        """That level, or a finer one if its cells would blur a thin class into its surroundings."""
         step, count = len(self._classes) // _SAMPLES + 1, len(self.numbers)
 
         def colours_on(level: Level) -> Floats:
@@ -68,15 +68,16 @@ class Marks:
         _, means, squares = moments(own)
         # How far each class's marks lie from the mean of all the classes, squared.
         contrasts = squares - 2 * means @ means.mean(axis=0) + np.square(means.mean(axis=0)).sum()
-        for level in picture.levels[picture.levels.index(level) : 0 : -1]:
+        while level is not picture.levels[0]:
             sizes, shifts, squares = moments(colours_on(level) - own)
             # Beyond three standard errors, since a few marks may lie on specks.
             if (
                 np.square(shifts).sum(axis=1)
                 <= 9 * squares / np.maximum(sizes, 1) + 4 * _BLURRED**2 * contrasts
             ).all():
-                return level
-        return picture.levels[0]
+                break
+            level = picture.finer(level)
+        return level
 
     def grouped(self, groups: Labels) -> "Marks":
         """The same marks, where class k becomes ``groups[k - 1]``."""
@@ -101,7 +102,8 @@ class Marks:
         grown = fast_marching(dots, speed, spacing=level.spacing, order=1, max_time=reach, mask=level.mask)
         places = np.flatnonzero(grown.labels)
         sources, own = grown.labels.ravel()[places], _arrays.rows(colours)[places]
-        # The nearest first, and of those the most like their own dot's pixels, since a dot may lie beside an edge.
+        # The nearest first, and of those the most like their own dot's pixels, since a dot may lie beside an
+        # edge.
         step = len(self._places) // _SAMPLES + 1
         marked = picture.colours_of(_arrays.rows(picture.levels[0].colours)[self._places[::step]])
         means = _core.means(marked, dots.ravel()[self.cells(level)[::step]], len(owners))[1]

@@ -48,7 +48,10 @@ class Mixtures(NamedTuple):
         return cls(terms, list(zip(owners, offsets.tolist(), strict=True)), len(samples))
 
     def costs(self, vectors: Floats) -> Floats:
-        """Each class's negative log-likelihood, on the last axis. That of a class with no samples is infinite."""
+        """Each class's negative log-likelihood, on the last axis.
+
+        That of a class with no samples is infinite.
+        """
         return _core.mixture_costs(_arrays.rows(vectors), *self).reshape(*vectors.shape[:-1], -1)
 
 

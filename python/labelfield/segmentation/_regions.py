@@ -10,7 +10,7 @@ from .._input._checks import Array, Floats
 from .._runtime import meanwhile
 from ..features import Features, describe
 from ..features._quantise import assign
-from ._cells import Level, Picture, local_changes, masked
+from ._cells import LEAK, TEXTURE_CELL, Level, Picture, local_changes, masked
 from ._merging import Linkage, merge
 from ._result import Found
 from ._superpixels import CHROMA, edge_strength, march, relative
@@ -18,10 +18,15 @@ from ._superpixels import CHROMA, edge_strength, march, relative
 _CELLS = 100_000
 _WORTH_A_THREAD = 10_000
 _SUPERPIXELS = 1500
+# A region's histogram has so many colours, and a cell also counts for those within about so many units of
+# Lab.
 _COLOURS = 32
-# In units of Lab.
 _COLOUR_SMOOTHING = 5
+# How much texture counts beside that, and the least that counts at all.
 _TEXTURE_WEIGHT = 0.7
+_FAINTEST = 0.3
+# In cells: the blur of a region's texture, and of that whose changes say how much regions vary within.
+_BLURS = 0.9, 2
 # Cells are busy from this share of the mean energy.
 _BUSY = 0.02
 # Texture's typical change and its least variance, in a drawn pattern and in anything natural. A pattern
@@ -30,6 +35,9 @@ _CHANGES = 0.04, 0.08
 _LEAST_SPREADS = 0.15, 3e-3
 # An edge counts for less by this share of the edges around it, which in a texture are many.
 _INHIBITION = 0.38
+# No border is weaker than this share of the mean, so that unlike regions do not merge for free.
+_LEAST_EDGE = 0.07
+# Small regions with long, weak borders merge first, for as long as that costs less than the limit.
 _NEIGHBOURS = Linkage(size=0.9, edge=2.4, contact=0.4, apart=0)
 _LIMIT = 0.16
 # Regions that are this near are one class, wherever they lie.
@@ -47,7 +55,7 @@ def by_regions(picture: Picture) -> Found:
         centres = _core.kmeans(_arrays.sample(lab, level.mask, 2000), _COLOURS, start="spread", iterations=4)
         colours, (coarse, texture, spread) = assign(lab, centres, _COLOUR_SMOOTHING), _texture(picture, level)
         around = np.float32(_INHIBITION) * _arrays.blur(gradient[..., None], 5)[..., 0]
-        edges = relative(np.sqrt(np.maximum(gradient - around, 0)), level) + np.float32(0.07)
+        edges = relative(np.sqrt(np.maximum(gradient - around, 0)), level) + np.float32(_LEAST_EDGE)
         superpixels = masked(marched(), level)
 
     regions = describe(Features((colours,)), superpixels)
@@ -58,7 +66,7 @@ def by_regions(picture: Picture) -> Found:
     regions = replace(regions, means=means.astype(np.float32), covariance=spread)
 
     # Few cells make noisy descriptions.
-    limit = _LIMIT * max(1, 25_000 / level.size) ** 0.75
+    limit = _LIMIT * max(1, _CELLS / 4 / level.size) ** 0.75
     groups = merge(superpixels[0], regions, limit=limit, linkage=_NEIGHBOURS, edges=edges[0])
     labels = np.take(merge(groups[None], regions.pooled(groups[1:]), limit=_ALIKE)[groups], superpixels)
     stages = {"superpixels": superpixels, "regions": np.take(groups, superpixels), "merged": labels}
@@ -67,9 +75,9 @@ def by_regions(picture: Picture) -> Found:
 
 def _texture(picture: Picture, level: Level) -> tuple[Level, Floats, Array]:
     """A coarser level, its texture, and that texture's spread, at the scales that a smaller copy has too."""
-    coarse = picture.level(1, max(4, 2 * level.cell[2]))
+    coarse = picture.level(1, max(TEXTURE_CELL, 2 * level.cell[2]))
     texture, smooth = (
-        picture.texture(coarse, sigma, 0.3, 0.05)[..., -3 * _core.BENDS :] for sigma in (0.9, 2)
+        picture.texture(coarse, sigma, _FAINTEST, LEAK)[..., -3 * _core.BENDS :] for sigma in _BLURS
     )
     return coarse, texture, _spread(smooth, coarse) / _TEXTURE_WEIGHT**2
 

@@ -11,7 +11,7 @@ from .._input._checks import Array, Floats, Mask
 from ._cells import ROUNDING, Level, Picture
 
 _SAMPLES = 2500
-# Colours are blurred until noise has this share of the variance that is not noise, by one of these σ.
+# Colours are blurred until noise has this share of the variance that is not noise, by one of these widths.
 _NOISE_SHARE = 1 / 16
 _SIGMAS = np.geomspace(0.4, 3, 24)
 # A pixel lies on a slope if its steps to both sides go one way, by this many times the usual step.
@@ -31,7 +31,10 @@ class Sample:
     around: Floats
     """(2, axes, N, C): those of the pixels before and after, along each axis."""
     is_pure: Mask
-    """False on the slopes between regions, whose colours belong to neither. Dots and lines keep their crests."""
+    """False on the slopes between regions, whose colours belong to neither.
+
+    Dots and lines keep their crests.
+    """
 
     @classmethod
     def of(cls, picture: Picture) -> "Sample":
@@ -109,7 +112,7 @@ def _filtered(picture: Picture, places: Array, kernels: list[Array]) -> Floats:
         patches = picture.colours_of(
             np.take(_arrays.rows(pixels.colours), indices.reshape(weights.shape[1], -1), axis=0)
         )
-        return np.einsum("kp,pnc->knc", weights.astype(np.float32), patches)
+        return np.asarray(np.einsum("kp,pnc->knc", weights.astype(np.float32), patches))
 
     shape = places.shape[1], weights.shape[1], pixels.colours.shape[-1]
     return np.concatenate(list(map(filtered, _arrays.strips(shape))), axis=1)

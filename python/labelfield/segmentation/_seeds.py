@@ -56,7 +56,7 @@ def _margins(distances: Floats) -> Floats:
     lowest, following = distances.ravel()[best], others.ravel()[places + _arrays.argmin(others).ravel()]
     margins = lowest.reshape(*distances.shape[:-1], 1) - distances
     margins.ravel()[best] = following - lowest
-    return margins
+    return np.asarray(margins)
 
 
 def posterior_speeds(distances: ArrayLike, *, priors: ArrayLike | None = None, floor: float = 1e-3) -> Floats:

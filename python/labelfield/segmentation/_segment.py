@@ -49,8 +49,8 @@ def segment(
     Parameters
     ----------
     image
-        Grey, colour or bands. It is a volume if the `scribbles` or the `box` say so, if it is (D, H, W, C), or
-        if it is (D, H, W) with ``channels="none"``. `examples` take no volumes.
+        Grey, colour or bands. It is a volume if the `scribbles` or the `box` say so, if it is (D, H, W, C),
+        or if it is (D, H, W) with ``channels="none"``. `examples` take no volumes.
     classes
         How many to find, up to 256. They count from 1, by default darkest first. There may be fewer.
     scribbles
@@ -58,8 +58,8 @@ def segment(
     examples
         One image for each class, of any size but at the image's scale. They count from 1.
     box
-        ``(top, left, bottom, right)``, with the ends exclusive, or three starts and three ends in a volume. The
-        object in it becomes 1, and the rest 2.
+        ``(top, left, bottom, right)``, with the ends exclusive, or three starts and three ends in a volume.
+        The object in it becomes 1, and the rest 2.
     unmarked
         With `scribbles`, find every object of each class, touched or not, by a `labelfield.PixelClassifier`.
     method
@@ -144,8 +144,10 @@ def _check_image(
 ) -> tuple[_images.Image, tuple[int, ...], _checks.Labels | None]:
     """The image, its spatial shape and the scribbles. They, or else a box or the channels, tell a volume."""
     whole = np.shape(image)
-    if scribbles is not None or box is not None:
-        rank = np.size(box) // 2 if scribbles is None and box is not None else np.ndim(scribbles)
+    if scribbles is not None:
+        rank = np.ndim(scribbles)
+    elif box is not None:
+        rank = np.size(box) // 2
     else:
         rank = 2 if is_flat else len(_images.grid_of(whole, channels))
     if box is not None and (np.shape(box) != (2 * rank,) or not 2 <= rank <= min(len(whole), 3)):

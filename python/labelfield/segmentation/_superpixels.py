@@ -16,6 +16,7 @@ from ._result import SegmentResult
 
 # Borders between regions show more in a* and b* than their share of the contrast says.
 CHROMA = 1.5
+# Before the gradient is taken, in cells.
 _BLUR = 0.9
 # Fronts slow down with the squared gradient plus this, so a higher value gives rounder superpixels.
 _COMPACTNESS = 0.3

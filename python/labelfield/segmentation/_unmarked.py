@@ -1,4 +1,4 @@
-"""Every object of the scribbled classes, touched or not: pixel by pixel, or in regions if the marks ask for that."""
+"""Every object of the scribbled classes, pixel by pixel, or in regions if the marks ask for that."""
 
 from collections.abc import Callable, Sequence
 
@@ -14,7 +14,8 @@ from ._marks import Marks
 from ._result import Stages
 from ._scribbles import from_scribbles
 
-# Regions lose small objects, which marks seldom lie on. So they must miss far fewer: this share, less a margin.
+# Regions lose small objects, which marks seldom lie on. So they must miss far fewer: this share, less a
+# margin.
 _FEWER = 0.75
 _MARGIN = 0.02
 
@@ -42,7 +43,7 @@ def everywhere(
 
 
 def _needs_regions(picture: Picture, scribbles: Labels, samples: Samples) -> bool:
-    """Whether, given half of the marks, they find the others much better than pixels do, as in coarse textures."""
+    """Whether, given half of the marks, they find the others much better than pixels do."""
     is_kept = _first_halves(samples.classes)
     bar = _FEWER * _missed(samples.held_out_labels(is_kept)[~is_kept], samples.classes[~is_kept]) - _MARGIN
     if bar <= 0:

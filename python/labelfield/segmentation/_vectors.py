@@ -7,11 +7,9 @@ import numpy as np
 
 from .. import _arrays, _core
 from .._input._checks import Array, Floats
-from ._cells import ROUNDING, Level, Picture, Projection, local_changes, principal_axes, repeat
+from ._cells import ROUNDING, TEXTURE_BLUR, Level, Picture, Projection, local_changes, principal_axes, repeat
 
 _SAMPLES = 1000
-# The σ that texture is pooled over, in cells.
-_TEXTURE_BLUR = 0.7
 # Less texture than this, in units of Lab, counts as none.
 _FAINTEST = 0.25
 # No class varies less than these shares of what neighbouring cells do: in colour, and in texture.
@@ -54,4 +52,4 @@ class Basis(NamedTuple):
 
 
 def _texture(picture: Picture, level: Level) -> Floats:
-    return picture.texture(level, _TEXTURE_BLUR, _FAINTEST)
+    return picture.texture(level, TEXTURE_BLUR, _FAINTEST)
