@@ -1,11 +1,12 @@
 """Classes of texture: too many clusters, merged, and then marched from their cores."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from .. import _arrays, _core
-from .._input._checks import Floats, Labels
+from .._input._checks import Array, Floats, Labels
 from ..features import Descriptions, Features, describe, likelihood_distance
 from ..marching import fast_marching
 from ._cells import LEAK, TEXTURE_BLUR, Level, Picture, local_changes, masked, repeat
@@ -19,9 +20,13 @@ _CELLS = 4096
 # The deviation of the blur that pools the classes' probabilities.
 _SMOOTHING = 3.5
 # Less texture than this counts as none, so that noise makes no classes.
-_FAINTEST = 0.05
+_FAINTEST = 0.02
 # A unit of the logarithm of texture counts as much as this many of Lab.
 _COLOUR_UNIT = 10
+# The light on one class varies by about this share.
+_LIGHT = 0.1
+# There are at first twice as many clusters as classes, and so many more.
+_SPARE = 7
 # The classes are refitted so many times after clustering, and once after each of so many last merges.
 _REFINEMENTS = 4
 _LAST_MERGES = 4
@@ -36,21 +41,26 @@ def by_texture(picture: Picture, count: int, level: Level | None = None) -> Foun
     coarse = level or picture.level(max(2 * _CELLS, 64 * count))
     fine, scale = picture.finer(coarse), 1 if level else math.sqrt(coarse.size / _CELLS)
     vectors = _vectors(picture, coarse, fine, scale)
-    clusters, features = (
-        _cluster(vectors, coarse, 2 * count + 4, scale),
+    features, light = (
         Features(vectors=vectors, mask=coarse.mask),
+        _light(vectors, picture.lab(coarse).shape[-1]),
     )
+    clusters = _cluster(vectors, coarse, 2 * count + _SPARE, scale, light)
+
+    def described(labels: Labels) -> Descriptions:
+        classes = describe(features, labels)
+        return replace(classes, covariance=light + np.asarray(classes.covariance))
 
     def shares(classes: Descriptions) -> Floats:
         return _arrays.blur(_arrays.posteriors(likelihood_distance(features, classes)), _SMOOTHING * scale)
 
     def refine(labels: Labels, times: int) -> tuple[Labels, Descriptions]:
-        classes = describe(features, labels)
+        classes = described(labels)
         for _ in range(times):
             refined = compact(masked(_arrays.argmin(-shares(classes)), coarse))
             if refined.max() < count or np.array_equal(refined, labels):
                 break
-            labels, classes = refined, describe(features, refined)
+            labels, classes = refined, described(refined)
         return labels, classes
 
     labels, classes = refine(clusters, _REFINEMENTS)
@@ -75,10 +85,18 @@ def _vectors(picture: Picture, level: Level, finest: Level, sigma: float) -> Flo
     )
 
 
-def _cluster(vectors: Floats, level: Level, count: int, scale: float) -> Labels:
+def _light(vectors: Floats, channels: int) -> Array:
+    """The covariance that uneven light gives the vectors: it scales texture and a middle grey alike."""
+    # The last two measures of each scale are a root and a square.
+    powers = np.resize([1] * (_core.BENDS - 2) + [0.5, 2], vectors.shape[-1] - channels)
+    change = _LIGHT * np.concatenate([powers, np.eye(channels)[0] * 40 / _COLOUR_UNIT])
+    return np.outer(change, change)
+
+
+def _cluster(vectors: Floats, level: Level, count: int, scale: float, light: Array) -> Labels:
     """k-means, where what varies within regions counts for little."""
     whitening = _arrays.whitening(
-        _arrays.covariance(local_changes(vectors, level.mask, max(1, round(3 * scale))), 1e-4)
+        _arrays.covariance(local_changes(vectors, level.mask, max(1, round(3 * scale))), 1e-4) + light
     )
     whitened = _arrays.project(
         vectors, whitening, -whitening @ _arrays.sample(vectors, level.mask, 100).mean(axis=0)

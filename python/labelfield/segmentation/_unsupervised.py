@@ -1,12 +1,14 @@
 """Segmentation with nothing to go by but perhaps a count: several starts, of which the lowest energy wins."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from .._input._checks import Labels
+from .._input._checks import Floats, Labels
+from .._runtime import meanwhile
 from . import _colours
-from ._cells import TEXTURE_CELL, Picture, masked
+from ._cells import TEXTURE_CELL, Picture, masked, principal_bands
 from ._clusters import by_texture
 from ._energy import Energy
 from ._numbering import by_lightness, compact
@@ -19,15 +21,27 @@ _CLASS = 0.03
 _LIGHT = 0.15
 # So many further counts are tried after the best.
 _PATIENCE = 3
+_WORTH_A_THREAD = 50_000
+
+# With what it makes of the sample.
+_Tried = tuple[_colours.Palette, tuple[Floats, Labels, float]]
 
 
 def unsupervised(picture: Picture, count: int | None, advance: Callable[[], object]) -> tuple[Labels, Stages]:
-    pixels, sample, found = picture.levels[0], Sample.of(picture), None
-    if pixels.shape[0] == 1:
-        found = by_regions(picture) if count is None else _by_texture_at_its_scale(picture, sample, count)
+    pixels, found = picture.levels[0], None
+    is_flat, picture.components = pixels.shape[0] == 1, principal_bands([picture])
+    # The other starts leave a thread idle for much of their time.
+    with meanwhile(
+        lambda: _palettes(picture, count, 1 + is_flat), is_flat and pixels.size > _WORTH_A_THREAD
+    ) as get:
+        if is_flat:
+            found = by_regions(picture) if count is None else by_texture(picture, count)
+        sample, palettes = get()
+    if found is not None and count is not None:
+        found = _at_its_scale(found, picture, sample, count)
     advance()
     energy = Energy.of(sample, found, count is not None)
-    palette, lowest = _best_palette(energy, pixels.shape, count, least=1 if found is None else 2)
+    palette, lowest = _best_palette(energy, palettes)
     advance()
     # Colours win a tie, since they label pixels and not cells.
     if found is None or lowest < energy.of_cells(found) + _CLASS:
@@ -40,24 +54,29 @@ def unsupervised(picture: Picture, count: int | None, advance: Callable[[], obje
     return labels if is_whole else compact(masked(labels, pixels)), found.stages
 
 
-def _best_palette(
-    energy: Energy, shape: tuple[int, ...], count: int | None, least: int
-) -> tuple[_colours.Palette, float]:
-    """And its energy."""
-    sample, tried, scores = energy.sample, [], []
-    for palette in (
+def _palettes(picture: Picture, count: int | None, least: int) -> tuple[Sample, Iterator[_Tried]]:
+    """The first few are worked out at once, and any others on demand."""
+    sample, shape = Sample.of(picture), picture.levels[0].shape
+    palettes = (
         _colours.for_any_count(sample, least) if count is None else _colours.for_count(sample, shape, count)
-    ):
-        tried.append((palette, energy(*palette.on(sample, shape)) + _LIGHT * (palette.light is not None)))
-        scores.append(tried[-1][1] + (_CLASS * len(palette.centres) if count is None else 0))
+    )
+    tried = ((palette, palette.on(sample, shape)) for palette in palettes)
+    return sample, itertools.chain(list(itertools.islice(tried, _PATIENCE + 1)), tried)
+
+
+def _best_palette(energy: Energy, palettes: Iterator[_Tried]) -> tuple[_colours.Palette, float]:
+    """And its energy."""
+    tried, scores = [], []
+    for palette, on_sample in palettes:
+        tried.append((palette, energy(*on_sample) + _LIGHT * (palette.light is not None)))
+        scores.append(tried[-1][1] + (0 if energy.has_count else _CLASS * len(palette.centres)))
         if len(scores) - np.argmin(scores) > _PATIENCE:
             break
     return tried[np.argmin(scores)]
 
 
-def _by_texture_at_its_scale(picture: Picture, sample: Sample, count: int) -> Found:
-    """In ever smaller cells for as long as that lowers the energy, so that a wide field hides no regions."""
-    found = by_texture(picture, count)
+def _at_its_scale(found: Found, picture: Picture, sample: Sample, count: int) -> Found:
+    """Textures in ever smaller cells while that lowers the energy, so that a wide field hides no regions."""
     while max(found.level.cell) > TEXTURE_CELL:
         finer = by_texture(picture, count, found.level)
         energy = Energy.of(sample, finer, True)
