@@ -86,22 +86,24 @@ def _cut_out(picture: Picture, box: Box, scribbles: Labels | None, advance: Call
         ] = 0
         return masked(labels if marks is None else marks.on(level, labels), level)
 
-    coarse = loops.coarse.level
-    fixed = known(coarse)
-    seeds = fixed == REST
-    if not seeds.any():
-        # The box is the whole image, whose outline is then the best guess at the rest.
-        seeds = np.ones(coarse.shape, bool)
-        seeds[tuple(slice(1, -1) if side > 2 else slice(None) for side in coarse.shape)] = False
-    guess = masked(np.where(seeds, REST, OBJECT).astype(np.int32), coarse)
-    time = loops.coarse.march(seeds, loops.first_probabilities(guess, 2)[..., REST - 1]).time
-    if (inside := time[guess == OBJECT]).size:
-        early, late = np.quantile(inside, [_FIRST, 1 - _LAST], method="lower")
-        guess[(guess == OBJECT) & (time < late)] = 0
-        guess[masked(time < early, coarse)] = REST
-    guess = np.where(fixed > 0, fixed, guess)
+    guess = _first_guess(loops, known(loops.coarse.level))
     advance()
     labels = loops.run(guess, np.array([_OBJECT_COST, 0], np.float32), _ROUNDS, known)
     advance()
     labels = picture.enlarge(labels, loops.fine.level)
     return labels if marks is None else marks.on(pixels, labels)
+
+
+def _first_guess(loops: Loops, known: Labels) -> Labels:
+    level, seeds = loops.coarse.level, known == REST
+    if not seeds.any():
+        # The box is the whole image, whose outline is then the best guess at the rest.
+        seeds = np.ones(level.shape, bool)
+        seeds[tuple(slice(1, -1) if side > 2 else slice(None) for side in level.shape)] = False
+    guess = masked(np.where(seeds, REST, OBJECT).astype(np.int32), level)
+    if (is_inside := guess == OBJECT).any() and (guess == REST).any():
+        time = loops.coarse.march(seeds, loops.first_probabilities(guess, 2)[..., REST - 1]).time
+        early, late = np.quantile(time[is_inside], [_FIRST, 1 - _LAST], method="lower")
+        guess[is_inside & (time < late)] = 0
+        guess[is_inside & (time < early)] = REST
+    return np.where(known > 0, known, guess)

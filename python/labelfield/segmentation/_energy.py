@@ -16,6 +16,8 @@ _BORDER = 28
 _LEAST_DEVIATION = 0.15
 _LEAST_SHARE = 0.015
 _TEXTURES = 3
+# Texture is clipped at this share from either end, since the rare extremes are the edges of objects.
+_RAREST = 0.02
 # Neighbours share their texture, so it says less of each than their colour does.
 _TEXTURE_WEIGHT = 0.5
 
@@ -34,7 +36,10 @@ class Energy:
         if found is None:
             return cls(sample, np.empty((len(sample.colours), 0), np.float32), has_count)
         texture = sample.read(*found.texture)
-        return cls(sample, _arrays.project(texture, *principal_axes(texture, _TEXTURES)), has_count)
+        texture = _arrays.project(texture, *principal_axes(texture, _TEXTURES))
+        rank = int(_RAREST * len(texture))
+        low, high = np.partition(texture, [rank, -1 - rank], axis=0)[[rank, -1 - rank]]
+        return cls(sample, texture.clip(low, high), has_count)
 
     def of_cells(self, found: Found) -> float:
         changes = sum(np.count_nonzero(np.diff(found.labels, axis=axis)) for axis in (1, 2))

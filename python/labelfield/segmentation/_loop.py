@@ -21,7 +21,7 @@ _TEXTURES = 4
 # Gaussians for each class.
 _PARTS = 4
 # The first guess shows little of each class, so its least variances are so many times the usual.
-_DOUBT = 6
+_DOUBT = 4
 # A front's speed is its class's probability plus this,
 _SLOWEST = 0.07
 # over 1 plus this times the squared gradient, in units of its mean.

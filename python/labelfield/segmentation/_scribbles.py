@@ -20,7 +20,7 @@ _ROUNDS = 2
 # The marks are surer than the regions that the classes are refitted to, so their model keeps this much say.
 _MARKS_WEIGHT = 0.15
 # A cell's class costs this much less if its front got there first.
-_REACHED = 0.6
+_REACHED = 0.4
 # Classes within this Bhattacharyya distance have one look, as touching cells do. Only marching can part them.
 _ALIKE = 0.15
 # Colours suffice once those of all classes lie so many deviations apart.
