@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import ndimage
 from skimage import data
 
@@ -316,3 +317,10 @@ def test_soft_edges_are_no_classes(blur):
 def test_class_numbers_have_no_gaps():
     labels = lf.segment(data.shepp_logan_phantom()).labels
     assert np.bincount(labels.ravel())[1:].all()
+
+
+@pytest.mark.parametrize("classes", [None, 3])
+def test_an_enlarged_picture_keeps_its_regions(mosaic, classes):
+    image = mosaic[0] if classes else data.chelsea()
+    large = np.array(Image.fromarray(image).resize((8 * image.shape[1], 8 * image.shape[0]), Image.BICUBIC))
+    assert "merged" in lf.segment(large, classes=classes).stages

@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import _arrays, _core
 from .._input._checks import Floats, Labels
-from ._cells import principal_axes
+from ._cells import TEXTURE_CELL, principal_axes
 from ._result import Found
 from ._sample import Sample
 
@@ -29,6 +29,8 @@ class Energy:
     sample: Sample
     texture: Floats
     has_count: bool
+    unit: float = 1
+    """The pixels that count as one in a border's length, so that enlarging a picture changes no choice."""
 
     @classmethod
     def of(cls, sample: Sample, found: Found | None, has_count: bool) -> "Energy":
@@ -39,7 +41,9 @@ class Energy:
         texture = _arrays.project(texture, *principal_axes(texture, _TEXTURES))
         rank = int(_RAREST * len(texture))
         low, high = np.partition(texture, [rank, -1 - rank], axis=0)[[rank, -1 - rank]]
-        return cls(sample, texture.clip(low, high), has_count)
+        return cls(
+            sample, texture.clip(low, high), has_count, max(max(found.texture[1].cell) / TEXTURE_CELL, 1)
+        )
 
     def of_cells(self, found: Found) -> float:
         changes = sum(np.count_nonzero(np.diff(found.labels, axis=axis)) for axis in (1, 2))
@@ -62,4 +66,4 @@ class Energy:
         # Once the classes are asked for, no map of them costs more than to name each pixel's, and each
         # change.
         naming = -shares @ np.log(shares + 1e-9) + border if self.has_count else np.inf
-        return float(shares @ np.log(deviations) @ weights + min(_BORDER * border, naming))
+        return float(shares @ np.log(deviations) @ weights + min(_BORDER * self.unit * border, naming))
