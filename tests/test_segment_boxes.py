@@ -31,6 +31,14 @@ def test_the_object_in_the_box_is_cut_out_in_a_field_of_any_size(scene):
     np.testing.assert_array_equal(wider[:220, :420], labels)
 
 
+@pytest.mark.parametrize("noise", [0, 5])
+@pytest.mark.parametrize(("radius", "gap"), [(8, 7), (20, 10), (20, 18), (50, 8), (50, 25)])
+def test_a_plain_object_gets_no_halo_in_a_loose_box(rng, radius, gap, noise):
+    disc = np.hypot(*np.indices((4 * radius,) * 2) - 2 * radius) < radius
+    box = (radius - gap,) * 2 + (3 * radius + gap,) * 2
+    assert iou(lf.segment(rng.normal(50 + 50 * disc, noise), box=box).labels == 1, disc) > 0.99
+
+
 def test_a_box_may_be_fractional_and_pass_the_borders(scene):
     image, ring = (each[30:180, 50:240] for each in scene)
     assert iou(lf.segment(image, box=np.array([-3.5, -9, 150.2, 999])).labels == 1, ring) > 0.95
@@ -86,6 +94,11 @@ def test_superpixels_are_about_so_many_and_in_one_piece(rng, shape, count):
     assert labels.min() == 1
     assert abs(labels.max() - count) <= 0.1 * count
     assert measure.label(labels, connectivity=1).max() == labels.max() == len(np.unique(labels))
+
+
+def test_superpixels_of_many_bands_that_are_all_masked():
+    result = lf.superpixels(np.full((9, 9, 12), np.nan), channels="bands")
+    np.testing.assert_array_equal(result.labels, np.zeros((9, 9)))
 
 
 def test_superpixels_follow_edges_and_fill_a_mask(scene):

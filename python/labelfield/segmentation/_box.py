@@ -5,14 +5,16 @@ The loop starts from what a front from outside the box reaches last.
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from .. import _arrays
 from .._arrays import Box, Window
 from .._input import _checks, _intensity
-from .._input._checks import Labels
+from .._input._checks import Floats, Labels
 from .._input._images import Image, Range
-from ._cells import Level, Picture, masked, pictures
+from ._cells import ROUNDING, Level, Picture, masked, pictures
 from ._loop import Loops, usual_level
 from ._marks import Marks
 from ._result import Stages
@@ -27,6 +29,9 @@ _FIRST = 0.2
 _OBJECT_COST = 0.75
 # Of fitting and cutting on the coarse level.
 _ROUNDS = 3
+# Colours suffice once most of the object's lie so many of the rest's deviations from its mean.
+_APART = 3
+_SAMPLES = 500
 
 
 def window_of(box: Sequence[float], shape: tuple[int, ...], scribbles: Labels | None) -> Window:
@@ -87,11 +92,23 @@ def _cut_out(picture: Picture, box: Box, scribbles: Labels | None, advance: Call
         return masked(labels if marks is None else marks.on(level, labels), level)
 
     guess = _first_guess(loops, known(loops.coarse.level))
+    # An edge is rough on both sides, so texture would give the object a halo of the rest.
+    trust = 1 + (_apart(loops.coarse.colours, guess) / _APART) ** 4
+    loops = replace(loops, basis=loops.basis.with_less_texture(trust))
     advance()
     labels = loops.run(guess, np.array([_OBJECT_COST, 0], np.float32), _ROUNDS, known)
     advance()
     labels = picture.enlarge(labels, loops.fine.level)
     return labels if marks is None else marks.on(pixels, labels)
+
+
+def _apart(colours: Floats, guess: Labels) -> float:
+    """By the median, and the rest's deviation alone, since the guess at the object holds some of the rest."""
+    own, rest = (_arrays.sample(colours, guess == label, _SAMPLES) for label in (OBJECT, REST))
+    if not own.size or not rest.size:
+        return 0
+    squares = np.square(own - rest.mean(axis=0)).sum(axis=1)
+    return math.sqrt(np.median(squares) / (rest.var(axis=0).sum() + ROUNDING))
 
 
 def _first_guess(loops: Loops, known: Labels) -> Labels:

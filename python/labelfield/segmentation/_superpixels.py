@@ -59,6 +59,8 @@ def superpixels(
     scale = _intensity.scale_of([checked], value_range)
     (picture,) = pictures([checked], scale, shape, _checks.spacing(spacing, len(shape)))
     pixels = picture.levels[0]
+    if pixels.mask is not None and not pixels.mask.any():
+        return located(SegmentResult(np.zeros(shape, np.int32), np.zeros(shape, bool)), image)
     labels = march(edge_strength(picture, pixels), pixels, count)
     if pixels.mask is not None:
         # Islands that have no seed are superpixels too.
