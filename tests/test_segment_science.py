@@ -105,3 +105,23 @@ def test_an_organ_beside_air_and_bone(rng, spacing):
     scan = ndimage.gaussian_filter(units, (0, 0.7, 0.7)) + rng.normal(0, 8, radius.shape)
     marks = (z == 12) * (2 * (radius < 5) + (abs(radius - 25) < 1.5))
     assert iou(lf.segment(scan, scribbles=marks, spacing=spacing).labels == 2, radius < 11) > 0.85
+
+
+def test_a_wide_mask_does_not_make_the_borders_of_textures_cheap(rng):
+    y, x = np.indices((256, 256))
+    truth = 1 + (np.hypot(y - 128, x - 90) < 50) + 2 * (np.hypot(y - 100, x - 200) < 35)
+    image = np.pad(rng.normal(50 * truth, 10), (0, 500), constant_values=np.nan)
+    assert np.mean(lf.segment(image, classes=3).labels[:256, :256] == truth) > 0.995
+
+
+def test_a_volume_shows_its_pores_without_a_count(rng):
+    field = ndimage.gaussian_filter(rng.normal(size=(30, 60, 60)), 3)
+    pores = field > np.quantile(field, 0.8)
+    assert np.mean(lf.segment(rng.normal(100 * pores, 15), channels="none").labels == 1 + pores) > 0.99
+    for plain in field, rng.normal(size=field.shape):
+        assert lf.segment(plain, channels="none").labels.max() == 1
+
+
+def test_a_volume_that_is_taken_for_bands_is_told_how_to_say_so():
+    with pytest.raises(ValueError, match='channels="none" marks one'):
+        lf.segment(np.ones((6, 40, 40)), classes=2)

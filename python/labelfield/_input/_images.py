@@ -18,6 +18,7 @@ Range = tuple[float, float]
 PIXEL_TYPES = np.uint8, np.uint16, np.float32, np.float64
 # Soft outlines and shadows make up less than this share of an alpha channel.
 _TRANSLUCENT = 0.25
+_OR_A_VOLUME = 'Where volumes are allowed, channels="none" marks one'
 
 
 class Image(NamedTuple):
@@ -198,13 +199,12 @@ def check_shape(name: str, shape: tuple[int, ...], channels: Channels, trusts_ax
     if 0 in shape:
         raise ValueError(f"{name} is empty: it has shape {shape}")
     if len(shape) == 3 and not trusts_axes and _has_bands_first(shape, channels):
-        hint = "" if channels else '. If they already do, pass channels="bands"'
+        hint = "" if channels else f'. If they already do, pass channels="bands". {_OR_A_VOLUME}'
         raise bands_first_error(name, shape, hint)
     if len(shape) == 3 and shape[2] > 4 and channels != "bands":
         raise ValueError(
             f"{name} has shape {shape}; expected 1 to 4 channels on the last axis. "
-            f'Pass channels="bands" if it has {shape[2]} bands, or move its channels last. '
-            'Where volumes are allowed, channels="none" marks one'
+            f'Pass channels="bands" if it has {shape[2]} bands, or move its channels last. {_OR_A_VOLUME}'
         )
 
 

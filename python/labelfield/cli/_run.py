@@ -64,9 +64,10 @@ def complain(problem: object, kind: str = "error") -> str:
         problem = f"{problem.filename}: {problem.strerror}"
     line = re.sub(r"\s*\n\s*", " ", str(problem))
     line = line.replace('channels="bands"', "--bands").replace("disparity_range", "--range")
+    line = line.replace('channels="none" marks', "--spacing D,H,W marks")
     line = line.replace(". lf.dask runs", ". --chunks runs")
-    line = re.sub(r", or \S+\[\.\.\., :-1\] to leave it out", "", line)
+    line = re.sub(r", or [^,]+\[\.\.\., :-1\] to leave it out", "", line)
     line = re.sub(r"; for one class in a volume, .*", "", line).replace("call refine_labels", "pass --labels")
-    line = re.sub(r"pass np\.moveaxis\(.*?\);", "move them last;", line)
+    line = re.sub(r"pass np\.moveaxis\(.*?\)(; they go last)?", "move them last", line)
     say(f"labelfield: {kind}: {line}", is_error=True)
     return line

@@ -46,9 +46,14 @@ class Energy:
         )
 
     def of_cells(self, found: Found) -> float:
-        changes = sum(np.count_nonzero(np.diff(found.labels, axis=axis)) for axis in (1, 2))
-        border = changes / found.level.size / max(found.level.cell)
-        return self(self.sample.colours, self.sample.read(found.labels, found.level), border)
+        labels, used = found.labels, found.level.mask
+        changes = [np.diff(labels, axis=axis) for axis in (1, 2)]
+        if used is not None:
+            # A mask's outline is no border, and its gaps have no pixels to share the cost.
+            changes = [changes[0][used[:, 1:] & used[:, :-1]], changes[1][used[..., 1:] & used[..., :-1]]]
+        cells = labels.size if used is None else np.count_nonzero(used)
+        border = sum(map(np.count_nonzero, changes)) / cells / max(found.level.cell)
+        return self(self.sample.colours, self.sample.read(labels, found.level), border)
 
     def __call__(self, colours: Floats, labels: Labels, border: float) -> float:
         """Given the sample's colours and classes, and the length of border for each pixel."""
@@ -63,7 +68,8 @@ class Energy:
         deviations[:, :channels] += _LEAST_SHARE * self.sample.deviation
         weights = np.where(np.arange(features.shape[1]) < channels, 1, _TEXTURE_WEIGHT)
         shares = sizes / max(sizes.sum(), 1)
-        # Once the classes are asked for, no map of them costs more than to name each pixel's, and each
-        # change.
-        naming = -shares @ np.log(shares + 1e-9) + border if self.has_count else np.inf
+        # No map costs more than to name each pixel's class, and each change. But unless classes are asked
+        # for, a map that is so fine is a texture, if there are textures.
+        may_be_texture = self.texture.size and not self.has_count
+        naming = np.inf if may_be_texture else -shares @ np.log(shares + 1e-9) + border
         return float(shares @ np.log(deviations) @ weights + min(_BORDER * self.unit * border, naming))
