@@ -192,6 +192,7 @@ def test_a_file_that_makes_no_sense_is_refused(trained, tmp_path, changes, messa
         (lambda fitted: fitted.fit(np.eye(20), 1 + np.arange(400).reshape(20, 20)), "the limit is 256"),
         (lambda fitted: fitted.fit(np.eye(9), [np.eye(9)]), "a list as long"),
         (lambda fitted: fitted.fit([np.eye(9), np.ones((9, 9, 3))], [np.eye(9)] * 2), r"image\[1\] has"),
+        (lambda fitted: fitted.fit([np.eye(9)], [np.eye(9)], [np.eye(8) > 0]), r"mask\[0\] has"),
         (lambda fitted: fitted.predict(np.ones((9, 9, 3), np.uint16)), r"expected \(H, W\)"),
         (lambda fitted: fitted.predict(np.eye(9)), "store them in the same way"),
         (lambda fitted: lf.dask.classify(fitted, np.eye(9)), "store them in the same way"),
@@ -202,6 +203,27 @@ def test_mistakes_are_named(trained, call, message):
     with pytest.raises(ValueError, match=message):
         call(trained)
     assert trained.classes == (3, 7)
+
+
+@pytest.mark.parametrize("units", [(1, 1e-3), (1e-3, 1)])
+def test_floats_in_other_units_get_a_warning(rng, units):
+    image, _, marks = cells(rng, (128, 128))
+    classifier = lf.PixelClassifier().fit(units[0] * image.astype(float), marks)
+    with pytest.warns(UserWarning, match="expected one scale"):
+        classifier.predict(units[1] * image.astype(float))
+
+
+def test_the_command_names_the_file_that_does_not_fit(rng, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    volume, _, marks = cells(rng, (10, 30, 40), 1e-3)
+    for name, spacing in ("a", (1, 1, 1)), ("b", (5, 1, 1)):
+        lf.io.write_volume(f"{name}.tif", volume, spacing=spacing)
+        lf.io.write_volume(f"{name}.marks.tif", marks)
+    run(command := "train a.tif b.tif --scribbles {name}.marks.tif -o cells.npz")
+    assert "b.tif's spacing is (5.0, 1.0, 1.0)" in capsys.readouterr().err
+    lf.io.write_volume("b.tif", volume[:8])
+    assert main(command.split()) == 1
+    assert "cannot train: b.marks.tif has shape (10, 30, 40) and b.tif (8, 30, 40)" in capsys.readouterr().err
 
 
 def test_the_command_trains_on_colours_that_some_files_lack(rng, tmp_path, monkeypatch):

@@ -146,6 +146,8 @@ def test_refine(records):
         ("sigmoid.png", "probabilities", (0, 1)),
         ("mask.png", "labels", (0, 255)),
         ("mask.png --probabilities --class-values 0,9", "probabilities", (0, 9)),
+        ("rgb.png", "labels", (0, 255)),
+        ("rgba.png", "labels", (0, 255)),
         ("palette.png", "labels", (0, 15)),
         ("painted.png --labels", "labels", (0, 1)),
     ],
@@ -159,6 +161,8 @@ def test_refine_takes_one_class_and_hard_masks(records, name, kind, numbers):
     lf.io.write_image("sigmoid.png", np.uint8(255 * sigmoid))
     lf.io.write_labels("mask.png", rough)
     lf.io.write_image("painted.png", np.uint8(rough[..., None] * [255, 0, 0]))
+    for mode in "rgb", "rgba":
+        Image.fromarray(rough).convert(mode.upper()).save(f"{mode}.png")
     palette = Image.fromarray(np.uint8(15 * rough))
     palette.putpalette([0, 0, 0] * 15 + [192, 128, 128])
     palette.save("palette.png")
@@ -227,6 +231,9 @@ def test_one_bad_file_does_not_lose_the_others(records):
         ("motion left.png small.png -o out", "cannot use left.png"),
         ("segment left.png -o .", "an input"),
         ("segment left.png --classes 2 --scribbles small.png -o old.png", "only one"),
+        ("segment left.png right.png --box 1,2,3 -o out/", "--box takes"),
+        ("segment left.png right.png --box 1,2,3,4 --scribbles small.png --unmarked -o out/", "no --box"),
+        ("segment left.png --box 0,0,0,5,5,5 -o out.tif", "it is one image"),
         ("refine left.png --labels --class-values 1,2 -o old.png", "keep their numbers"),
         ("refine left.png --class-values a -o old.png", "whole numbers"),
         ("score labels left.png small.png", "expected the same"),

@@ -32,6 +32,11 @@ class Brightness(NamedTuple):
     usual: float
     """The median of the columns' peaks, so that a patch of outliers cannot make an image bright."""
 
+    def is_black_beside(self, other: "Brightness") -> bool:
+        """Whether these look like bytes, or values from 0 to 1, and the others far brighter."""
+        white = 255 if self.dtype == "uint8" else 1 if self.peak <= 1 else math.inf
+        return self.peak > 0 and other.usual > 3 * white
+
 
 class Surveyed(NamedTuple):
     """What sets an image's scale, whether it came from memory or from chunks."""
@@ -75,14 +80,20 @@ def fit_scale(images: Sequence[Surveyed], value_range: Range | None) -> Scale:
 
 def check_one_scale(images: Sequence[Brightness]) -> None:
     """Refuse bytes beside 16 bits, or floats from 0 to 1 beside either, where they would look black."""
-    peaks: dict[str, list[tuple[float, float, str]]] = {}
-    for image in images:
-        peaks.setdefault(image.dtype, []).append((image.peak, image.usual, image.name))
-    for dtype, other_dtype in itertools.permutations(peaks, 2):
-        (peak, _, name), (other_peak, usual, other) = max(peaks[dtype]), max(peaks[other_dtype])
-        if peak > 0 and usual > 3 * (255 if dtype == "uint8" else 1 if peak <= 1 else math.inf):
-            was = f"{name} reaches {peak:.5g} as {dtype}, and {other} {other_peak:.5g} as {other_dtype}"
-            raise ValueError(f"{was}; expected one scale: store them in the same way")
+    rising = sorted(images, key=lambda image: (image.peak, image.usual, image.name))
+    if clash := clash_of_scales(list({image.dtype: image for image in rising}.values())):
+        raise ValueError(clash)
+
+
+def clash_of_scales(images: Sequence[Brightness]) -> str | None:
+    """What to say if one would look black beside another."""
+    for dim, bright in itertools.permutations(images, 2):
+        if dim.is_black_beside(bright):
+            return (
+                f"{dim.name} reaches {dim.peak:.5g} as {dim.dtype}, and {bright.name} {bright.peak:.5g} "
+                f"as {bright.dtype}; expected one scale: store them in the same way"
+            )
+    return None
 
 
 def grey_bytes(images: Sequence[Image], value_range: Range | None) -> list[Grey]:

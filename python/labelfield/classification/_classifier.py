@@ -1,6 +1,7 @@
 """The pixel classifier."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -133,6 +134,13 @@ class PixelClassifier(Stored, module="labelfield"):
         checked = _images.check_on_grid("image", image, mask, "bands" if training.bands else None, shape)
         if checked.pixels.dtype.name != training.brightness.dtype:
             self._check_units(_intensity.survey(checked))
+        elif checked.pixels.dtype.kind == "f" and (
+            clash := _intensity.clash_of_scales(
+                [training.brightness, _intensity.survey(checked).brightness()]
+            )
+        ):
+            # Not an error, since in one dtype it may just be a dark field.
+            warnings.warn(clash, stacklevel=2)
         with progress_bar(progress, "classify", len(training.learnt.windows(checked, shape))) as advance:
             labels, probabilities = training.learnt.classify(checked, shape, advance)
         return located(ClassifyResult(labels, probabilities, labels > 0, self.classes), image)
@@ -172,7 +180,8 @@ class PixelClassifier(Stored, module="labelfield"):
     def _example(self, suffix: str, image: Any, scribbles: Any, mask: Any) -> Example:
         marks = _images.check_scribbles(f"scribbles{suffix}", scribbles, f"image{suffix}", np.shape(image))
         channels = _images.implied_channels(image, marks.ndim, self.channels)
-        return Example(_images.check_on_grid(f"image{suffix}", image, mask, channels, marks.shape), marks)
+        used = _checks.mask(f"mask{suffix}", mask, marks.shape)
+        return Example(_images.check_on_grid(f"image{suffix}", image, used, channels, marks.shape), marks)
 
     def _grid(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         """The spatial part of an image's shape, if it is like those of `fit`."""

@@ -155,12 +155,25 @@ def _read(path: Path, are_labels: bool | None) -> tuple[Array, bool]:
         )
         return _volumes.read_labels(path) if is_volume else io.read_labels(path), True
     values = _read_probabilities(path)
+    if _is_grey_in_colour(path, values):
+        values = values[..., 0]
     if are_labels is None:
         is_one_band = values.ndim == 2 or (values.ndim == 4 and values.shape[-1] == 1)
         single = values.reshape(values.shape[:3]) if is_one_band else _palette_indices(path)
         if single is not None and _looks_like_labels(single):
             return _labels.numbers(path, single, single.ndim), True
     return values, False
+
+
+def _is_grey_in_colour(path: Path, values: Array) -> bool:
+    """Editors save masks so, perhaps with opaque alpha. As probabilities, three classes would always tie."""
+    if values.ndim != 3 or values.shape[2] not in (3, 4) or values.dtype.kind == "f":
+        return False
+    grey, green, blue, *alpha = np.moveaxis(np.asarray(values), -1, 0)
+    if not (np.array_equal(grey, green) and np.array_equal(grey, blue)) or any(map(np.ptp, alpha)):
+        return False
+    # A raster's tile may also be all of its fourth class.
+    return bool(np.ptp(grey)) or path.suffix.lower() not in (*_tiff.SUFFIXES, ".npy")
 
 
 def _palette_indices(path: Path) -> Array | None:

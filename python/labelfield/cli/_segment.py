@@ -1,6 +1,5 @@
 """``labelfield segment``."""
 
-import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +18,6 @@ from ._tasks import PICTURES, Destination, Task, expand, named
 
 # The job's own, and the result's on its way to the file.
 _BYTES_PER_PIXEL = 48
-_SPACING_TOLERANCE = 0.25
 
 _Result = lf.SegmentResult | lf.ClassifyResult
 
@@ -67,8 +65,10 @@ def segment(
     """
     if sum(map(bool, (classes, scribbles or box, examples, model))) > 1:
         raise click.UsageError("give only one of --classes, --scribbles, --example, --box and --model")
-    if unmarked and not scribbles:
-        raise click.UsageError("--unmarked needs --scribbles")
+    if unmarked and (box or not scribbles):
+        raise click.UsageError("--unmarked needs --scribbles, and takes no --box")
+    if box and len(box) not in (4, 6):
+        raise click.UsageError("--box takes TOP,LEFT,BOTTOM,RIGHT, or a volume's three starts and three ends")
     if model and (spacing or bands):
         raise click.UsageError("a --model has its own --spacing and --bands, from labelfield train")
     files = expand(paths, {*_image.suffixes(), *_image.NIFTI})
@@ -95,7 +95,7 @@ def segment(
         _volumes.check(task)
         voxels, steps = io.read_volume(task.inputs[0]).voxels, _volumes.spacing_of(task, spacing, 3)
         if classifier:
-            _warn_of_other_spacing(steps, classifier)
+            _volumes.warn_of_other_spacing("its", steps, classifier.spacing)
             result: _Result = classifier.predict(voxels, _volumes.mask_of(task), progress=progress)
         else:
             result = lf.segment(
@@ -147,6 +147,8 @@ def segment(
                     "it is a volume, which needs --classes, or a volume's --scribbles, --box or --model"
                 )
             is_volume = True
+        if wants_volume and not task.inputs[0].name.lower().endswith((*_volume.SUFFIXES, _image.ZARR)):
+            raise ValueError("it is one image, but the --model, --box or --spacing is a volume's")
         if is_volume and examples:
             raise ValueError("--example takes no volumes")
         per_pixel = _BYTES_PER_PIXEL + (4 * len(classifier.classes) if classifier else 0)
@@ -159,15 +161,6 @@ def segment(
     side_inputs = {"scribbles": scribbles, "mask": mask, **example_options}
     formats = replace(_volumes.FORMATS, default=".tif") if wants_volume else _volumes.FORMATS
     return run(to.tasks(sources, formats, PICTURES, **side_inputs), work, to.as_json)
-
-
-def _warn_of_other_spacing(spacing: _volumes.Spacing, classifier: lf.PixelClassifier) -> None:
-    own, learnt = (np.divide(each, np.min(each)) for each in (spacing, classifier.spacing))
-    # Even spacing is also what a file without any has.
-    if own.max() > 1 and not np.allclose(own, learnt, rtol=_SPACING_TOLERANCE):
-        warnings.warn(
-            f"its spacing is {spacing}, but the model has learnt from {classifier.spacing}", stacklevel=1
-        )
 
 
 def _facts(result: _Result) -> Facts:

@@ -1,11 +1,14 @@
 """``labelfield train``."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from .. import PixelClassifier, io
 from ..io import _image, _labels, _volume
+from ..io._files import FileError, naming
 from . import _options, _volumes
 from ._run import Facts, run
 from ._tasks import Task, expand, named, one_for_all
@@ -47,16 +50,34 @@ def train(
         strokes = [part.side_inputs["scribbles"] for part in parts]
         if _volume.holds_planes(strokes[0]):
             for part in parts:
-                for other in part.side_inputs.values():
-                    _volume.check_same_way_up(part.inputs[0], other)
+                with naming("use", part.inputs[0]) as path:
+                    for other in part.side_inputs.values():
+                        _volume.check_same_way_up(path, other)
             images = [io.read_volume(path).voxels for path in task.inputs]
             marks, masks = list(map(_volumes.read_marks, strokes)), list(map(_volumes.mask_of, parts))
         else:
             images = [_options.read_input(path, bands) for path in task.inputs]
             marks, masks = _labels.read_scribbles_alike(strokes, images), list(map(_options.mask_of, parts))
         steps = _volumes.spacing_of(parts[0], spacing, marks[0].ndim)
-        classifier = PixelClassifier("bands" if bands else None, steps).fit(images, marks, masks)
+        classifier = PixelClassifier("bands" if bands else None, steps)
+        try:
+            classifier.fit(images, marks, masks)
+        except ValueError as error:
+            raise FileError(f"cannot train: {_with_file_names(str(error), parts)}") from error
+        for part in parts[1:]:
+            own = _volumes.spacing_of(part, spacing, classifier.rank)
+            _volumes.warn_of_other_spacing(f"{part.inputs[0]}'s", own, steps)
         classifier.save(task.output)
         return {"images": len(images), "classes": list(classifier.classes)}
 
     return run([whole], work, as_json)
+
+
+def _with_file_names(message: str, parts: Sequence[Task]) -> str:
+    """In place of ``image[2]`` and the like."""
+
+    def file_of(match: re.Match[str]) -> str:
+        part = parts[int(match[2])]
+        return str(part.side_inputs.get(match[1], part.inputs[0]))
+
+    return re.sub(r"\b(image|scribbles|mask)\[(\d+)\]", file_of, message)

@@ -1,5 +1,7 @@
 """Volumes for ``segment``, ``train`` and ``refine``."""
 
+import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -13,6 +15,7 @@ from ._tasks import Formats, Task
 
 Spacing = tuple[float, ...]
 
+_SPACING_TOLERANCE = 0.25
 FORMATS = Formats(tuple(dict.fromkeys([*_labels.WRITABLE, *_volume.WRITABLE])), ".png", takes_volumes=True)
 
 
@@ -27,6 +30,13 @@ spacing_option = click.option(
 
 def spacing_of(task: Task, asked: Spacing | None, rank: int) -> Spacing:
     return asked or (_volume.geometry(_place(task)).spacing if rank == 3 else (1.0,) * rank)
+
+
+def warn_of_other_spacing(whose: str, spacing: Spacing, learnt: float | Sequence[float]) -> None:
+    own, wanted = (np.divide(each, np.min(each)) for each in (spacing, learnt))
+    # Even spacing is also what a file without any has.
+    if own.max() > 1 and not np.allclose(own, wanted, rtol=_SPACING_TOLERANCE):
+        warnings.warn(f"{whose} spacing is {spacing}, but the model has learnt from {learnt}", stacklevel=1)
 
 
 def mask_of(task: Task) -> Mask | None:
