@@ -1,4 +1,4 @@
-"""Learn coins from a few strokes on the top row, and find them in the whole picture.
+"""Learn coins from a few strokes on the left column, and find them in the whole picture.
 
 python examples/classify_pixels.py [PICTURE]
 """
@@ -11,11 +11,12 @@ from skimage.data import coins
 import labelfield as lf
 
 image = coins()
-strokes = np.zeros((160, image.shape[1]), int)
-strokes[[12, 88], :] = strokes[:, 70] = 1
-strokes[52, 28:60] = strokes[50, 138:172] = strokes[125, 190:220] = strokes[125, 322:350] = 2
+left = image[:, :130]
+strokes = np.zeros(left.shape, int)
+strokes[:, [8, 77]] = 1
+strokes[[52, 125, 197], 28:60] = strokes[260, 24:66] = 2
 
-result = lf.PixelClassifier().fit(image[:160], strokes).predict(image)
+result = lf.PixelClassifier().fit(left, strokes).predict(image)
 
 print(f"{(result.labels == 2).mean():.0%} is coin")
 picture = lf.plot.segment_colours(result.labels, image)
