@@ -10,6 +10,7 @@ import av
 import numpy as np
 import pytest
 import tifffile
+import trimesh
 from PIL import Image
 
 import labelfield as lf
@@ -52,6 +53,42 @@ def contents():
 def test_help_has_an_example(command, capsys):
     assert main([command, "--help"]) == 0
     assert f"  labelfield {command} " in capsys.readouterr().out.partition("Example")[2]
+
+
+def test_stereo_writes_confidence_depth_and_points(records):
+    left, right = map(lf.io.read_image, ("left.png", "right.png"))
+    result, camera = lf.match_stereo(left, right), "--focal-length 100 --baseline 0.5"
+    (record,) = records(f"stereo left.png right.png {camera} -o depth.tif --confidence sure.png")
+    assert record["confidence"] == "sure.png"
+    np.testing.assert_allclose(lf.io.read_image("sure.png") / 65535, result.confidence, atol=1e-5)
+    np.testing.assert_allclose(lf.io.read_image("depth.tif"), np.where(result.valid, 10, np.nan), rtol=0.02)
+    records(f"stereo left.png right.png {camera} --principal-point 0 0 -o cloud.ply")
+    cloud = trimesh.load("cloud.ply")
+    np.testing.assert_allclose(cloud.vertices[:, 1::-1], np.argwhere(result.valid) / 10, rtol=0.02)
+    np.testing.assert_array_equal(cloud.colors[:, 0], left[result.valid])
+    records(f"stereo left.png right.png {camera} --max-depth 9 -o depth.tif")
+    assert np.isnan(lf.io.read_image("depth.tif")).all()
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["-o a.ply", "-o a.tif --baseline 1", "-o a.tif --confidence a.tif", "-o a.tif --confidence left.png"],
+)
+def test_stereo_refuses_half_a_camera_and_clashing_outputs(line):
+    before = contents()
+    assert main(shlex.split(f"stereo left.png right.png {line}")) == 2
+    assert contents() == before
+
+
+def test_stereo_takes_two_videos(records, shifted):
+    pairs = [shifted(disparity) for disparity in (5, 5, 9)]
+    for name, frames in zip(("left.mkv", "right.mkv"), zip(*pairs, strict=True), strict=True):
+        lf.io.write_frames(name, frames)
+    found = records("stereo left.mkv right.mkv -o out/ --confidence 'sure/{name}.npy'")
+    assert [round(np.median(lf.io.read_disparity(each["output"]))) for each in found] == [5, 5, 9]
+    assert np.load("sure/left_000002.npy").mean() > 0.8
+    lf.io.write_frames("right.mkv", [pairs[0][1]])
+    assert main(shlex.split("stereo left.mkv right.mkv -o out/")) == 2
 
 
 def test_it_runs_as_a_module():

@@ -60,6 +60,14 @@ def compare(record, line, read, nodata):
     return found
 
 
+def test_stereo_s_depth_and_confidence(record):
+    line = "stereo left.tif right.npy --range 0 15 --focal-length 100 --baseline 0.5"
+    record(f"{line} -o whole.npy --confidence sure.npy")
+    record(f"{line} -o out.npy --confidence sure.tif --chunks 128")
+    assert np.isclose(np.load("out.npy"), np.load("whole.npy"), atol=0.01, equal_nan=True).mean() > 0.99
+    assert np.abs(tifffile.imread("sure.tif") - np.load("sure.npy")).mean() < 0.002
+
+
 def test_stereo(record):
     line = "stereo left.tif right.npy --range 0 15 --left-mask used.tif --valid-only"
     disparity = compare(record, line, lf.io.read_disparity, "nan")

@@ -94,15 +94,15 @@ def class_costs(
 ) -> _Floats: ...
 def settle(costs: _Floats, mask: _Mask | None, heaviest: Sequence[float]) -> tuple[_Labels, _Mask]: ...
 def match_stereo(
-    left: _Image,
-    right: _Image,
+    images: Sequence[_Image],
     *,
     quality: str,
     disparity_range: _Range | None = None,
     value_range: _Values | None = None,
+    priors: object = None,
     calibration: _Fields | None = None,
     progress: _Progress | None = None,
-) -> tuple[_Floats, _Mask, _Range, str | None]: ...
+) -> tuple[_Floats, _Floats, _Mask, _Fields, str | None]: ...
 def calibrate_stereo(
     thumbnails: Sequence[tuple[_Bytes, _Mask | None]],
     *,

@@ -6,7 +6,7 @@
 use ndarray::{ArrayView4, Axis, Ix4};
 
 use crate::error::{Result, ensure, ensure_not_empty};
-use crate::grid::{MAX_LANES, flat};
+use crate::grid::{MAX_LANES, fill, flat};
 use crate::image::{BENDS, convolve, mirror, nearest_byte, shrink, texture};
 use crate::runtime::{Buffer, Buffer2, Runtime, dispatch};
 
@@ -351,14 +351,6 @@ fn blur(values: ArrayView4<f32>, factors: [usize; 3], runtime: &Runtime) -> Resu
     let shape = values.dim();
     let planes_as_rows = within.into_shape((1, shape.0, shape.1 * shape.2, shape.3));
     Ok(convolve(planes_as_rows.view(), [deep, &[1.0]], 1, runtime)?.into_shape(shape))
-}
-
-#[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "the same range as in `value` lets its bounds checks go")]
-fn fill<T>(out: &mut [T], value: impl Fn(usize) -> T) {
-    for x in 0..out.len() {
-        out[x] = value(x);
-    }
 }
 
 /// A quarter of the way from `near` to `far`.

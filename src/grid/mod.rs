@@ -16,7 +16,7 @@ pub(crate) use lanes::{
 };
 pub(crate) use log::ln;
 pub(crate) use padded::{Around, Padded};
-pub(crate) use rows::{Rows, flat};
+pub(crate) use rows::{Rows, fill, flat};
 pub(crate) use shape::{Direction, flatten};
 pub use shape::{Grid, MAX_PIXELS};
 

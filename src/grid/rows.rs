@@ -38,3 +38,12 @@ impl<'a, T: Clone> Rows<'a, T> {
         &self.values[rows.start * self.length..rows.end * self.length]
     }
 }
+
+/// Writes the `value` of each place, in a loop that vectorises if that only indexes slices of the same length.
+#[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "the same range as in `value` lets its bounds checks go")]
+pub(crate) fn fill<T>(out: &mut [T], value: impl Fn(usize) -> T) {
+    for x in 0..out.len() {
+        out[x] = value(x);
+    }
+}

@@ -8,7 +8,8 @@ use crate::grid::{Around, Padded, store};
 use crate::runtime::{Buffer2, Runtime, dispatch};
 
 /// The eight neighbours `(down, right)`, from the lowest bit up.
-const RING: [(isize, isize); 8] = [(-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1)];
+pub(crate) const RING: [(isize, isize); 8] =
+    [(-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1)];
 
 /// A bit for each of the eight pixels `radius` away that is brighter than the centre.
 #[inline(always)]

@@ -38,12 +38,11 @@ pub use pyramid::{Sample, halve, halve_around_gaps};
 pub use scale::Scale;
 pub use texture::{BENDS, texture};
 
-pub(crate) use census::{ring, ring_where};
+pub(crate) use census::{RING, ring, ring_where};
 #[cfg(feature = "python")]
 pub(crate) use contrast::{Contrast, contrasts, robust_mean_square};
 pub(crate) use filter::mirror;
-pub(crate) use gaps::fill_gaps;
-pub(crate) use grey::Grey;
+pub(crate) use grey::{Grey, Turn};
 pub(crate) use input::{Screened, screen_pair};
 pub(crate) use intensity::nearest_byte;
 pub(crate) use pyramid::{GAUSSIAN, MEAN};

@@ -8,7 +8,7 @@ use super::convert::{run, run_observed};
 use super::front_end::{ImageArrays, Survey};
 use crate::image::{self, BlockCost, Grey, Scale};
 use crate::runtime::{Buffer2, Buffer3};
-use crate::stereo::{self, Calibration, Matcher, Options, Overview, Quality};
+use crate::stereo::{self, Calibration, Matcher, Options, Overview, Priors, Quality};
 
 type Mask<'py> = Option<PyReadonlyArray2<'py, bool>>;
 type Map<'py> = PyReadonlyArray2<'py, i16>;
@@ -25,29 +25,54 @@ impl FromPyObject<'_, '_> for Quality {
     }
 }
 
-/// The disparity, its validity, its range and a warning.
-type Found<'py> = (Buffer2<f32>, Bound<'py, PyArray2<bool>>, (i16, i16), Option<String>);
+type Floats<'py> = PyReadonlyArray2<'py, f32>;
+
+/// The attributes of a Python `Priors`.
+#[derive(FromPyObject)]
+pub(super) struct PriorArrays<'py> {
+    lowest: Option<Floats<'py>>,
+    highest: Option<Floats<'py>>,
+    hints: Option<Floats<'py>>,
+    previous: Option<(Floats<'py>, Floats<'py>)>,
+}
+
+impl PriorArrays<'_> {
+    fn view(&self) -> Priors<'_> {
+        let [lowest, highest, hints] =
+            [&self.lowest, &self.highest, &self.hints].map(|map| map.as_ref().map(|map| map.as_array()));
+        Priors {
+            lowest,
+            highest,
+            hints,
+            previous: self.previous.as_ref().map(|maps| (maps.0.as_array(), maps.1.as_array())),
+        }
+    }
+}
+
+/// The disparity, its confidence and validity, the calibration and a warning.
+type Found<'py> = (Buffer2<f32>, Buffer2<f32>, Bound<'py, PyArray2<bool>>, Calibration, Option<String>);
 
 /// A chunk has the whole pair's `calibration`.
 #[pyfunction]
-#[pyo3(signature = (left, right, *, quality, disparity_range=None, value_range=None, calibration=None, progress=None))]
+#[pyo3(signature = (images, *, quality, disparity_range=None, value_range=None, priors=None, calibration=None, progress=None))]
 pub(super) fn match_stereo<'py>(
-    left: ImageArrays<'py>,
-    right: ImageArrays<'py>,
+    images: [ImageArrays<'py>; 2],
     quality: Quality,
     disparity_range: Option<(i16, i16)>,
     value_range: Option<(f64, f64)>,
+    priors: Option<PriorArrays>,
     calibration: Option<Calibration>,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<Found<'py>> {
-    let (py, left, right) = (left.py(), left.view(), right.view());
+    let (py, [left, right]) = (images[0].py(), images.each_ref().map(ImageArrays::view));
     let mut matcher = Matcher::new(Options { disparity_range, quality, value_range });
     if let Some(calibration) = calibration {
         matcher = matcher.for_chunks(calibration);
     }
-    let found = run_observed(py, progress, |runtime| matcher.compute(left, right, runtime))?;
+    let priors = priors.as_ref().map(PriorArrays::view).unwrap_or_default();
+    let found = run_observed(py, progress, |runtime| matcher.compute_with(left, right, &priors, runtime))?;
     let warning = found.warning.map(|warning| warning.to_string());
-    Ok((found.disparity, found.valid.into_pyarray(py), found.calibration.disparity_range, warning))
+    Ok((found.disparity, found.confidence, found.valid.into_pyarray(py), found.calibration, warning))
 }
 
 /// For chunks: the calibration, a warning, and whether nothing can be valid.

@@ -2,12 +2,16 @@
 
 use ndarray::{ArrayView2, ArrayView3, Axis};
 
-use super::edges::graded_caps;
+use super::UNKNOWN;
+use super::edges::{fading_caps, graded_caps};
 use super::fast::{self, Matched};
 use super::level::{Level, halvings_for};
 use super::occlusion::left_right_check;
 use super::photometry::{self, Matches};
 use super::pixel_costs::{PixelCosts, Visibility};
+use super::priors::{Expectation, Guided};
+use super::search::Search;
+use super::smoothing::smooth_surfaces;
 use super::stencils::{despeckle, median};
 use super::tuning::Smoothness;
 use super::weighted_median::weighted_median;
@@ -19,11 +23,14 @@ use crate::solve::bp::sweep_once;
 /// The steps of `progress` that [`improve`] takes.
 pub(super) const STEPS: usize = 2;
 
-/// Better disparities than the `first` ones, from each view's `(rows, columns, channels)` colours.
+/// Better disparities than the `first` ones that are valid, from each view's `(rows, columns, channels)` colours.
+///
+/// `expect` gives the priors on a level that is so many halvings coarser.
 pub(super) fn improve(
     finest: Level,
     colours: [Buffer3<u8>; 2],
-    first: &Matched,
+    (first, search, searched): (&Matched, &Search, u32),
+    expect: impl Fn(&Level, u32) -> Result<Vec<Expectation>>,
     progress: &mut Progress,
     runtime: &Runtime,
 ) -> Result<Matched> {
@@ -32,7 +39,11 @@ pub(super) fn improve(
     let levels = finest.pyramid(halvings, runtime)?;
     let (coarsest, finer) = levels.split_last().expect("there is the finest");
     let [left, right] = colours.map(|colours| halved(three_channels(colours, runtime)?, halvings, runtime));
-    let matches = Matches::sample(first, halvings);
+    let matches = Matches::sample(
+        (first.disparity.view(), first.visible.view()),
+        |y, x| search.cells.view()[[y >> (1 + searched), x >> (1 + searched)]] != UNKNOWN,
+        halvings,
+    );
     let (greys, colours) = photometry::equalise(coarsest, [left?, right?], &matches, runtime)?;
 
     let (low, high) = coarsest.range;
@@ -41,10 +52,26 @@ pub(super) fn improve(
         [&colours[0], &colours[1]],
         runtime,
     )?;
+    let mut expectations = expect(coarsest, halvings)?;
+    // The first match saw wider and knows of planes, but only guessed at what is occluded.
+    expectations.push(Expectation::near(coarsest.shape(), |y, x| {
+        let (pixel, cell) =
+            ([y << halvings, x << halvings], [y, x].map(|at| at << halvings >> (1 + searched)));
+        let penalty = match (first.visible[pixel], search.settled.view()[cell], search.cells.view()[cell]) {
+            (true, UNKNOWN, _) => tuning.first_plane,
+            (false, ..) | (.., UNKNOWN) => 0,
+            _ => tuning.first_match,
+        };
+        (first.disparity.view()[pixel] / (1 << halvings) as f32, penalty)
+    }));
     let swapped = Level { left: &greys[1], right: &greys[0], range: (-high, -low), ..*coarsest };
-    let from_left = forth.solve(None, tuning.each_view, runtime)?;
-    let from_right =
-        View::new(swapped, [&colours[1], &colours[0]], runtime)?.solve(None, tuning.each_view, runtime)?;
+    let from_left = forth.solve(None, &expectations, tuning.each_view, runtime)?;
+    let from_right = View::new(swapped, [&colours[1], &colours[0]], runtime)?.solve(
+        None,
+        &[],
+        tuning.each_view,
+        runtime,
+    )?;
     progress.advance()?;
 
     let checked = |own: ArrayView2<i16>, other: ArrayView2<i16>| {
@@ -52,15 +79,20 @@ pub(super) fn improve(
     };
     let (left, right) =
         (checked(from_left.view(), from_right.view())?, checked(from_right.view(), from_left.view())?);
-    let whole =
-        forth.solve(Some(Visibility { left: left.view(), right: right.view() }), tuning.last, runtime)?;
+    let whole = forth.solve(
+        Some(Visibility { left: left.view(), right: right.view() }),
+        &expectations,
+        tuning.last,
+        runtime,
+    )?;
     let mut whole = median(weighted_median(whole.view(), colours[0].view(), runtime)?.view(), runtime)?;
     let believable = checked(whole.view(), from_right.view())?;
     for level in finer.iter().rev() {
         whole = fast::refine_level(level, whole.view(), 2, runtime)?;
     }
     progress.advance()?;
-    fast::finish(&finest, whole.view(), (believable.view(), halvings), runtime)
+    let matched = fast::finish(&finest, whole.view(), Some((believable.view(), halvings)), runtime)?;
+    Ok(Matched { disparity: smooth_surfaces(matched.disparity.view(), tuning.bend, runtime)?, ..matched })
 }
 
 /// One camera's side of the problem, with `(3, rows, columns)` colours.
@@ -82,6 +114,7 @@ impl<'a> View<'a> {
     fn solve(
         &self,
         visibility: Option<Visibility>,
+        expectations: &[Expectation],
         smoothness: Smoothness,
         runtime: &Runtime,
     ) -> Result<Buffer2<i16>> {
@@ -92,12 +125,10 @@ impl<'a> View<'a> {
             costs = costs.with_visibility(Visibility { left: left.view(), right: right.view() })?;
         }
         let edge = f64::from(level.tuning.accurate.edge) * f64::from(level.noise.max(1.0)).sqrt();
-        let (within, across) = (f64::from(smoothness.cap), f64::from(smoothness.cap_across_edges));
-        let caps = std::array::from_fn(|step| {
-            (across + (within - across) * (-(step as f64) / edge).exp()).round() as u8
-        });
+        let caps = fading_caps((smoothness.cap, smoothness.cap_across_edges), edge);
         let caps = graded_caps(guide.view(), &caps, runtime)?;
-        Ok(sweep_once(&costs, &costs.labels(), &smoothness.pairwise(), caps.map(Buffer2::view), runtime)?
+        let guided = Guided { costs: &costs, first: level.range.0, expectations };
+        Ok(sweep_once(&guided, &costs.labels(), &smoothness.pairwise(), caps.map(Buffer2::view), runtime)?
             .labels)
     }
 }

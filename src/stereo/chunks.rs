@@ -1,7 +1,7 @@
 //! Matching a pair that is too large for memory, in overlapping chunks.
 
 use super::diagnosis::Diagnosis;
-use super::{Calibration, Matcher};
+use super::{Calibration, Matcher, Priors};
 use crate::image::survey::Survey;
 use crate::image::{Grey, Scale};
 use crate::{Result, Runtime};
@@ -24,10 +24,12 @@ impl Matcher {
         runtime: &Runtime,
     ) -> Result<(Calibration, Diagnosis)> {
         let Overview { shape, surveys, scale, thumbnails, halvings } = overview;
-        let calibration = self.calibrate(surveys, scale, (&thumbnails, halvings), shape, runtime)?;
+        let (thumbnails, calibration) =
+            self.calibrate(surveys, scale, (thumbnails, halvings), shape, runtime)?;
         let levels = self.levels((&thumbnails, halvings), &calibration, runtime)?;
-        let progress = &mut runtime.progress(1 + levels.len());
-        let (_, diagnosis) = self.first_match((&levels, halvings), &calibration, progress, runtime)?;
+        let progress = &mut runtime.progress(levels.len());
+        let (.., diagnosis) =
+            self.first_match((&levels, halvings), &Priors::default(), &calibration, progress, runtime)?;
         Ok((calibration, diagnosis))
     }
 

@@ -4,10 +4,12 @@ use std::fmt;
 
 use ndarray::{ArrayView2, aview1, s};
 
-use super::Calibration;
 use super::fast::Matched;
 use super::level::Level;
 use super::range::Glimpse;
+use super::search::Search;
+use super::{Calibration, Misalignment, UNKNOWN};
+use crate::image::Turn;
 use crate::{Result, Runtime};
 
 /// The likely cause of a bad match.
@@ -21,6 +23,10 @@ pub enum Warning {
         /// How many rows lower it is.
         rows: isize,
     },
+    /// The cameras are above each other.
+    Vertical,
+    /// The left image is the right camera's. The match is good, and its disparities are negative.
+    Swapped,
     /// Most disparities lie outside the range.
     OutsideRange {
         /// Where nine tenths of them lie.
@@ -50,10 +56,18 @@ impl fmt::Display for Warning {
                 let side = if rows > 0 { "low" } else { "high" };
                 write!(
                     out,
-                    "the pair is not rectified: the right image is about {} rows too {side}",
+                    "the pair is not rectified: the right image is about {} rows too {side}, or the rig is vertical",
                     rows.abs()
                 )
             }
+            Self::Vertical => write!(
+                out,
+                "the cameras seem to be above each other: transpose both images of a vertical rig"
+            ),
+            Self::Swapped => write!(
+                out,
+                "the disparities are negative: the images are probably swapped. Give a disparity_range if that is meant"
+            ),
             Self::OutsideRange { found, given, is_swapped } => {
                 let cause =
                     if is_swapped { "the images are probably swapped" } else { "widen it, or leave it out" };
@@ -87,7 +101,7 @@ impl Diagnosis {
 /// Judges what a pyramid gave, whose finest level is `shrunk` halvings smaller than the calibrated pair.
 pub(super) fn diagnose(
     (levels, shrunk): (&[Level], u32),
-    matched: &Matched,
+    (search, matched): (&Search, &Matched),
     calibration: &Calibration,
     runtime: &Runtime,
 ) -> Result<Diagnosis> {
@@ -102,11 +116,21 @@ pub(super) fn diagnose(
     if calibration.has_two_scales {
         return Ok(Diagnosis::hopeless(Warning::DifferentScales));
     }
-    let share = share_true(matched.valid.view()) / kept;
+    let side = 1_isize << levels.len();
+    let sample = search.cells.view().slice_move(s![..;3, ..;3]);
+    let visible = matched.visible.slice(s![..;3 * side, ..;3 * side]);
+    let found =
+        sample.iter().zip(visible).filter(|&(&cell, &is_visible)| cell != UNKNOWN && is_visible).count();
+    let share = found as f64 / sample.len() as f64 / kept;
     if share >= doubt.healthy {
         return Ok(Diagnosis::default());
     }
 
+    // The largest plane that a vertical rig sees passes for a misalignment.
+    let is_doubtful = share < doubt.doubtful || calibration.misalignment != Misalignment::default();
+    if is_doubtful && is_vertical(level, runtime)? {
+        return Ok(Diagnosis::hopeless(Warning::Vertical));
+    }
     let rows = if share < doubt.aligned { row_offset(left, right) } else { 0 };
     // Each halving makes the search twice as forgiving.
     if rows.unsigned_abs() >= 1 << levels.len() {
@@ -128,15 +152,30 @@ pub(super) fn diagnose(
     let (inside, all) = (inside.count() as f64, glimpse.disparities.len() as f64);
     if inside < 0.5 * all {
         let [lowest, median, highest] = [0.05, 0.5, 0.95].map(|share| glimpse.quantile(share).round() as i64);
+        let (lowest, highest) = if calibration.is_mirrored { (-highest, -lowest) } else { (lowest, highest) };
         let given = calibration.disparity_range;
         let warning =
-            Warning::OutsideRange { found: (lowest, highest), given, is_swapped: median < 0 && low >= 0 };
+            Warning::OutsideRange { found: (lowest, highest), given, is_swapped: median < 0 && given.0 >= 0 };
         return Ok(Diagnosis { warning: Some(warning), is_hopeless: inside <= 0.15 * all });
     }
     Ok(Diagnosis {
         warning: (share < doubt.failed).then_some(Warning::FewMatches { share }),
         is_hopeless: false,
     })
+}
+
+/// Whether the transposed pair matches far better, and over more disparities than a mere offset has.
+fn is_vertical(level: &Level, runtime: &Runtime) -> Result<bool> {
+    let mut small = *level;
+    while small.shape().iter().any(|&side| side > level.tuning.thumbnail_width) {
+        small = small.halved(runtime)?;
+    }
+    let [left, right] =
+        [small.left.turned(Turn::Transpose, runtime)?, small.right.turned(Turn::Transpose, runtime)?];
+    let along = Glimpse::new(&small, 0, runtime)?;
+    let across = Glimpse::new(&Level { left: &left, right: &right, ..small }, 0, runtime)?;
+    let has_depth = !across.disparities.is_empty() && across.quantile(0.95) > across.quantile(0.05) + 2.0;
+    Ok(has_depth && across.misfit < level.tuning.doubt.vertical * along.misfit)
 }
 
 pub(super) fn is_blank(image: ArrayView2<u8>) -> bool {

@@ -41,6 +41,16 @@ fn cap_row<S: Simd>(simd: S, ends: [&[u8]; 2], threshold: u8, caps: (u8, u8), wi
     }
 }
 
+/// For each difference, a cap that falls from the first to the second by a factor e over every `edge` levels.
+pub fn fading_caps((within, across): (u8, u8), edge: f64) -> [u8; 256] {
+    let (ratio, mut excess) = ((-edge.recip()).exp(), f64::from(within) - f64::from(across));
+    [(); 256].map(|()| {
+        let cap = (f64::from(across) + excess + 0.5) as u8;
+        excess *= ratio;
+        cap
+    })
+}
+
 /// For each edge, the entry of `caps` at the largest difference in any of the `(channels, rows, columns)` colours.
 pub fn graded_caps(
     colours: ArrayView3<f32>,

@@ -1,8 +1,11 @@
 //! A pair and its range of disparities, at one scale of a pyramid.
 
+use super::edges::contrast_caps;
 use super::pair::{Frame, Pair};
-use super::tuning::Tuning;
+use super::tuning::{Smoothness, Tuning};
 use crate::image::Grey;
+use crate::model::PerEdge;
+use crate::runtime::Buffer2;
 use crate::{Result, Runtime};
 
 #[derive(Clone, Copy)]
@@ -11,7 +14,7 @@ pub(super) struct Level<'a> {
     pub right: &'a Grey,
     /// The lowest and highest disparity.
     pub range: (i16, i16),
-    /// That of the finest level, in grey levels. On coarser ones, texture takes its place.
+    /// In grey levels.
     pub noise: f32,
     pub tuning: &'a Tuning,
 }
@@ -31,9 +34,21 @@ impl<'a> Level<'a> {
         count(self.range)
     }
 
+    /// Contrast-sensitive smoothness, which is nearly free across the edges of `guide`.
+    pub fn caps(
+        &self,
+        guide: &Grey,
+        smoothness: Smoothness,
+        runtime: &Runtime,
+    ) -> Result<PerEdge<Buffer2<u8>>> {
+        let tuning = &self.tuning.fast;
+        let edge = (tuning.edge_over_noise * self.noise).max(tuning.least_edge).round() as u8;
+        contrast_caps(guide.pixels(), edge, (u8::MAX, smoothness.cap_across_edges), runtime)
+    }
+
     pub fn halved(&self, runtime: &Runtime) -> Result<Self> {
         let (left, right) = (self.left.halved(runtime)?, self.right.halved(runtime)?);
-        Ok(Self { left, right, range: halved(self.range), ..*self })
+        Ok(Self { left, right, range: halved(self.range), noise: self.noise / 2.0, ..*self })
     }
 
     /// This level and `halvings` coarser ones.
@@ -50,8 +65,12 @@ fn count((low, high): (i16, i16)) -> usize {
     usize::from(high.abs_diff(low)) + 1
 }
 
-pub(super) fn halved((low, high): (i16, i16)) -> (i16, i16) {
+fn halved((low, high): (i16, i16)) -> (i16, i16) {
     (low >> 1, (high + 1) >> 1)
+}
+
+pub(super) fn shrunken(range: (i16, i16), halvings: u32) -> (i16, i16) {
+    (0..halvings).fold(range, |range, _| halved(range))
 }
 
 /// The range, without the disparities that match nothing in images of this width.

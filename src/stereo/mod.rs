@@ -3,10 +3,13 @@
 //! A [`Matcher`] does the whole job. The crate's first example shows it.
 
 mod accurate;
+mod alignment;
 mod calibration;
+mod candidate_costs;
+mod cell_costs;
 #[cfg(feature = "python")]
 mod chunks;
-mod costs;
+mod confidence;
 mod descriptor;
 mod diagnosis;
 mod edges;
@@ -18,17 +21,25 @@ mod occlusion;
 mod pair;
 mod photometry;
 mod pixel_costs;
+mod plane;
+mod priors;
 mod range;
+mod repeats;
+mod search;
+mod smoothing;
 mod stencils;
 mod subpixel;
+mod surfaces;
 #[cfg(test)]
 mod tests;
 mod tuning;
 mod weighted_median;
 
+pub use alignment::Misalignment;
 pub use calibration::Calibration;
 pub use diagnosis::Warning;
 pub use matcher::{Disparity, Matcher, Options, Quality};
+pub use priors::Priors;
 #[cfg(feature = "python")]
 pub(crate) use {chunks::Overview, occlusion::unoccluded};
 

@@ -7,7 +7,6 @@ use super::UNKNOWN;
 use super::pair::Pair;
 use crate::error::{Result, ensure_not_empty, ensure_shape};
 use crate::grid::{MAX_LANES, Rows};
-use crate::image::fill_gaps;
 use crate::runtime::{Buffer2, Runtime, dispatch};
 
 /// The uniqueness constraint: makes [`UNKNOWN`] each 2×2 cell whose match a cell of lower belief claims with another disparity, whose match
@@ -100,16 +99,37 @@ pub fn left_right_check(
     })
 }
 
-/// Gives each run of [`UNKNOWN`] in a row the lower of its two ends, since what is occluded lies behind.
+/// Writes the lower of its two ends over each run of [`UNKNOWN`] cells that may be occluded, which lies behind.
 ///
-/// A row with no disparity copies the nearest that has one, and a map with none becomes `fallback`.
-pub fn fill_from_background(
-    disparity: ArrayView2<i16>,
-    fallback: i16,
-    runtime: &Runtime,
-) -> Result<Buffer2<i16>> {
-    let behind = |gap: &mut [i16], before: i16, after| gap.fill(before.min(after));
-    fill_gaps(disparity, |_, _, value| value != UNKNOWN, behind, fallback, runtime)
+/// An occlusion is as wide as the step up to its right. A run counts if its step is at least `share` of that.
+#[inline(always)]
+pub fn fill_from_background(cells: &[i16], share: f32, out: &mut [i16]) {
+    let mut end = 0;
+    while let Some(start) = find(cells, end, |cell| cell == UNKNOWN) {
+        end = find(cells, start, |cell| cell != UNKNOWN).unwrap_or(cells.len());
+        // The descriptors of the last cell before an occlusion reach into it, so one further back is more exact.
+        let further = start.checked_sub(3).map(|x| cells[x]);
+        let before = start
+            .checked_sub(1)
+            .map(|x| further.filter(|cell| cell.abs_diff(cells[x]) <= 2).unwrap_or(cells[x]));
+        let after = cells.get(end).copied();
+        // The image's border hides as a surface of disparity 0 would.
+        let step = i32::from(after.unwrap_or(0)) - i32::from(before.unwrap_or(0));
+        if let Some(behind) = before.into_iter().chain(after).min()
+            && step as f32 >= share * 2.0 * (end - start + 1) as f32
+        {
+            out[start..end].fill(behind);
+        }
+    }
+}
+
+/// The first cell from `start` on that passes a test, which is tried on a whole group at once.
+#[inline(always)]
+fn find(cells: &[i16], start: usize, test: impl Fn(i16) -> bool) -> Option<usize> {
+    let groups = cells[start..].as_chunks::<16>().0.iter();
+    let from = start
+        + 16 * groups.take_while(|group| !group.iter().fold(false, |any, &cell| any | test(cell))).count();
+    cells[from..].iter().position(|&cell| test(cell)).map(|place| from + place)
 }
 
 /// The unmasked pixels that match an unmasked pixel, which by the ordering constraint no nearer surface hides.

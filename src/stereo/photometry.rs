@@ -1,8 +1,7 @@
 //! Making the two views alike, in exposure, shading and noise, by what a first match found.
 
-use ndarray::{Array3, Array4, ArrayView3, Axis, s};
+use ndarray::{Array3, Array4, ArrayView2, ArrayView3, Axis, s};
 
-use super::fast::Matched;
 use super::level::Level;
 use super::tuning::Accurate;
 use crate::Result;
@@ -18,17 +17,25 @@ pub(super) struct Matches(Vec<[usize; 2]>);
 
 impl Matches {
     /// Every fourth row and column of the level that is `halvings` coarser than `matched`.
-    pub fn sample(matched: &Matched, halvings: u32) -> Self {
+    pub fn sample(
+        (disparity, valid): (ArrayView2<f32>, ArrayView2<bool>),
+        is_sure: impl Fn(usize, usize) -> bool,
+        halvings: u32,
+    ) -> Self {
         const STEP: usize = 4;
-        let width = matched.valid.ncols().div_ceil(1 << halvings);
+        let width = valid.ncols().div_ceil(1 << halvings);
         let lattice = s![..;STEP << halvings, ..;STEP << halvings];
-        let disparity = matched.disparity.view().slice_move(lattice);
-        let valid = matched.valid.slice(lattice).into_iter().zip(disparity.indexed_iter());
-        let places = valid.filter(|(valid, _)| **valid).map(|(_, ((row, column), disparity))| {
-            let shift = (disparity / (1 << halvings) as f32).round_ties_even() as isize;
-            let other = (STEP * column).saturating_add_signed(-shift).min(width - 1);
-            [STEP * column, other].map(|x| STEP * row * width + x)
-        });
+        let disparity = disparity.slice_move(lattice);
+        let valid = valid.slice(lattice).into_iter().zip(disparity.indexed_iter());
+        let places = valid
+            .filter(|&(&valid, ((row, column), _))| {
+                valid && is_sure((row * STEP) << halvings, (column * STEP) << halvings)
+            })
+            .map(|(_, ((row, column), disparity))| {
+                let shift = (disparity / (1 << halvings) as f32).round_ties_even() as isize;
+                let other = (STEP * column).saturating_add_signed(-shift).min(width - 1);
+                [STEP * column, other].map(|x| STEP * row * width + x)
+            });
         Self(places.collect())
     }
 

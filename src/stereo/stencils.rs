@@ -75,10 +75,11 @@ fn despeckle_row<S: Simd>(simd: S, around: Around<i16>, out: &mut [i16], support
     }
 }
 
-/// Five candidates for the children of each coarse pixel, with shape `(rows, 5, columns)`.
+/// Candidates for the children of each coarse pixel, with shape `(rows, candidates, columns)`.
 ///
-/// They are its own disparity, one less, one more, and the lowest and highest within two pixels, which lets a
-/// depth edge move. Coarse disparities are multiplied by `scale`, and candidates stay inside `low..=high`.
+/// They are its own disparity, and the lowest and highest within two pixels, which let a depth edge move. Coarse
+/// disparities are multiplied by `scale`. If that is over 1, one less and one more than its own are candidates too.
+/// All stay inside `low..=high`.
 pub fn candidates(
     coarse: ArrayView2<i16>,
     scale: u8,
@@ -86,7 +87,16 @@ pub fn candidates(
     runtime: &Runtime,
 ) -> Result<Buffer3<i16>> {
     ensure!(low <= high, "disparity_range", "is ({low}, {high}); expected the lowest first");
-    filter!(coarse, 2, (coarse.nrows(), 5, coarse.ncols()), runtime, candidates_row(scale, (low, high)))
+    let count = if scale == 1 { 3 } else { 5 };
+    // With only three candidates, an extreme this near is a slant's, and the pixel needs the step next to its own.
+    let slant = if scale == 1 { 2 } else { 0 };
+    filter!(
+        coarse,
+        2,
+        (coarse.nrows(), count, coarse.ncols()),
+        runtime,
+        candidates_row(scale, (count, slant), (low, high))
+    )
 }
 
 #[inline(always)]
@@ -95,9 +105,10 @@ fn candidates_row<S: Simd>(
     around: Around<i16>,
     out: &mut [i16],
     scale: u8,
+    (count, slant): (usize, i16),
     (low, high): (i16, i16),
 ) {
-    let width = out.len() / 5;
+    let width = out.len() / count;
     for x in (0..width).step_by(S::i16s::LEN) {
         let own: S::i16s = around.at(simd, x, 0, 0);
         let (mut lowest, mut highest) = (own, own);
@@ -109,7 +120,10 @@ fn candidates_row<S: Simd>(
         }
         let [own, lowest, highest] =
             [own * i16::from(scale), lowest * i16::from(scale), highest * i16::from(scale)];
-        let candidates = [own, own.saturating_sub(1), own.saturating_add(1), lowest, highest];
+        let (less, more) = (own.saturating_sub(1), own.saturating_add(1));
+        let lowest = (own - lowest).simd_le(slant).select(lowest.max(less), lowest);
+        let highest = (highest - own).simd_le(slant).select(highest.min(more), highest);
+        let candidates = [own, lowest, highest, less, more];
         for (candidate, out) in candidates.into_iter().zip(out.chunks_exact_mut(width)) {
             store(candidate.max(low).min(high), out, x);
         }

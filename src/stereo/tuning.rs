@@ -22,6 +22,10 @@ pub(super) struct Fast {
     pub worst_belief: usize,
     /// Of the 25 cells around a believable one, this many agree with it.
     pub support: u8,
+    /// A cell keeps its own disparity if its belief lies this far below any rival's.
+    pub clear_margin: u8,
+    /// A gap is an occlusion if a step in depth explains this share of its width.
+    pub occluded: f32,
     /// The pair is halved until the search over every disparity has at most this many costs, of a byte each.
     pub largest_search: usize,
 }
@@ -34,7 +38,13 @@ pub(super) struct Accurate {
     pub last: Smoothness,
     /// The cap falls by a factor e over this many levels of colour, times the root of the noise.
     pub edge: f32,
-    /// The σ of the blur on those colours.
+    /// What a pixel pays for leaving the fast quality's disparity,
+    pub first_match: u8,
+    /// and for leaving its plane, where matching says little.
+    pub first_plane: u8,
+    /// Surfaces are smoothed where they bend less than this, in pixels of disparity.
+    pub bend: f32,
+    /// The σ of the blur on the colours that find edges.
     pub guide_blur: f64,
     pub support: u8,
     pub largest_search: usize,
@@ -48,6 +58,53 @@ pub(super) struct Accurate {
     pub light_blur: f64,
 }
 
+/// How planes are found. A margin is how far a cell's belief lies below any rival's.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Planes {
+    /// Grids of this many windows a side propose them.
+    pub windows: [usize; 2],
+    /// A cell's weight grows from 0 to 1 between these margins.
+    pub margins: (u8, u8),
+    /// What its belief has beyond this is taken off its margin.
+    pub good_match: u8,
+    /// A plane costs a block this for each pixel of disparity between them, up to `farthest`.
+    pub per_pixel: f32,
+    pub farthest: f32,
+    /// What a change of plane costs, between like blocks and across edges.
+    pub border: (u8, u8),
+    /// That falls by a factor e over this many levels.
+    pub edge: f32,
+}
+
+/// How the range of disparities is estimated.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Range {
+    /// A thumbnail's cell pays this for each of the last few doublings of its disparity.
+    pub per_doubling: u8,
+    pub doublings: usize,
+    /// Thin objects are searched for at this width or less, in so many rows.
+    pub widest: usize,
+    pub rows: usize,
+    /// There a cell pays this for leaving the thumbnail's range,
+    pub beyond: u8,
+    /// and so many that agree are an object.
+    pub fewest: usize,
+}
+
+/// What it costs a cell to go against each kind of [`Priors`](super::Priors).
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Trust {
+    pub hint: u8,
+    /// A hint spreads over this many pixels in the search, and then over this many doubtful ones,
+    pub hint_reach: (usize, usize),
+    /// and has no say from this difference in intensity on.
+    pub hint_fading: u8,
+    /// At full confidence. More would pass for evidence, and make wrong pixels sure of themselves.
+    pub previous: u8,
+    /// The share of an unchanged pixel's confidence that comes from the frame before.
+    pub memory: f32,
+}
+
 /// When to look for a fault in the input. The first four are shares of valid pixels.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Doubt {
@@ -58,6 +115,8 @@ pub(super) struct Doubt {
     pub failed: f64,
     /// Disparities outside the range leave at least this share of the pixels at its ends.
     pub piled_up: f64,
+    /// A rig is vertical if the transposed pair has at most this share of the misfit.
+    pub vertical: f64,
     /// Smaller images have too few pixels to judge by.
     pub smallest_side: usize,
     /// No change of exposure makes one image's steps this many times the other's.
@@ -68,6 +127,9 @@ pub(super) struct Doubt {
 pub(super) struct Tuning {
     pub fast: Fast,
     pub accurate: Accurate,
+    pub planes: Planes,
+    pub range: Range,
+    pub priors: Trust,
     pub doubt: Doubt,
     /// Ranges are estimated at this width or less.
     pub thumbnail_width: usize,
@@ -77,18 +139,23 @@ pub(super) struct Tuning {
 
 pub(super) const TUNING: Tuning = Tuning {
     fast: Fast {
-        cells: Smoothness { slope: 4, cap: 56, cap_across_edges: 8 },
-        pixels: Smoothness { slope: 20, cap: 110, cap_across_edges: 4 },
-        least_edge: 7.0,
+        cells: Smoothness { slope: 3, cap: 48, cap_across_edges: 8 },
+        pixels: Smoothness { slope: 16, cap: 128, cap_across_edges: 4 },
+        least_edge: 10.0,
         edge_over_noise: 3.5,
         worst_belief: 56,
-        support: 15,
+        support: 11,
+        clear_margin: 10,
+        occluded: 0.4,
         largest_search: 1 << 26,
     },
     accurate: Accurate {
-        each_view: Smoothness { slope: 4, cap: 50, cap_across_edges: 5 },
-        last: Smoothness { slope: 8, cap: 90, cap_across_edges: 4 },
-        edge: 3.8,
+        each_view: Smoothness { slope: 4, cap: 38, cap_across_edges: 5 },
+        last: Smoothness { slope: 8, cap: 64, cap_across_edges: 4 },
+        edge: 3.0,
+        first_match: 1,
+        first_plane: 2,
+        bend: 1.5,
         guide_blur: 0.9,
         support: 12,
         largest_search: 1 << 31,
@@ -97,12 +164,24 @@ pub(super) const TUNING: Tuning = Tuning {
         light_cell: 16,
         light_blur: 4.0,
     },
+    planes: Planes {
+        windows: [2, 8],
+        margins: (5, 29),
+        good_match: 16,
+        per_pixel: 12.0,
+        farthest: 2.3,
+        border: (54, 2),
+        edge: 6.0,
+    },
+    range: Range { per_doubling: 2, doublings: 4, widest: 1024, rows: 128, beyond: 2, fewest: 16 },
+    priors: Trust { hint: 12, hint_reach: (4, 6), hint_fading: 32, previous: 1, memory: 0.7 },
     doubt: Doubt {
         healthy: 0.9,
         aligned: 0.8,
         doubtful: 0.65,
         failed: 0.3,
         piled_up: 0.15,
+        vertical: 0.75,
         smallest_side: 24,
         other_scale: 64.0,
     },

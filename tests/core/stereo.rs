@@ -1,7 +1,7 @@
 use std::sync::Mutex;
 
 use labelfield::image::Image;
-use labelfield::stereo::{Disparity, Matcher, Options, Quality, Warning};
+use labelfield::stereo::{Disparity, Matcher, Options, Priors, Quality, Warning};
 use labelfield::{Error, Runtime};
 use ndarray::{Array2, Array3, Axis, s};
 
@@ -11,8 +11,8 @@ fn matched<'a>(left: impl Into<Image<'a>>, right: impl Into<Image<'a>>, options:
     Matcher::new(options).compute(left, right, &Runtime::new().unwrap()).unwrap()
 }
 
-fn bits(found: &Disparity) -> (Array2<u32>, Array2<bool>) {
-    (found.disparity.view().mapv(f32::to_bits), found.valid.clone())
+fn bits(found: &Disparity) -> ([Array2<u32>; 2], Array2<bool>) {
+    ([&found.disparity, &found.confidence].map(|map| map.view().mapv(f32::to_bits)), found.valid.clone())
 }
 
 #[test]
@@ -74,11 +74,34 @@ fn faults_of_the_rig_are_named() {
     let options = Options { disparity_range: Some((0, 35)), ..Options::default() };
     let swapped = matched(right.view(), left.view(), options);
     assert!(matches!(swapped.warning, Some(Warning::OutsideRange { is_swapped: true, .. })));
-    let shifted = matched(left.slice(s![6.., ..]), right.slice(s![..-6, ..]), options);
-    assert_eq!(shifted.warning, Some(Warning::NotRectified { rows: 6 }));
+    let shifted = matched(left.slice(s![14.., ..]), right.slice(s![..-14, ..]), options);
+    assert_eq!(shifted.warning, Some(Warning::NotRectified { rows: 14 }));
     assert!(!shifted.valid.iter().any(|&valid| valid));
     let floats = right.mapv(|value| f32::from(value) / 255.0);
     assert_eq!(matched(left.view(), floats.view(), options).warning, Some(Warning::DifferentScales));
+}
+
+#[test]
+fn priors_and_misalignment_give_the_same_bits_everywhere() {
+    let (left, right) = (motorcycle("left"), motorcycle("right"));
+    let (left, right) = (left.slice(s![2.., ..]), right.slice(s![..-2, ..]));
+    let first = matched(left, right, Options::default());
+    assert!((first.calibration.misalignment.rows - 2.0).abs() < 0.2);
+    let disparity = first.disparity.view();
+    let lowest = disparity.mapv(|disparity| disparity.max(15.0));
+    let hints =
+        Array2::from_shape_fn(
+            left.dim(),
+            |(y, x)| if (y + x) % 41 == 0 { disparity[[y, x]] } else { f32::NAN },
+        );
+    let previous = Some((disparity, first.confidence.view()));
+    let priors =
+        Priors { lowest: Some(lowest.view()), hints: Some(hints.view()), previous, ..Priors::default() };
+    let matcher = Matcher::new(Options::default());
+    let all: Vec<_> =
+        runtimes().map(|runtime| matcher.compute_with(left, right, &priors, &runtime).unwrap()).collect();
+    assert!(all.iter().all(|found| bits(found) == bits(&all[0])));
+    assert!(all[0].disparity.view().iter().zip(&lowest).all(|(found, lowest)| found >= lowest));
 }
 
 #[test]

@@ -73,10 +73,13 @@ class Chunks:
         image, meta = self.read(path, rank), np.empty((0,) * rank, bool)
         return image.map_blocks(_options.as_mask, rank, drop_axis=range(rank, image.ndim), meta=meta)
 
-    def write(self, values: Any, valid: Any, nodata: float = np.nan) -> Facts:
+    def write(self, values: Any, valid: Any, nodata: float = np.nan, confidence: Any = None) -> Facts:
         from ..io import _large
 
-        share = _large.write(self.task.output, values, valid, nodata, like=self.task.place())
+        rasters = {self.task.output: values} | (
+            {self.task.confidence: confidence} if self.task.confidence else {}
+        )
+        share = _large.write(rasters, valid, nodata, like=self.task.place())
         return {"shape": valid.shape, "valid": share, "chunks": valid.npartitions}
 
     def write_labels(self, result: Any, classes: Any, nodata: int) -> Facts:
@@ -87,8 +90,9 @@ class Chunks:
 def run(task: Task, side: int, job: Callable[[Chunks], Facts], progress: bool) -> Facts:
     if task.preview:
         raise ValueError("it is worked on in chunks, which make no preview; leave out --preview")
-    if task.output.suffix.lower() not in _WRITABLE:
-        raise ValueError(f"it is worked on in chunks, which need a .tif or .npy output, not {task.output}")
+    for path in task.outputs.values():
+        if path.suffix.lower() not in _WRITABLE:
+            raise ValueError(f"it is worked on in chunks, which need a .tif or .npy output, not {path}")
     _checks.installed("dask", "dask")
     import dask
     from tqdm.dask import TqdmCallback

@@ -12,13 +12,18 @@ import numpy as np
 from .. import io, set_num_threads
 from .._input._checks import Array, Mask
 from .._input._images import Channels, implied_channels
-from ..io import _pictures
+from ..io import _pictures, _values
 from ._tasks import Destination, Task
 
 Command = Callable[..., int]
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each result.")
 bands = click.option("--bands", is_flag=True, help="The channels are bands, not colours. Implied past four.")
+confidence = click.option(
+    "--confidence",
+    metavar="PATH",
+    help="Also write the chance that each pixel is right: a .tif, .npy, .pfm, or .png where 65535 is 1.",
+)
 mask = click.option("--mask", metavar="FILE", help="Use only the pixels that are not 0 in this image.")
 quality = click.option("--quality", type=click.Choice(["fast", "accurate"]), default="fast")
 valid_only = click.option("--valid-only", is_flag=True, help="Write occluded and unsure pixels as unknown.")
@@ -50,6 +55,14 @@ def destination(formats: str) -> Callable[[Command], Command]:
 
 
 _MANY = "For many results, a folder or a pattern such as out/{name}.tif."
+
+
+def write_confidence(task: Task, chances: Array) -> None:
+    if task.confidence:
+        is_png = task.confidence.suffix.lower() == ".png"
+        io.write_image(
+            task.confidence, _values.steps(chances, 65535) if is_png else chances, like=task.place()
+        )
 
 
 def read_input(path: Path, bands: bool) -> Array:

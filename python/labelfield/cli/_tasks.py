@@ -37,10 +37,12 @@ class Task(Reading):
     """Those that options name, such as a mask."""
     folders: frozenset[Path] = frozenset()
     """The outputs that are folders of frames, though they may have a dot in their names."""
+    confidence: Path | None = None
 
     @property
     def outputs(self) -> dict[str, Path]:
-        return {"output": self.output} | ({"preview": self.preview} if self.preview else {})
+        roles = {"output": self.output, "preview": self.preview, "confidence": self.confidence}
+        return {role: path for role, path in roles.items() if path}
 
     def place(self) -> Path:
         """The file whose georeferencing the result gets: the first input, or else its ``--image``."""
@@ -65,6 +67,7 @@ class Formats:
 
 
 PICTURES = Formats((*_pictures.WRITABLE, *_tiff.WRITABLE), ".png")
+CHANCES = Formats((*_tiff.WRITABLE, ".npy", ".pfm", ".png"), ".tif")
 SEQUENCES = Formats((*_frames.WRITABLE, ""), "")
 
 
@@ -75,6 +78,7 @@ class Destination:
     output: str
     preview: str | None
     as_json: bool
+    confidence: str | None = None
 
     def tasks(
         self,
@@ -91,11 +95,14 @@ class Destination:
             others = _filled(side_inputs, name)
             output = _place(self.output, name, formats.for_input(inputs[0], others.get("scribbles")), many)
             folders = frozenset(each.path for each in (output, preview) if each and each.is_folder)
-            return Task(tuple(inputs), output.path, preview.path if preview else None, others, folders)
+            chances = None if self.confidence is None else _place(self.confidence, name, CHANCES, many).path
+            return Task(
+                tuple(inputs), output.path, preview.path if preview else None, others, folders, chances
+            )
 
         tasks = [task_for(*source) for source in sources]
         _check_overwrites(tasks)
-        patterns = {"output": self.output, "preview": self.preview or ""}
+        patterns = {"output": self.output, "preview": self.preview or "", "confidence": self.confidence or ""}
         for role, path in (item for task in tasks for item in task.outputs.items()):
             if path != _fill(patterns[role], _NAME):
                 path.parent.mkdir(parents=True, exist_ok=True)

@@ -17,6 +17,7 @@ from .._results import located
 from ..stereo import StereoResult, StereoWarning
 from ..stereo._match import Quality
 from ..stereo._range import Disparities, check_range
+from ..stereo._result import calibrated
 from . import _raster
 from ._result import LazyResult
 from ._tiling import Tiling, join
@@ -39,7 +40,7 @@ def match_stereo(
     channels: Channels = None,
     value_range: Range | None = None,
 ) -> LazyResult[StereoResult]:
-    """`labelfield.match_stereo` in chunks: `disparity` and `valid` are Dask arrays.
+    """`labelfield.match_stereo` in chunks: `disparity`, `confidence` and `valid` are Dask arrays.
 
     The call reads the pair to calibrate it, and gives any `StereoWarning`. The range sets the overlap.
 
@@ -58,13 +59,17 @@ def match_stereo(
 
     (low, high), cell = calibration["disparity_range"], 2 << calibration["halvings"]
     context = max(_CONTEXT, _CONTEXT_CELLS * cell)
+    plane = calibration["misalignment"]
+    context += math.ceil(np.abs([plane["rows"], plane["per_row"], plane["per_column"]]) @ [1, *pair[0].shape])
     # Along a row a pixel needs its match, and the other pixels that could claim it.
     tiling = Tiling(pair[0].pixels, (context, context + max(high, -low, high - low)), cell)
-    job = partial(_match, calibration, "fast" if is_hopeless else quality, is_hopeless)
+    job = partial(_match, calibration, pair[0].shape, "fast" if is_hopeless else quality, is_hopeless)
     arrays = tiling.map(
-        job, {"disparity": np.float32, "valid": bool}, *(raster.images(tiling) for raster in pair)
+        job,
+        {"disparity": np.float32, "confidence": np.float32, "valid": bool},
+        *(raster.images(tiling) for raster in pair),
     )
-    return located(LazyResult(StereoResult, {**arrays, "disparity_range": (low, high)}), left)
+    return located(LazyResult(StereoResult, arrays | calibrated(calibration)), left)
 
 
 def _calibrate(
@@ -100,7 +105,20 @@ def _shrink(scale: _intensity.Scale, halvings: int, window: Window, *images: Ima
 
 
 def _match(
-    calibration: dict[str, Any], quality: Quality, is_hopeless: bool, _: Window, left: Image, right: Image
-) -> tuple[Array, Mask]:
-    disparity, valid, *_rest = _core.match_stereo(left, right, quality=quality, calibration=calibration)
-    return disparity, np.zeros_like(valid) if is_hopeless else valid
+    calibration: dict[str, Any],
+    shape: tuple[int, ...],
+    quality: Quality,
+    is_hopeless: bool,
+    window: Window,
+    *images: Image,
+) -> tuple[Array, Array, Mask]:
+    # The misalignment is given at the centre, which is now the window's.
+    plane = calibration["misalignment"]
+    down, right = (
+        (span.start + span.stop - side) / 2 for span, side in zip(window.place, shape, strict=True)
+    )
+    own = plane | {"rows": plane["rows"] + plane["per_row"] * down + plane["per_column"] * right}
+    disparity, confidence, valid, *_ = _core.match_stereo(
+        images, quality=quality, calibration=calibration | {"misalignment": own}
+    )
+    return disparity, confidence * (not is_hopeless), valid & (not is_hopeless)

@@ -1,7 +1,8 @@
-"""Reading and writing images, labels, frames, volumes, disparity and flow. A file's suffix picks its format.
+"""Reading and writing images, labels, frames, volumes, disparity, flow and point clouds.
 
-Unknown values come back as NaN, or masked in an array of whole numbers. A write replaces the whole file or
-nothing, and values that the format cannot hold raise `ValueError`. Every error names the file.
+A file's suffix picks its format. Unknown values come back as NaN, or masked in an array of whole numbers. A
+write replaces the whole file or nothing, and values that the format cannot hold raise `ValueError`. Every
+error names the file.
 """
 
 from ._disparity import read_disparity, write_disparity
@@ -9,6 +10,7 @@ from ._flow import read_flow, write_flow
 from ._frames import read_frames, write_frames
 from ._image import read_image, write_image
 from ._labels import read_labels, read_scribbles, write_labels
+from ._points import write_points
 from ._volume import Volume, read_volume, write_volume
 
 __all__ = [
@@ -25,5 +27,6 @@ __all__ = [
     "write_frames",
     "write_image",
     "write_labels",
+    "write_points",
     "write_volume",
 ]

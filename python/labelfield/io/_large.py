@@ -9,8 +9,8 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -121,12 +121,26 @@ class _Sink:
         return id(self)
 
 
-def write(path: Path, values: da.Array, valid: da.Array, nodata: float, like: Path) -> float:
-    """Compute `values` into a tiled TIFF or ``.npy``, and return the share of `valid` that is true."""
-    is_tiff, counts = path.suffix.lower() in _tiff.SUFFIXES, []
+def write(rasters: dict[Path, da.Array], valid: da.Array, nodata: float, like: Path) -> float:
+    """Compute rasters into tiled TIFFs or ``.npy`` together. Returns the share of `valid` that is true."""
+    counts: list[int] = []
+    with ExitStack() as files:
+        sinks: Any = [
+            files.enter_context(_stored(path, values, valid.ndim, nodata, like))
+            for path, values in rasters.items()
+        ]
+        sinks.append(_Sink(lambda _, part: counts.append(int(np.count_nonzero(part)))))
+        da.store([*rasters.values(), valid], sinks, lock=False)
+    return float(sum(counts) / valid.size)
+
+
+@contextmanager
+def _stored(path: Path, values: da.Array, rank: int, nodata: float, like: Path) -> Iterator[_Sink]:
+    """Takes the chunks, and then makes the file of them."""
+    is_tiff = path.suffix.lower() in _tiff.SUFFIXES
     with ExitStack() as files:
         with naming("write", path):
-            if is_tiff and valid.ndim != 2:
+            if is_tiff and rank != 2:
                 raise ValueError("a volume needs a .npy")
             tags = _tiff.georeferencing(like, values.shape) if is_tiff else []
             file = files.enter_context(replacing(path))
@@ -137,12 +151,10 @@ def write(path: Path, values: da.Array, valid: da.Array, nodata: float, like: Pa
             # Chunks finish in any order, and tiles are written row by row.
             scratch = files.enter_context(tempfile.TemporaryFile(dir=folder))
             whole = np.memmap(scratch, values.dtype, "w+", shape=values.shape)
-        sinks: Any = _Sink(whole.__setitem__), _Sink(lambda _, part: counts.append(np.count_nonzero(part)))
-        da.store([values, valid], sinks, lock=False)
+        yield _Sink(whole.__setitem__)
         with naming("write", path):
             if is_tiff:
                 _tiff.write_tiled(file, whole, nodata, tags)
             else:
                 np.save(file, whole)
             files.close()
-    return float(sum(counts) / valid.size)

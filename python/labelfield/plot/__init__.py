@@ -5,10 +5,11 @@ or new ones, and return them. All but `flow_colours`, `mask_colours` and `segmen
 extra.
 """
 
-from ._axes import disparity, energy, flow, mask, result, segments, stages
+from ._axes import confidence, disparity, energy, flow, mask, result, segments, stages
 from ._colours import disparity_colours, flow_colours, mask_colours, segment_colours
 
 __all__ = [
+    "confidence",
     "disparity",
     "disparity_colours",
     "energy",

@@ -72,6 +72,14 @@ def disparity(disparity: ArrayLike, *, limits: Range | None = None, ax: Axes | N
     return _with_bar(values, _colours.DISPARITY_MAP, limits, "Disparity (pixels)", ax)
 
 
+def confidence(confidence: ArrayLike, *, ax: Axes | None = None) -> Axes:
+    """Draw a result's `confidence`, from 0 to 1, with a colour bar. Of a volume, the middle plane."""
+    chances = np.asanyarray(confidence)
+    return _with_bar(
+        _colours.field("confidence", chances[_plane(chances)]), "viridis", (0, 1), "Confidence", ax
+    )
+
+
 def flow(flow: ArrayLike, *, limit: float | None = None, arrows: bool = True, ax: Axes | None = None) -> Axes:
     """Draw `flow_colours` with arrows, and beside it the colour wheel with the speed at its rim."""
     vectors = _colours.field("flow", flow, (2,))

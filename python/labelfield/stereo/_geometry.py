@@ -15,6 +15,7 @@ def depth(
     baseline: float | None = None,
     offset: float = 0,
     Q: ArrayLike | None = None,
+    max_depth: float | None = None,
 ) -> NDArray[np.float32]:
     """Each pixel's distance along the optical axis, ``focal_length * baseline / (d + offset)``.
 
@@ -30,10 +31,12 @@ def depth(
         The right principal point's column less the left one's (Middlebury's ``doffs``).
     Q
         Instead of those three, the 4×4 matrix from OpenCV's ``stereoRectify``.
+    max_depth
+        Leave out what is farther. The error in depth grows with its square.
 
     Returns
     -------
-    (H, W) float32, NaN where the result is not valid or the point is at infinity or behind the camera.
+    (H, W) float32, NaN where the result is not valid or the point is too far or behind the camera.
 
     Examples
     --------
@@ -41,9 +44,8 @@ def depth(
     array([[ 2., nan]], dtype=float32)
     """
     values = _disparities(disparity)
-    return _reproject(values, _matrix(values.shape, focal_length, baseline, offset, None, Q), axes=(2,))[
-        ..., 0
-    ]
+    matrix = _matrix(values.shape, focal_length, baseline, offset, None, Q)
+    return _reproject(values, matrix, max_depth, axes=(2,))[..., 0]
 
 
 def points(
@@ -54,6 +56,7 @@ def points(
     offset: float = 0,
     principal_point: tuple[float, float] | None = None,
     Q: ArrayLike | None = None,
+    max_depth: float | None = None,
 ) -> NDArray[np.float32]:
     """Each pixel's (X right, Y down, Z forward) in the left camera's frame, as (H, W, 3) float32.
 
@@ -67,7 +70,7 @@ def points(
     """
     values = _disparities(disparity)
     matrix = _matrix(values.shape, focal_length, baseline, offset, principal_point, Q)
-    return _reproject(values, matrix, axes=(0, 1, 2))
+    return _reproject(values, matrix, max_depth, axes=(0, 1, 2))
 
 
 def _disparities(disparity: StereoResult | ArrayLike) -> NDArray[np.float32]:
@@ -108,8 +111,14 @@ def _matrix(
 
 
 def _reproject(
-    disparity: NDArray[np.float32], matrix: NDArray[np.float64], axes: tuple[int, ...]
+    disparity: NDArray[np.float32],
+    matrix: NDArray[np.float64],
+    max_depth: float | None,
+    axes: tuple[int, ...],
 ) -> NDArray[np.float32]:
+    farthest = float(np.finfo(np.float32).max)
+    if max_depth is not None and max_depth != np.inf:
+        farthest = min(_checks.positive("max_depth", max_depth), farthest)
     y = np.arange(disparity.shape[0], dtype=np.float32)[:, None]
     x = np.arange(disparity.shape[1], dtype=np.float32)
 
@@ -124,7 +133,7 @@ def _reproject(
         for rows in _arrays.strips((*disparity.shape, 4)):
             scale = 1 / coordinate(3, rows)
             distance = coordinate(2, rows) * scale
-            scale = np.where((distance > 0) & (distance < np.inf), scale, np.float32(np.nan))
+            scale = np.where((distance > 0) & (distance <= farthest), scale, np.float32(np.nan))
             for index, axis in enumerate(axes):
                 np.multiply(coordinate(axis, rows), scale, out=result[rows, :, index])
     return result

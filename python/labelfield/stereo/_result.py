@@ -1,6 +1,7 @@
 """What stereo matching returns."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +16,35 @@ class StereoResult(Drawable, Located, Stored, module="labelfield"):
     disparity: NDArray[np.float32]
     """In pixels: ``left[y, x]`` matches ``right[y, x - d]``. NaN only where the left image is masked."""
     valid: NDArray[np.bool_]
-    """False where the pixel is masked, or is occluded or unreliable and its disparity was filled in."""
+    """True where the pixel is confident, and seen by both cameras."""
     disparity_range: tuple[int, int]
     """The lowest and highest disparity, as given or as estimated."""
+    confidence: NDArray[np.float32] = None  # type: ignore[assignment]
+    """The chance that the disparity is within 2 pixels of the truth, and 0 where masked.
+
+    A result without a measure of it, as from the paper's method, has 1 where it is valid and else 0.
+    """
+    misalignment: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """How many rows too low the right image was: at its centre, and more for each column and each row."""
+
+    def __post_init__(self) -> None:
+        if vars(self).get("confidence") is None:
+            vars(self)["confidence"] = self.valid.astype(np.float32)
+
+    def __setstate__(self, state: object) -> None:
+        super().__setstate__(state)
+        self.__post_init__()
 
     def __repr__(self) -> str:
         details = f"disparity_range={self.disparity_range}, valid={self.valid.mean():.0%}"
         return f"StereoResult(shape={self.disparity.shape}, {details})"
+
+
+def calibrated(calibration: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a result that come from the core's calibration."""
+    plane = calibration["misalignment"]
+    misalignment = plane["rows"], plane["per_column"], plane["per_row"]
+    return {"disparity_range": calibration["disparity_range"], "misalignment": misalignment}
 
 
 class StereoWarning(UserWarning):

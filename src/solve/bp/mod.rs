@@ -110,6 +110,21 @@ pub(crate) fn sweep_once(
     propagate(&Problem { costs, labels, pairwise, edges: Edges::Caps(caps) }, 1, runtime)
 }
 
+/// The same over a range of labels, and each pixel's margin: how much higher the belief of its nearest rival is.
+pub(crate) fn sweep_with_margins(
+    costs: &dyn BandCosts<u8>,
+    labels: &LabelSet,
+    pairwise: &Pairwise,
+    caps: PerEdge<View2<u8>>,
+    runtime: &Runtime,
+) -> Result<(Beliefs<u8>, Buffer2<u8>)> {
+    let ([height, width, _], problem) =
+        (costs.shape(), Problem { costs, labels, pairwise, edges: Edges::Caps(caps) });
+    let mut margins = Buffer2::new((height, width))?;
+    let beliefs = Solver::new(&problem, runtime)?.iterate_with(true, Some(margins.view_mut()))?;
+    Ok((beliefs, margins))
+}
+
 /// Runs this many iterations of belief propagation, from uniform messages.
 pub fn propagate<T: Cost>(problem: &Problem<T>, iterations: usize, runtime: &Runtime) -> Result<Beliefs<T>> {
     ensure!(iterations > 0, "iterations", "is 0; expected 1 or more");

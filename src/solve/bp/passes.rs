@@ -61,6 +61,11 @@ impl<'a, T: Cost> Solver<'a, T> {
 
     /// Runs an iteration. The last one need not keep its messages, which saves a transpose.
     pub fn iterate(&mut self, last: bool) -> Result<Beliefs<T>> {
+        self.iterate_with(last, None)
+    }
+
+    /// Also writes how far each pixel's lowest belief lies below its [`rival`], if there is room for that.
+    pub fn iterate_with(&mut self, last: bool, mut margins: Option<ArrayViewMut2<T>>) -> Result<Beliefs<T>> {
         let Self { grid, volume, has_messages } = self;
         let (runtime, mut volume) = (grid.runtime, volume.view_mut());
         let lanes = T::lanes(runtime.simd());
@@ -74,6 +79,9 @@ impl<'a, T: Cost> Solver<'a, T> {
         let outputs = all_labels
             .axis_chunks_iter_mut(Axis(1), lanes)
             .zip(all_lowest.axis_chunks_iter_mut(Axis(1), lanes));
+        let mut margins = margins.as_mut().map(|margins| margins.axis_chunks_iter_mut(Axis(1), lanes));
+        let outputs =
+            outputs.map(|(labels, lowest)| (labels, lowest, margins.as_mut().and_then(Iterator::next)));
         runtime.for_each(
             volume.axis_iter_mut(Axis(1)).zip(outputs).enumerate(),
             |(strip, (tiles, outputs))| grid.sweep_strip(strip * lanes, tiles, outputs, last),
@@ -106,7 +114,11 @@ impl<T: Cost> Grid<'_, T> {
         &self,
         left: usize,
         tiles: ArrayViewMut2<T>,
-        (mut labels, mut lowest): (ArrayViewMut2<i16>, ArrayViewMut2<T>),
+        (mut labels, mut lowest, mut margins): (
+            ArrayViewMut2<i16>,
+            ArrayViewMut2<T>,
+            Option<ArrayViewMut2<T>>,
+        ),
         last: bool,
     ) -> Result<()> {
         let (level, lanes) = (self.runtime.simd(), T::lanes(self.runtime.simd()));
@@ -127,6 +139,10 @@ impl<T: Cost> Grid<'_, T> {
                     let labels = labels.row_mut(y).into_slice().expect("rows are contiguous");
                     let lowest = lowest.row_mut(y).into_slice().expect("rows are contiguous");
                     self.choose(simd, (y, left), beliefs, labels, lowest);
+                    if let Some(margins) = &mut margins {
+                        let out = margins.row_mut(y).into_slice().expect("rows are contiguous");
+                        store(rival::<_, T>(simd, beliefs) - load_or_zero::<_, T::Vector<_>>(simd, lowest, 0), out, 0);
+                    }
                 }
             });
         };
@@ -245,6 +261,19 @@ fn argmin<S: Simd, T: Cost>(simd: S, vectors: &[T]) -> (T::Vector<S>, Labels<S>)
     }
     let (batch, place) = (T::to_labels::<S>(best_batch), T::to_labels::<S>(best_place));
     (lowest, [batch[0] << 8 | place[0], batch[1] << 8 | place[1]])
+}
+
+/// Each lane's lowest value that two vectors both reach, which are three or more apart.
+#[inline(always)]
+fn rival<S: Simd, T: Cost>(simd: S, vectors: &[T]) -> T::Vector<S> {
+    let lanes = T::Vector::<S>::LEN;
+    let (mut earlier, mut rival) =
+        (T::Vector::<S>::splat(simd, T::HIGHEST), T::Vector::<S>::splat(simd, T::HIGHEST));
+    for (behind, own) in vectors.chunks_exact(lanes).zip(vectors.chunks_exact(lanes).skip(3)) {
+        earlier = earlier.min(load::<S, T::Vector<S>>(simd, behind, 0));
+        rival = rival.min(earlier.max(load::<S, T::Vector<S>>(simd, own, 0)));
+    }
+    rival
 }
 
 /// Adds `other` to `values`, and leaves what `values` were in `other`.

@@ -2,10 +2,13 @@ use ndarray::{Array2, Array3};
 use proptest::prelude::*;
 use rand::RngExt;
 
+use crate::image::RING;
 use crate::stereo::UNKNOWN;
-use crate::stereo::costs::{CandidateCosts, CellCosts};
+use crate::stereo::candidate_costs::CandidateCosts;
+use crate::stereo::cell_costs::CellCosts;
 use crate::stereo::edges::contrast_caps;
 use crate::stereo::pixel_costs::{PixelCosts, Visibility};
+use crate::stereo::priors::{Expectation, Guided};
 use crate::support::{Scene, census, near, noise, random, runtimes, seeded, side, volume};
 
 impl Scene {
@@ -19,6 +22,22 @@ impl Scene {
     }
 }
 
+/// The bits of a cell's four censuses, and its intensity.
+fn cell(image: &Array2<u8>, pixel: (usize, usize)) -> (Vec<bool>, i32) {
+    let raw = |down, right| i32::from(near(image, pixel, down, right));
+    let blurred = |down: isize, right: isize| {
+        (0..9)
+            .map(|i| (i / 3 - 1, i % 3 - 1))
+            .map(|(j, i): (isize, isize)| (4 >> (j.abs() + i.abs())) * raw(down + j, right + i))
+            .sum::<i32>()
+    };
+    let bits = RING.into_iter().flat_map(|(j, i)| {
+        let [near, far] = [2, 4].map(|radius| blurred(radius * j, radius * i) > blurred(0, 0));
+        [raw(j, i) > raw(0, 0), raw(1 + j, 1 + i) > raw(1, 1), near, far]
+    });
+    (bits.collect(), blurred(0, 0) / 64)
+}
+
 fn slope(image: &Array2<u8>, pixel: (usize, usize)) -> i32 {
     let column =
         |right| [-1, 0, 0, 1].map(|down| i32::from(near(image, pixel, down, right))).iter().sum::<i32>();
@@ -29,14 +48,37 @@ proptest! {
     #![proptest_config(seeded(40))]
 
     #[test]
-    fn cell_costs_sum_two_diagonal_pixels(h in side(), w in side(), first in -12..8_i16, mut random in random()) {
+    fn cell_costs_equal_the_naive_ones(h in side(), w in side(), first in -12..8_i16, mut random in random()) {
         let scene = Scene::new((h, w), &mut random);
         let expected = Array3::from_shape_fn((h.div_ceil(2), w.div_ceil(2), 9), |(y, x, i)| {
-            let lower = ((2 * y + 1).min(h - 1), (2 * x + 1).min(w - 1));
-            scene.cost((2 * y, 2 * x), first + i as i16) + scene.cost(lower, first + i as i16)
+            let described = |side: usize, disparity: i16| {
+                let (y, x) = (2 * y, (2 * x).checked_add_signed(-isize::from(disparity)).filter(|&x| x < w)?);
+                let is_seen = [(y, x), ((y + 1).min(h - 1), x + 1)].iter().any(|&pixel| scene.seen(side, pixel, 0).is_some());
+                is_seen.then(|| cell(&scene.images[side], (y, x)))
+            };
+            described(0, 0).zip(described(1, first + i as i16)).map_or(11, |(a, b)| {
+                a.0.iter().zip(b.0).filter(|&(&a, b)| a != b).count() as u8 + a.1.abs_diff(b.1).min(4) as u8
+            })
         });
         for runtime in runtimes() {
             prop_assert_eq!(&volume(&CellCosts::new(&scene.pair(), first, 9), &runtime), &expected);
+        }
+    }
+
+    #[test]
+    fn an_expectation_charges_every_other_disparity(h in side(), w in 1..20_usize, count in prop_oneof![1..9_usize, Just(300)], mut random in random()) {
+        let (scene, first) = (Scene::new((h, w), &mut random), -7);
+        let (pair, shape) = (scene.pair(), [h.div_ceil(2), w.div_ceil(2)]);
+        let sites = Array2::from_shape_simple_fn(shape, || (random.random_range(-10..count as i16), random.random::<u8>()));
+        let expectations = &[Expectation::near(shape, |y, x| (sites[[y, x]].0.into(), sites[[y, x]].1))];
+        let costs = &CellCosts::new(&pair, first, count);
+        for runtime in runtimes() {
+            let mut expected = volume(costs, &runtime);
+            for ((y, x, i), cost) in expected.indexed_iter_mut() {
+                let (disparity, penalty) = sites[[y, x]];
+                *cost = cost.saturating_add(if disparity.abs_diff(first + i as i16) > 1 { penalty } else { 0 });
+            }
+            prop_assert_eq!(volume(&Guided { costs, first, expectations }, &runtime), expected);
         }
     }
 

@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use rand::RngExt;
 
 use crate::Runtime;
-use crate::stereo::{UNKNOWN, margins, occlusion, stencils, subpixel, weighted_median};
+use crate::stereo::{UNKNOWN, margins, occlusion, repeats, smoothing, stencils, subpixel, weighted_median};
 use crate::support::{Random, Scene, near, random, runtimes, seeded, side};
 
 fn map(shape: (usize, usize), random: &mut Random) -> Array2<i16> {
@@ -31,12 +31,18 @@ proptest! {
         });
         let candidates = Array3::from_shape_fn((h, 5, w), |(y, index, x)| {
             let (own, around) = (2 * map[[y, x]], window(&map, (y, x), 2));
-            [own, own - 1, own + 1, 2 * around[0], 2 * around[24]][index].clamp(-5, 9)
+            [own, 2 * around[0], 2 * around[24], own - 1, own + 1][index].clamp(-5, 9)
+        });
+        let few = Array3::from_shape_fn((h, 3, w), |(y, index, x)| {
+            let (own, around) = (map[[y, x]], window(&map, (y, x), 2));
+            let step = [own, around[0], around[24]][index] - own;
+            (own + if step.abs() > 2 { step } else { step.signum() }).clamp(-2, 4)
         });
         for runtime in runtimes() {
             assert_eq!(stencils::median(map.view(), &runtime).unwrap().view(), median);
             assert_eq!(stencils::despeckle(holed.view(), 12, &runtime).unwrap().view(), supported);
             assert_eq!(stencils::candidates(map.view(), 2, (-5, 9), &runtime).unwrap().view(), candidates);
+            assert_eq!(stencils::candidates(map.view(), 1, (-2, 4), &runtime).unwrap().view(), few);
         }
     }
 
@@ -111,17 +117,43 @@ fn the_lower_belief_wins_a_collision() {
 }
 
 #[test]
-fn gaps_take_the_farther_side() {
+fn gaps_as_wide_as_their_step_take_the_farther_side() {
     const U: i16 = UNKNOWN;
-    let runtime = Runtime::new().unwrap();
-    let filled =
-        occlusion::fill_from_background(array![[U, 3, U, U, 8, U, -1, U], [U; 8]].view(), 0, &runtime)
-            .unwrap();
-    assert_eq!(filled.view(), ndarray::arr2(&[[3, 3, 3, 3, 8, -1, -1, -1]; 2]));
-    assert_eq!(
-        occlusion::fill_from_background(array![[U, U]].view(), 4, &runtime).unwrap().view(),
-        array![[4, 4]]
-    );
+    let filled = |cells: &[i16]| {
+        let mut out = cells.to_vec();
+        occlusion::fill_from_background(cells, 0.5, &mut out);
+        out
+    };
+    assert_eq!(filled(&[U, 3, U, U, 8, U, -1, U, U, U, 1]), [3, 3, 3, 3, 8, U, -1, U, U, U, 1]);
+    assert_eq!(filled(&[-9, U, U]), [-9; 3]);
+    assert_eq!(filled(&[U; 40]), [U; 40]);
+}
+
+#[test]
+fn smoothing_keeps_planes_and_edges_and_removes_noise() {
+    let surfaces = Array2::from_shape_fn((40, 70), |(y, x)| {
+        0.3 * x as f32 - 0.2 * y as f32 + if x > 33 { 20.0 } else { 0.0 }
+    });
+    let ripple = Array2::from_shape_fn((40, 70), |(y, x)| 0.2 * (1.3 * x as f32 + 0.9 * y as f32).sin());
+    for runtime in runtimes() {
+        let error = |map: Array2<f32>| {
+            (&smoothing::smooth_surfaces(map.view(), 1.5, &runtime).unwrap().view() - &surfaces).abs()
+        };
+        assert!(error(surfaces.clone()).slice(s![6..34, 6..64]).iter().all(|&error| error < 1e-4));
+        assert!(error(&surfaces + &ripple).slice(s![6..34, 6..64]).mean() < Some(0.02));
+    }
+}
+
+#[test]
+fn only_a_periodic_pattern_repeats() {
+    let degrees = |value: fn(usize) -> usize| {
+        let image = Array2::from_shape_fn((16, 128), |(_, x)| value(x) as u8);
+        repeats::repetition(image.view(), 24, &Runtime::new().unwrap()).unwrap().view().to_owned()
+    };
+    assert!(degrees(|x| x % 9 * 25).iter().all(|&degree| degree > 0.9));
+    for value in [|_| 100, |x| x, |x| x * x * x % 251] {
+        assert!(degrees(value).iter().all(|&degree| degree < 0.6));
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod costs;
 mod filters;
+mod geometry;
 
 use super::pair::{Frame, Pair};
 use super::{Matcher, Options, Quality};

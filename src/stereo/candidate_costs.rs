@@ -1,112 +1,14 @@
-//! Stereo matching costs in bytes, computed on demand in the solver's layout.
+//! The stereo matching cost of a few disparities for each pixel, computed on demand in the solver's layout.
 
 use fearless_simd::prelude::*;
 use ndarray::ArrayView3;
 
-use super::descriptor::{BLIND, Descriptor, Descriptors, distance};
-use super::pair::{Frame, Pair};
+use super::descriptor::{BLIND, Descriptors, distance};
+use super::pair::Pair;
 use crate::Result;
-use crate::grid::{MAX_LANES, load, shuffle, transpose, unshuffle};
+use crate::grid::{load, shuffle, transpose, unshuffle};
 use crate::model::{BandCosts, Candidates, LabelSet};
 use crate::runtime::{Buffer, Runtime, dispatch};
-
-/// The cost of every disparity in a range, for each 2×2 cell of the left image.
-///
-/// A cell costs what its two diagonal pixels do, from 0 to 38. Disparities and descriptors stay at full
-/// resolution, so the grid is a quarter of the size without losing the fine texture that halving would blur.
-#[derive(Clone, Debug)]
-pub struct CellCosts<'a> {
-    pair: &'a Pair<'a>,
-    first: i16,
-    count: usize,
-}
-
-impl<'a> CellCosts<'a> {
-    /// Costs of the `count` disparities from `first` up.
-    pub fn new(pair: &'a Pair, first: i16, count: usize) -> Self {
-        Self { pair, first, count }
-    }
-
-    /// The disparities that the costs are for.
-    pub fn labels(&self) -> LabelSet<'static> {
-        LabelSet::Range { first: self.first }
-    }
-
-    #[inline(always)]
-    fn fill<S: Simd>(&self, simd: S, top: usize, band: &mut [u8], runtime: &Runtime) -> Result<()> {
-        let (lanes, width) = (S::u8s::LEN, self.pair.shape()[1]);
-        let (left, right) = (columns(simd, &self.pair.left, top)?, columns(simd, &self.pair.right, top)?);
-        let (left, right) = (left.as_slice(), right.as_slice());
-        let outside = [BLIND; 8 * MAX_LANES];
-        for (cell, costs) in band.chunks_exact_mut(self.count * lanes).take(width.div_ceil(2)).enumerate() {
-            if cell % 256 == 255 {
-                runtime.checkpoint()?;
-            }
-            let (x0, x1) = (2 * cell, (2 * cell + 1).min(width - 1));
-            let (upper, lower) =
-                (pixel(simd, &left[x0 * 8 * lanes..], 0), pixel(simd, &left[x1 * 8 * lanes..], 1));
-            let column = |x: usize, disparity: isize| match x.wrapping_add_signed(-disparity) {
-                x if x < width => &right[x * 8 * lanes..][..8 * lanes],
-                _ => &outside[..8 * lanes],
-            };
-            for (disparity, out) in (isize::from(self.first)..).zip(costs.chunks_exact_mut(lanes)) {
-                let upper = distance(simd, &upper, &pixel(simd, column(x0, disparity), 0));
-                let lower = distance(simd, &lower, &pixel(simd, column(x1, disparity), 1));
-                (upper + lower).store_slice(out);
-            }
-        }
-        Ok(())
-    }
-}
-
-impl BandCosts<u8> for CellCosts<'_> {
-    fn shape(&self) -> [usize; 3] {
-        let [height, width] = self.pair.cells();
-        [height, width, self.count]
-    }
-
-    fn fill_band(&self, top: usize, band: &mut [u8], runtime: &Runtime) -> Result<()> {
-        dispatch!(runtime.simd(), simd => self.fill(simd, top, band, runtime))
-    }
-}
-
-/// The descriptors of a band of cell rows, as `[column][upper or lower pixel][byte][cell row]`.
-#[inline(always)]
-fn columns<S: Simd>(simd: S, frame: &Frame, top: usize) -> Result<Buffer<u8>> {
-    let (lanes, (height, width)) = (S::u8s::LEN, frame.image.dim());
-    let descriptors = Descriptors::new(frame, 2 * top..height.min(2 * (top + lanes)))?;
-    let mut buffer = Buffer::new(width.next_multiple_of(lanes) * 8 * lanes)?;
-    let columns = buffer.as_mut_slice();
-    for row in 0..2 * lanes.min(height.div_ceil(2) - top) {
-        descriptors.row(
-            simd,
-            (2 * top + row).min(height - 1),
-            #[inline(always)]
-            |x, descriptor| {
-                let out = &mut columns[(8 * x + 4 * row) * lanes..][..4 * lanes];
-                for (byte, out) in descriptor.iter().zip(out.chunks_exact_mut(lanes)) {
-                    byte.store_slice(out);
-                }
-            },
-        );
-    }
-    for tile in columns.chunks_exact_mut(8 * lanes * lanes) {
-        transpose::<S, S::u8s>(simd, tile);
-    }
-    Ok(buffer)
-}
-
-/// The upper (0) or lower (1) descriptors in one of [`columns`].
-#[inline(always)]
-fn pixel<S: Simd>(simd: S, column: &[u8], row: usize) -> Descriptor<S> {
-    let (lanes, at) = (S::u8s::LEN, 4 * row * S::u8s::LEN);
-    [
-        load(simd, column, at),
-        load(simd, column, at + lanes),
-        load(simd, column, at + 2 * lanes),
-        load(simd, column, at + 3 * lanes),
-    ]
-}
 
 /// The cost of a few disparities for each pixel of the left image, from 0 to 19.
 #[derive(Clone, Debug)]
