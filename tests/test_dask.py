@@ -52,7 +52,7 @@ def test_stereo_agrees_with_the_whole_image(motorcycle):
     left, right, _ = motorcycle
     whole = lf.match_stereo(left, right, (0, 69))
     lazy = lf.dask.match_stereo(chunked(left, (250, 250)), chunked(right, (250, 250)), (0, 69))
-    assert repr(lazy) == "LazyResult(StereoResult, shape=(500, 741), chunks=(250, 250))"
+    assert repr(lazy) == "LazyResult(StereoResult, shape=(500, 741), chunks=(256, 256))"
     result = lazy.compute()
     assert result.disparity_range == (0, 69)
     # With each chunk's own scale or noise level, far fewer are this close.
@@ -200,7 +200,7 @@ def test_chunks_get_the_very_scale_of_the_whole_image(rng, kind):
     ("fault", "message"),
     [
         (lambda left, right: (right, left), "swapped"),
-        (lambda left, right: (left[8:], right[:-8]), "not rectified.* 8 rows too low"),
+        (lambda left, right: (left[16:], right[:-16]), "not rectified.* 16 rows too low"),
         (lambda left, right: (left / 1, right / 255), "different scales"),
     ],
 )

@@ -1,6 +1,7 @@
 //! What matching learns from a whole pair before it starts.
 
 use super::level::{Level, halvings_for, reachable, shrunken};
+use super::plane::Plane;
 use super::range::{Glimpse, nearest_thin_object};
 use super::{Matcher, Misalignment};
 use crate::image::survey::Survey;
@@ -28,6 +29,8 @@ pub struct Calibration {
     pub(crate) halvings: u32,
     /// Whether one image's values are tiny beside the other's.
     pub(crate) has_two_scales: bool,
+    /// Over the search's cells: the planes that chunks share. If there are none, each match proposes its own.
+    pub(crate) planes: Vec<Plane>,
 }
 
 impl Calibration {
@@ -89,6 +92,7 @@ impl Matcher {
             is_mirrored,
             halvings: 0,
             has_two_scales,
+            planes: Vec::new(),
         };
 
         let greys = calibration.apply(greys, shrunk, runtime)?;

@@ -1,6 +1,7 @@
 //! Matching a pair that is too large for memory, in overlapping chunks.
 
 use super::diagnosis::Diagnosis;
+use super::surfaces::proposals;
 use super::{Calibration, Matcher, Priors};
 use crate::image::survey::Survey;
 use crate::image::{Grey, Scale};
@@ -28,9 +29,16 @@ impl Matcher {
             self.calibrate(surveys, scale, (thumbnails, halvings), shape, runtime)?;
         let levels = self.levels((&thumbnails, halvings), &calibration, runtime)?;
         let progress = &mut runtime.progress(levels.len());
-        let (.., diagnosis) =
+        let (search, _, diagnosis) =
             self.first_match((&levels, halvings), &Priors::default(), &calibration, progress, runtime)?;
-        Ok((calibration, diagnosis))
+        // Where the thumbnail is coarser than the search, the pair is too large for so few planes anyway.
+        let is_whole_search = halvings + levels.len() as u32 - 1 == calibration.halvings;
+        let planes = if is_whole_search {
+            proposals(&levels[levels.len() - 1], &search, runtime)?
+        } else {
+            Vec::new()
+        };
+        Ok((Calibration { planes, ..calibration }, diagnosis))
     }
 
     /// A matcher for that pair's chunks.

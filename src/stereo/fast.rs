@@ -6,6 +6,7 @@ use super::candidate_costs::CandidateCosts;
 use super::level::Level;
 use super::margins::extend_margins;
 use super::occlusion::unoccluded;
+use super::plane::Plane;
 use super::search::Search;
 use super::stencils::{candidates, median};
 use super::subpixel::subpixel;
@@ -24,12 +25,12 @@ pub(super) struct Matched {
 /// From the search on a pyramid's coarsest level to its finest, which comes first. Each is a step of `progress`.
 pub(super) fn solve(
     levels: &[Level],
-    search: &Search,
+    (search, planes): (&Search, &[Plane]),
     progress: &mut Progress,
     runtime: &Runtime,
 ) -> Result<Matched> {
     let coarsest = &levels[levels.len() - 1];
-    let mut whole = median(fill_with_planes(coarsest, search, runtime)?.view(), runtime)?;
+    let mut whole = median(fill_with_planes(coarsest, search, planes, runtime)?.view(), runtime)?;
     for (index, level) in levels.iter().rev().enumerate() {
         whole = refine_level(level, whole.view(), if index == 0 { 1 } else { 2 }, runtime)?;
         progress.advance()?;

@@ -6,6 +6,7 @@ use super::diagnosis::{Diagnosis, diagnose, is_blank};
 use super::fast::{self, Matched};
 use super::level::{Level, halvings_for, reachable, shrunken};
 use super::search::Search;
+use super::surfaces::proposals;
 use super::tuning::{TUNING, Tuning};
 use super::{Calibration, MAX_DISPARITY, Misalignment, Priors, Warning, accurate, confidence};
 use crate::error::{Result, ensure};
@@ -207,14 +208,21 @@ impl Matcher {
             &priors.expectations(coarsest, (halvings, 2), calibration.is_mirrored, runtime)?,
             runtime,
         )?;
-        let matched = fast::solve(levels, &search, progress, runtime)?;
+        let planes = match &calibration.planes[..] {
+            [] => &proposals(coarsest, &search, runtime)?,
+            shared => shared,
+        };
+        let matched = fast::solve(levels, (&search, planes), progress, runtime)?;
         let mut diagnosis = Diagnosis::default();
+        let has_blank = is_blank(levels[0].left.pixels()) || is_blank(levels[0].right.pixels());
         if self.diagnoses {
             diagnosis = diagnose((levels, shrunk), (&search, &matched), calibration, runtime)?;
-            let is_unasked = calibration.is_mirrored && self.options.disparity_range.is_none();
-            diagnosis.warning = diagnosis.warning.or(is_unasked.then_some(Warning::Swapped));
+            let is_unasked = calibration.is_mirrored
+                && self.options.disparity_range.is_none()
+                && self.calibration.is_none();
+            diagnosis.warning = diagnosis.warning.or((is_unasked && !has_blank).then_some(Warning::Swapped));
         }
-        diagnosis.is_hopeless |= is_blank(levels[0].left.pixels()) || is_blank(levels[0].right.pixels());
+        diagnosis.is_hopeless |= has_blank;
         Ok((search, matched, diagnosis))
     }
 }

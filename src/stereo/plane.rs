@@ -4,8 +4,9 @@
 const LANES: usize = 8;
 
 /// `level + per_column × x + per_row × y`.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Plane {
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "python", derive(pyo3::FromPyObject, pyo3::IntoPyObject), pyo3(from_item_all))]
+pub(crate) struct Plane {
     pub level: f32,
     pub per_column: f32,
     pub per_row: f32,
@@ -44,7 +45,7 @@ impl Plane {
     /// The loss is Geman and McClure's, with each of the `widths` in turn. A slope needs points that are more than
     /// `baseline` apart, and their places should be centred on 0.
     #[inline(always)]
-    pub fn fit<const N: usize>(mut self, points: &Points<N>, widths: &[f32], baseline: f32) -> Self {
+    pub(super) fn fit<const N: usize>(mut self, points: &Points<N>, widths: &[f32], baseline: f32) -> Self {
         for width in widths {
             let mut weights = [0.0; N];
             for (index, weight) in weights.iter_mut().enumerate() {

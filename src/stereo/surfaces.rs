@@ -27,10 +27,14 @@ const SAMPLES: usize = 12;
 const WIDTHS: [f32; 4] = [4.0, 2.0, 1.0, 1.0];
 
 /// A disparity for every cell: the one that the search settled, or else its plane's.
-pub(super) fn fill_with_planes(level: &Level, search: &Search, runtime: &Runtime) -> Result<Buffer2<i16>> {
+pub(super) fn fill_with_planes(
+    level: &Level,
+    search: &Search,
+    planes: &[Plane],
+    runtime: &Runtime,
+) -> Result<Buffer2<i16>> {
     let evidence = Evidence { search, tuning: &level.tuning.planes };
-    let planes = proposals(evidence, runtime)?;
-    let chosen = choose(level, &Misfits { evidence, planes: &planes }, runtime)?;
+    let chosen = choose(level, &Misfits { evidence, planes }, runtime)?;
     let (shape @ (_, width), (low, high)) = (search.settled.view().dim(), level.range);
     runtime.build_rows(shape, |rows, out: &mut [i16]| {
         let blocks = width.div_ceil(BLOCK);
@@ -54,7 +58,8 @@ pub(super) fn fill_with_planes(level: &Level, search: &Search, runtime: &Runtime
 }
 
 /// The windows' planes, over the cells' rows and columns. There is at least one.
-fn proposals(evidence: Evidence, runtime: &Runtime) -> Result<Vec<Plane>> {
+pub(super) fn proposals(level: &Level, search: &Search, runtime: &Runtime) -> Result<Vec<Plane>> {
+    let evidence = Evidence { search, tuning: &level.tuning.planes };
     let grid = |count: usize| (0..count * count).map(move |index| ([index / count, index % count], count));
     let mut windows: Vec<_> =
         evidence.tuning.windows.into_iter().flat_map(grid).map(|window| (window, None)).collect();

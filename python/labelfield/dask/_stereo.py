@@ -25,6 +25,8 @@ from ._tiling import Tiling, join
 # How far a pixel is swayed: by this many pixels, or cells of the coarsest level.
 _CONTEXT = 96
 _CONTEXT_CELLS = 24
+# Planes are chosen for blocks of this many cells a side.
+_BLOCK = 4
 # The pair is calibrated and judged at under this side.
 _THUMBNAIL = 2048
 
@@ -62,7 +64,7 @@ def match_stereo(
     plane = calibration["misalignment"]
     context += math.ceil(np.abs([plane["rows"], plane["per_row"], plane["per_column"]]) @ [1, *pair[0].shape])
     # Along a row a pixel needs its match, and the other pixels that could claim it.
-    tiling = Tiling(pair[0].pixels, (context, context + max(high, -low, high - low)), cell)
+    tiling = Tiling(pair[0].pixels, (context, context + max(high, -low, high - low)), _BLOCK * cell)
     job = partial(_match, calibration, pair[0].shape, "fast" if is_hopeless else quality, is_hopeless)
     arrays = tiling.map(
         job,
@@ -112,13 +114,21 @@ def _match(
     window: Window,
     *images: Image,
 ) -> tuple[Array, Array, Mask]:
-    # The misalignment is given at the centre, which is now the window's.
-    plane = calibration["misalignment"]
-    down, right = (
-        (span.start + span.stop - side) / 2 for span, side in zip(window.place, shape, strict=True)
-    )
-    own = plane | {"rows": plane["rows"] + plane["per_row"] * down + plane["per_column"] * right}
-    disparity, confidence, valid, *_ = _core.match_stereo(
-        images, quality=quality, calibration=calibration | {"misalignment": own}
-    )
+    own = _for_window(calibration, shape, window)
+    disparity, confidence, valid, *_ = _core.match_stereo(images, quality=quality, calibration=own)
     return disparity, confidence * (not is_hopeless), valid & (not is_hopeless)
+
+
+def _for_window(calibration: dict[str, Any], shape: tuple[int, ...], window: Window) -> dict[str, Any]:
+    """The misalignment at the window's centre, and the planes from its first cell."""
+
+    def moved(plane: dict[str, float], level: str, down: float, right: float) -> dict[str, float]:
+        return plane | {level: plane[level] + plane["per_row"] * down + plane["per_column"] * right}
+
+    (rows, columns), cell = window.place, 2 << calibration["halvings"]
+    centre = (rows.start + rows.stop - shape[0]) / 2, (columns.start + columns.stop - shape[1]) / 2
+    left = shape[1] - columns.stop if calibration["is_mirrored"] else columns.start
+    return calibration | {
+        "misalignment": moved(calibration["misalignment"], "rows", *centre),
+        "planes": [moved(plane, "level", rows.start / cell, left / cell) for plane in calibration["planes"]],
+    }
