@@ -1,4 +1,4 @@
-//! A label for every pixel: stereo, optical flow, Markov random fields on grids, and fast marching.
+//! A label for every pixel: stereo, optical flow, Markov random fields on grids and graphs, and fast marching.
 //!
 //! A real stereo pair, with nothing to tune:
 //!
@@ -17,7 +17,7 @@
 //! ```
 //!
 //! - [`stereo`] and [`flow`] are finished jobs. They give the same bits as the Python package of the same name.
-//! - [`model`] describes an energy, and [`solve`] minimises or samples it.
+//! - [`model`] describes an energy on a grid and [`graph`] one on any graph, and [`solve`] minimises or samples it.
 //! - [`march`] grows labels from seeds.
 //! - [`image`](mod@image) has what the jobs share, from an image's scale to its texture.
 //! - [`classify`] learns classes from marked pixels, and finds them in other images.
@@ -30,6 +30,7 @@
 pub mod classify;
 mod error;
 pub mod flow;
+pub mod graph;
 mod grid;
 pub mod image;
 pub mod march;
@@ -51,6 +52,7 @@ extern crate self as labelfield;
 mod support;
 
 pub use error::{Error, Result};
+pub use graph::GraphModel;
 pub use grid::{Cost, Grid, MAX_PIXELS};
 pub use model::{Model, Pairwise};
 pub use ndarray;

@@ -1,4 +1,4 @@
-"""A label for every pixel: disparity, flow, motion masks, segments, and any Markov random field on a grid."""
+"""A label for every pixel: disparity, flow, motion masks, segments, and any Markov random field."""
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
@@ -15,6 +15,7 @@ from .marching import MarchingResult, fast_marching
 from .motion import ForegroundDetector, MotionResult, detect_motion
 from .mrf import (
     Binary,
+    GraphModel,
     Linear,
     Marginals,
     Model,
@@ -28,6 +29,7 @@ from .mrf import (
     marginals,
     minimize,
     multiresolution,
+    region_graph,
     sample,
 )
 from .segmentation import SegmentResult, segment, superpixels
@@ -38,6 +40,7 @@ __all__ = [
     "ClassifyResult",
     "FlowResult",
     "ForegroundDetector",
+    "GraphModel",
     "Linear",
     "MarchingResult",
     "Marginals",
@@ -70,6 +73,7 @@ __all__ = [
     "pyramid",
     "refine",
     "refine_labels",
+    "region_graph",
     "release_memory",
     "sample",
     "segment",

@@ -215,7 +215,9 @@ impl Unary for Blocks<'_> {
         }
         let mut scratch = Scratch::default();
         self.in_batches(blocks, (1 << 14) / count, |pixels, owners| {
-            for (costs, owner) in self.fine.fetch(pixels, &mut scratch)?.chunks_exact(count).zip(owners) {
+            for (costs, owner) in
+                self.fine.sites().fetch(pixels, &mut scratch)?.chunks_exact(count).zip(owners)
+            {
                 out[owner * count..].iter_mut().zip(costs).for_each(|(out, cost)| *out += cost);
             }
             Ok(())

@@ -31,7 +31,7 @@ impl Model<'_> {
 
     #[inline(always)]
     fn unary_energy(&self, argument: &'static str, labels: &[i32], pixels: Range<usize>) -> Result<f64> {
-        let pixels = self.used(pixels);
+        let pixels = self.sites().used(pixels);
         let indices: Vec<usize> = match &self.labels {
             LabelSet::Range { .. } => pixels.iter().map(|&pixel| labels[pixel] as usize).collect(),
             LabelSet::Candidates(candidates) => candidates.indices(self.grid.width(), &pixels, labels),
@@ -69,16 +69,6 @@ impl Model<'_> {
             }
         }
         sum(&sums)
-    }
-
-    /// Those of `pixels` that are not masked.
-    #[inline(always)]
-    pub(crate) fn used(&self, pixels: Range<usize>) -> Vec<usize> {
-        let mut pixels: Vec<usize> = pixels.collect();
-        if let Some(mask) = &self.mask {
-            pixels.retain(|&pixel| mask[pixel]);
-        }
-        pixels
     }
 }
 

@@ -1,10 +1,12 @@
 //! Energies on a grid: a unary cost for each pixel's label, and a pairwise cost on each edge.
 
+mod any;
 mod coarsen;
 mod energy;
 mod labels;
 mod pairwise;
 mod rescaled;
+mod sites;
 mod unary;
 mod weights;
 
@@ -13,16 +15,19 @@ use std::fmt;
 
 use ndarray::{ArrayD, ArrayView, Dimension};
 
+pub use any::AnyModel;
 pub(crate) use coarsen::Blocks;
 pub use labels::{Candidates, LabelSet, MAX_LABELS};
 pub(crate) use pairwise::Form;
 pub use pairwise::Pairwise;
-pub(crate) use rescaled::{ABSENT, Rescaled, Scratch};
+pub(crate) use rescaled::{Rescaled, Scaling};
+pub(crate) use sites::{ABSENT, BATCH, Names, Scratch, Sites};
 pub use unary::{BandCosts, Unary};
 pub use weights::PerEdge;
 
 use crate::error::{Result, ensure, ensure_not_empty, ensure_shape};
 use crate::grid::{Grid, flat};
+use crate::runtime::Runtime;
 
 /// A Markov random field on an image or a volume.
 ///
@@ -103,6 +108,19 @@ impl<'a> Model<'a> {
     /// The cost of an edge before its weight.
     pub fn pairwise(&self) -> &Pairwise {
         &self.pairwise
+    }
+
+    /// Fails, saying where, if a cost is NaN or minus infinity or a pixel has every label forbidden.
+    ///
+    /// Solvers check this themselves.
+    pub fn check_costs(&self, runtime: &Runtime) -> Result<()> {
+        self.sites().first_allowed_labels(runtime).map(drop)
+    }
+
+    #[inline]
+    pub(crate) fn sites(&self) -> Sites<'_> {
+        let (total, names) = (self.grid.pixels(), Names::Pixels(&self.grid));
+        Sites { total, count: self.count, unary: &*self.unary, mask: self.mask.as_deref(), names }
     }
 
     pub(crate) fn is_four_connected_image(&self) -> bool {

@@ -1,6 +1,6 @@
 //! What it costs for two neighbours to take different labels.
 
-use ndarray::{Array2, ArrayView1};
+use ndarray::{Array2, ArrayView1, ArrayView2};
 
 use crate::error::{Result, ensure, ensure_shape};
 use crate::grid::Curve;
@@ -77,6 +77,9 @@ fn of_steps(curve: &Curve, steps: impl Iterator<Item = u16>) -> f64 {
 }
 
 impl Pairwise {
+    /// A cost that `f32` can still add up.
+    pub(crate) const HIGHEST_RESCALED: f64 = 1e25;
+
     /// The cost of labels `a` and `b`.
     ///
     /// # Panics
@@ -130,16 +133,18 @@ impl Pairwise {
     pub(crate) fn smallest_step(&self) -> f64 {
         match self.form() {
             Form::Curve(curve) | Form::Vectors(curve, _) => curve.at(curve.free as usize + 1),
-            Form::Table(table) => {
-                let step = |row: ArrayView1<f64>| {
-                    let lowest = row.fold(f64::INFINITY, |lowest, &cost| lowest.min(cost));
-                    row.iter().map(|cost| cost - lowest).filter(|&step| step > 0.0).min_by(f64::total_cmp)
-                };
-                let mut steps: Vec<f64> = table.outer_iter().filter_map(step).collect();
-                steps.sort_by(f64::total_cmp);
-                steps.get(steps.len() / 2).copied().unwrap_or(0.0)
-            }
+            Form::Table(table) => Self::smallest_step_in(table.view()),
         }
+    }
+
+    pub(crate) fn smallest_step_in(table: ArrayView2<f64>) -> f64 {
+        let step = |row: ArrayView1<f64>| {
+            let lowest = row.fold(f64::INFINITY, |lowest, &cost| lowest.min(cost));
+            row.iter().map(|cost| cost - lowest).filter(|&step| step > 0.0).min_by(f64::total_cmp)
+        };
+        let mut steps: Vec<f64> = table.outer_iter().filter_map(step).collect();
+        steps.sort_by(f64::total_cmp);
+        steps.get(steps.len() / 2).copied().unwrap_or(0.0)
     }
 
     /// Whether the form is known to obey the triangle inequality.
@@ -151,8 +156,8 @@ impl Pairwise {
         !matches!(self, Self::Table(table) if table != table.t())
     }
 
-    /// `(self - floor) × factor`, where only a table has a floor. A table is cut off at a cost that `f32` can
-    /// still add up, and if it then equals one of the faster forms, becomes it.
+    /// `(self - floor) × factor`, where only a table has a floor. A table is cut off at the highest rescaled
+    /// cost, and if it then equals one of the faster forms, becomes it.
     pub(crate) fn rescaled(&self, floor: f64, factor: f64) -> Self {
         let times = |cost: f64| cost * factor;
         match *self {
@@ -164,7 +169,7 @@ impl Pairwise {
                 Self::Vectors { vectors: vectors.clone(), form: Box::new(form.rescaled(0.0, factor)) }
             }
             Self::Table(ref table) => {
-                let table = table.mapv(|cost| times(cost - floor).min(1e25));
+                let table = table.mapv(|cost| times(cost - floor).min(Self::HIGHEST_RESCALED));
                 let (step, cap) =
                     (table.get((0, 1)).copied().unwrap_or(0.0), Some(table[[0, table.ncols() - 1]]));
                 let equals =

@@ -125,13 +125,6 @@ impl<'a> Model<'a> {
         Ok(parts.iter().sum())
     }
 
-    /// The cost of the smallest change of label across an edge of average weight: the scale of the smoothing.
-    pub(crate) fn typical_edge(&self, runtime: &Runtime) -> Result<f64> {
-        let edges =
-            (0..self.grid.pixels()).filter(|&pixel| self.uses(pixel)).count() * self.grid.directions().len();
-        Ok(self.total_weight(runtime)? / edges.max(1) as f64 * self.pairwise.smallest_step())
-    }
-
     /// Writes the weight of the edge from each pixel of a row, which is 0 where there is no such edge.
     #[inline(always)]
     pub(crate) fn weights_of_row(&self, direction: Direction, row: usize, out: &mut [f64]) {

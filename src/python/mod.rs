@@ -6,6 +6,7 @@ mod classify;
 mod convert;
 mod flow;
 mod front_end;
+mod graph;
 mod image;
 mod march;
 mod model;
@@ -32,6 +33,8 @@ mod _core {
         Survey, colour_bytes, fit_scale, intensity, noise_deviation, sampling_step, survey_part,
         usable_pixels,
     };
+    #[pymodule_export]
+    use super::graph::Edges;
     #[pymodule_export]
     use super::image::{
         census, contrast_histograms, contrast_weights, convolve, fill_masked, gaussian_blur, gradient_length,

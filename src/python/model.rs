@@ -5,10 +5,11 @@ use numpy::{IntoPyArray, PyArray1, PyArrayDyn, PyReadonlyArray2, PyReadonlyArray
 use pyo3::prelude::*;
 
 use super::convert::{Typed, run};
+use super::graph::GraphArrays;
 use crate::image::DisplacementCosts;
-use crate::model::{Blocks, Candidates, Model, Pairwise, Unary};
+use crate::model::{AnyModel, Blocks, Candidates, Model, Pairwise, Unary};
 use crate::runtime::require_memory;
-use crate::{Error, Grid, Result};
+use crate::{Error, GraphModel, Grid, Result};
 
 #[derive(FromPyObject)]
 enum Costs<'py> {
@@ -147,6 +148,36 @@ impl ModelArrays<'_> {
     }
 }
 
+/// Those of either kind of model.
+#[derive(FromPyObject)]
+pub(super) enum AnyArrays<'py> {
+    Grid(ModelArrays<'py>),
+    Graph(GraphArrays<'py>),
+}
+
+pub(super) enum Viewed<'a> {
+    Graph(GraphModel<'a>),
+    Grid(Box<Model<'a>>),
+}
+
+impl AnyArrays<'_> {
+    pub fn view(&self) -> Result<Viewed<'_>> {
+        match self {
+            Self::Graph(arrays) => arrays.view().map(Viewed::Graph),
+            Self::Grid(arrays) => Ok(Viewed::Grid(arrays.view()?.into())),
+        }
+    }
+}
+
+impl Viewed<'_> {
+    pub fn any(&self) -> AnyModel<'_> {
+        match self {
+            Self::Graph(model) => model.into(),
+            Self::Grid(model) => AnyModel::Grid(model),
+        }
+    }
+}
+
 pub(super) type Labels<'py> = PyReadonlyArrayDyn<'py, i32>;
 
 pub(super) fn view<'a>(labels: &'a Option<Labels>) -> Option<ArrayViewD<'a, i32>> {
@@ -170,9 +201,9 @@ pub(super) fn check_model(py: Python, model: ModelArrays) -> PyResult<()> {
 }
 
 #[pyfunction]
-pub(super) fn energy(py: Python, model: ModelArrays, labels: Labels) -> PyResult<f64> {
+pub(super) fn energy(py: Python, model: AnyArrays, labels: Labels) -> PyResult<f64> {
     let (model, labels) = (model.view()?, labels.as_array());
-    run(py, |runtime| model.energy(labels, runtime))
+    run(py, |runtime| model.any().energy_of("labels", &model.any().ordered("labels", labels)?, runtime))
 }
 
 type Floats<'py> = Bound<'py, PyArrayDyn<f64>>;

@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::convert::run;
-use super::model::{Labels, ModelArrays, view};
+use super::model::{AnyArrays, Labels, view};
 use crate::Error;
 use crate::solve::{self, Method, Options, Reason, Sampling, Step};
 
@@ -36,7 +36,7 @@ fn to_method(options: &Bound<PyAny>) -> PyResult<Method> {
 #[pyfunction]
 pub(super) fn minimize<'py>(
     py: Python<'py>,
-    model: ModelArrays,
+    model: AnyArrays,
     method: &Bound<PyAny>,
     limits: (Option<usize>, Option<f64>),
     init: Option<Labels>,
@@ -57,7 +57,7 @@ pub(super) fn minimize<'py>(
     };
     let options =
         Options { iterations, target_energy, init: view(&init), seed, callback: Some(Box::new(observe)) };
-    let solution = run(py, |runtime| solve::minimize(&model, method, options, runtime))?;
+    let solution = run(py, |runtime| solve::minimize(model.any(), method, options, runtime))?;
     stop?;
     let reason = match solution.reason {
         Reason::Optimal => "optimal",
@@ -99,20 +99,20 @@ impl Chain<'_> {
 #[pyfunction]
 pub(super) fn sample<'py>(
     py: Python<'py>,
-    model: ModelArrays,
+    model: AnyArrays,
     chain: Chain,
 ) -> PyResult<Bound<'py, PyArrayDyn<i32>>> {
     let (model, sampling) = (model.view()?, chain.sampling());
-    Ok(run(py, |runtime| solve::sample(&model, sampling, runtime))?.into_pyarray(py))
+    Ok(run(py, |runtime| solve::sample(model.any(), sampling, runtime))?.into_pyarray(py))
 }
 
 #[pyfunction]
 pub(super) fn marginals<'py>(
     py: Python<'py>,
-    model: ModelArrays,
+    model: AnyArrays,
     chain: Chain,
     burn_in: u32,
 ) -> PyResult<Bound<'py, PyArrayDyn<f32>>> {
     let (model, sampling) = (model.view()?, chain.sampling());
-    Ok(run(py, |runtime| solve::marginals(&model, sampling, burn_in, runtime))?.into_pyarray(py))
+    Ok(run(py, |runtime| solve::marginals(model.any(), sampling, burn_in, runtime))?.into_pyarray(py))
 }

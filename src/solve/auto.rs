@@ -4,10 +4,11 @@
 //! Expansion moves settle a region at once, and among those few labels they cost little.
 
 use super::cut::{self, Moves};
+use super::gauge::Gauge;
 use super::tracker::{Outcome, Stop, Tracker};
-use super::trws::{Read, Solver};
+use super::trws::{self, Passes, Read};
 use super::{Reason, bp, icm};
-use crate::model::Rescaled;
+use crate::model::AnyModel;
 
 /// Costs on demand are stored, as TRW-S must, up to this many.
 const LARGEST_COPY: usize = 1 << 26;
@@ -22,7 +23,7 @@ const SMALL: usize = 1 << 18;
 /// A label is plausible if its belief is within this share of a typical edge's cost from the best.
 const PLAUSIBLE: f64 = 0.4;
 
-// The rest are shares of the energy's excess over the lowest costs, and so ignore their scale and offset.
+// The rest are shares of the energy's excess, as the `Gauge` measures it.
 /// Close enough to the bound.
 const GAP: f64 = 1e-3;
 /// TRW-S hands over once three iterations raise the bound by no more than this.
@@ -33,42 +34,44 @@ const SETTLED: f64 = 5e-4;
 const FAR: f64 = 1.2e-2;
 
 pub(super) fn run(tracker: &mut Tracker) -> Outcome {
-    let model = tracker.model;
-    let size = model.grid().pixels() * model.label_count();
-    if cut::is_exact(model) {
-        return cut::run(tracker);
-    }
-    if bp::is_line(model) {
-        return bp::run(tracker);
-    }
-    if !model.unary.is_stored() && size > LARGEST_COPY {
-        return icm::run(tracker, icm::LEVELS, 0);
+    let (model, sites) = (tracker.model, tracker.model.sites());
+    let size = sites.total * sites.count;
+    match model {
+        _ if cut::ensure_exact(model).is_ok() => return cut::run(tracker),
+        AnyModel::Grid(grid) if bp::is_line(grid) => return bp::run(tracker, grid),
+        AnyModel::Grid(grid) if !sites.unary.is_stored() && size > LARGEST_COPY => {
+            return icm::multiscale(tracker, grid, icm::LEVELS, 0);
+        }
+        _ => {}
     }
     // The moves come late, and beside the messages.
-    let messages = 4 * (1 + model.grid().directions().len()) * (model.label_count() + 1);
-    Moves::require_memory(model, messages)?;
-    let rescaled = Rescaled::new(model);
-    let mut solver = Solver::new(&rescaled, tracker.runtime)?;
-    let (mut margin, mut slow, mut bounds) =
-        (PLAUSIBLE * model.typical_edge(tracker.runtime)?, SLOW, Vec::new());
+    Moves::require_memory(model, (sites.total + model.edge_count()).saturating_mul(4 * (sites.count + 1)))?;
+    let mut solver = trws::solver(model, tracker.runtime)?;
+    let gauge = &mut Gauge::new(tracker, solver.floor());
+    let (mut margin, mut slow, mut bounds) = (PLAUSIBLE * gauge.typical_edge, SLOW, Vec::new());
     for round in 0..ROUNDS {
+        let is_slow = |bounds: &[f64], gauge: &Gauge| matches!(bounds[..], [.., before, _, _, last] if last - before <= slow * gauge.excess(last));
         loop {
             tracker.allow(ITERATIONS)?;
-            let is_slow = matches!(bounds[..], [.., before, _, _, last] if last - before <= slow * (last - solver.floor()));
-            let is_read = is_slow || bounds.len() % PASSES == PASSES - 1;
+            let done = bounds.len();
+            let is_read = is_slow(&bounds, gauge) || done % PASSES == PASSES - 1;
             bounds.push(solver.iterate(if is_read { Read::Plausible(margin) } else { Read::Nothing })?);
-            tracker.raise_bound(bounds[bounds.len() - 1]);
+            tracker.raise_bound(bounds[done]);
             if is_read {
-                record(tracker, &solver, solver.labels())?;
+                record(tracker, gauge, solver.labels())?;
             }
-            if is_slow {
+            // The labels may have changed the gauge.
+            if is_read && is_slow(&bounds[..done], gauge) {
                 break;
             }
         }
-        expand(tracker, &solver)?;
-        let is_far = solver.gap(tracker) > FAR || size <= SMALL;
+        expand(tracker, gauge, &*solver)?;
+        let is_far = gauge.gap(tracker) > FAR || size <= SMALL;
         // Expansion moves are weak unless the pairwise cost is a metric, and then need better beliefs.
-        if !is_far && (round > 0 || rescaled.pairwise.is_metric()) {
+        let is_metric = model
+            .pairwise()
+            .is_some_and(|pairwise| pairwise.rescaled(pairwise.bounds(sites.count - 1).0, 1.0).is_metric());
+        if !is_far && (round > 0 || is_metric) {
             break;
         }
         slow /= 3.0;
@@ -77,23 +80,23 @@ pub(super) fn run(tracker: &mut Tracker) -> Outcome {
     Ok(Reason::Converged)
 }
 
-fn record(tracker: &mut Tracker, solver: &Solver, labels: Vec<i32>) -> Outcome<f64> {
-    let energy = tracker.record(labels)?;
-    if solver.gap(tracker) <= GAP { Err(Stop::Early(Reason::Gap)) } else { Ok(energy) }
+fn record(tracker: &mut Tracker, gauge: &mut Gauge, labels: Vec<i32>) -> Outcome<f64> {
+    let energy = gauge.record(tracker, labels)?;
+    if gauge.gap(tracker) <= GAP { Err(Stop::Early(Reason::Gap)) } else { Ok(energy) }
 }
 
-/// Expands each label over the pixels where it is plausible, in cycles.
-fn expand(tracker: &mut Tracker, solver: &Solver) -> Outcome<()> {
+/// Expands each label over the sites where it is plausible, in cycles.
+fn expand(tracker: &mut Tracker, gauge: &mut Gauge, solver: &dyn Passes) -> Outcome<()> {
     let mut energy = *tracker.history.last().expect("TRW-S has run");
     let mut moves = Moves::new(tracker.model, solver.labels(), tracker.runtime)?;
     let sets = solver.plausible();
     loop {
         tracker.allow(ITERATIONS)?;
         for (label, set) in sets.iter().enumerate() {
-            moves.expand(label, set.iter().copied())?;
+            moves.expand(label, set)?;
         }
-        let before = std::mem::replace(&mut energy, record(tracker, solver, moves.labels.clone())?);
-        if before - energy <= SETTLED * (energy - solver.floor()).abs() {
+        let before = std::mem::replace(&mut energy, record(tracker, gauge, moves.labels.clone())?);
+        if before - energy <= SETTLED * gauge.excess(energy) {
             return Ok(());
         }
     }

@@ -2,11 +2,11 @@
 
 use ndarray::{ArrayD, ArrayViewD};
 
-use super::local::{Field, Rule};
+use super::local::{self, Heat, Sweeps};
 use super::tracker::{self, Outcome, Tracker};
 use super::{Reason, ensure_range};
 use crate::error::{Result, ensure};
-use crate::model::{Model, Rescaled};
+use crate::model::AnyModel;
 use crate::runtime::{Runtime, require_memory};
 
 /// The cooling of Pérez and Heitz.
@@ -45,7 +45,12 @@ impl Default for Sampling<'_> {
 /// assert!((1500..2600).contains(&spins.sum()));
 /// # Ok::<(), labelfield::Error>(())
 /// ```
-pub fn sample(model: &Model, sampling: Sampling, runtime: &Runtime) -> Result<ArrayD<i32>> {
+pub fn sample<'m>(
+    model: impl Into<AnyModel<'m>>,
+    sampling: Sampling,
+    runtime: &Runtime,
+) -> Result<ArrayD<i32>> {
+    let model = model.into();
     run(model, sampling, None, runtime, |field| Ok(model.shaped(field.labels()?)))
 }
 
@@ -63,27 +68,34 @@ pub fn sample(model: &Model, sampling: Sampling, runtime: &Runtime) -> Result<Ar
 /// assert!((probabilities[[0, 0, 0]] - 0.75).abs() < 0.01);
 /// # Ok::<(), labelfield::Error>(())
 /// ```
-pub fn marginals(model: &Model, sampling: Sampling, burn_in: u32, runtime: &Runtime) -> Result<ArrayD<f32>> {
+pub fn marginals<'m>(
+    model: impl Into<AnyModel<'m>>,
+    sampling: Sampling,
+    burn_in: u32,
+    runtime: &Runtime,
+) -> Result<ArrayD<f32>> {
     ensure!(sampling.sweeps > 0, "sweeps", "is 0; expected 1 or more");
-    let (count, share) = (model.label_count(), 1.0 / f64::from(sampling.sweeps));
+    let model = model.into();
+    let sites = model.sites();
+    let (count, share) = (sites.count, 1.0 / f64::from(sampling.sweeps));
     // The costs, the tallies and the result.
-    require_memory(model.grid().pixels().saturating_mul(32 + 16 * count))?;
+    require_memory(sites.total.saturating_mul(32 + 16 * count))?;
     run(model, sampling, Some(burn_in), runtime, |field| {
         let mut flat = field.tallies(share)?;
         flat.chunks_exact_mut(count)
             .enumerate()
-            .filter(|&(pixel, _)| !model.uses(pixel))
+            .filter(|&(pixel, _)| !sites.uses(pixel))
             .for_each(|(_, out)| out.fill(f32::NAN));
-        Ok(ArrayD::from_shape_vec([model.grid().shape(), &[count]].concat(), flat).expect("the sizes agree"))
+        Ok(ArrayD::from_shape_vec([model.shape(), vec![count]].concat(), flat).expect("the sizes agree"))
     })
 }
 
 fn run<T>(
-    model: &Model,
+    model: AnyModel,
     mut sampling: Sampling,
     tally_after: Option<u32>,
     runtime: &Runtime,
-    read: impl FnOnce(&Field) -> Result<T>,
+    read: impl FnOnce(&dyn Sweeps) -> Result<T>,
 ) -> Result<T> {
     let Sampling { temperature, seed, .. } = sampling;
     ensure_range(model)?;
@@ -91,16 +103,16 @@ fn run<T>(
     super::require_least_memory(model)?;
     let init =
         sampling.init.map(|init| tracker::start(model, init, runtime)).transpose()?.map(|(labels, _)| labels);
-    let rescaled = Rescaled::for_temperature(model, temperature);
-    let mut field = Field::new(&rescaled, init.as_deref(), draw(&rescaled, temperature, seed, 0), runtime)?;
+    let heat = |sweep| Some(Heat { temperature, seed, sweep });
+    let mut field = local::field(model, init.as_deref(), heat(0), runtime)?;
     for sweep in 0..sampling.sweeps.saturating_add(tally_after.unwrap_or(0)).min(u32::MAX - 1) {
         if tally_after == Some(sweep) {
             field.start_tallies()?;
         }
-        field.sweep(draw(&rescaled, temperature, seed, sweep + 1))?;
+        field.sweep(heat(sweep + 1))?;
         sampling.progress.as_mut().map_or(Ok(()), |progress| progress())?;
     }
-    read(&field)
+    read(&*field)
 }
 
 fn check_temperature(temperature: f64) -> Result<()> {
@@ -112,12 +124,6 @@ fn check_temperature(temperature: f64) -> Result<()> {
     Ok(())
 }
 
-fn draw(model: &Rescaled, temperature: f64, seed: u64, sweep: u32) -> Rule {
-    // Neither 0 nor infinity, which would make NaN of a forbidden label or of the cheapest.
-    let coldness = ((1.0 / model.scale / temperature) as f32).clamp(f32::MIN_POSITIVE, f32::MAX);
-    Rule::Draw { coldness, seed, sweep }
-}
-
 pub(super) fn anneal(
     tracker: &mut Tracker,
     temperature: Option<f64>,
@@ -125,14 +131,13 @@ pub(super) fn anneal(
     seed: u64,
 ) -> Outcome {
     let (first, cooling) = schedule(tracker, temperature, cooling)?;
-    let rescaled = Rescaled::for_temperature(tracker.model, first);
-    let mut field =
-        Field::new(&rescaled, tracker.init.as_deref(), draw(&rescaled, first, seed, 0), tracker.runtime)?;
+    let heat = Heat { temperature: first, seed, sweep: 0 };
+    let mut field = local::field(tracker.model, tracker.init.as_deref(), Some(heat), tracker.runtime)?;
     let (mut temperature, mut before) = (first, f64::NAN);
     loop {
         tracker.allow(usize::MAX)?;
         let (is_frozen, sweep) = (temperature < FROZEN * first, tracker.history.len() as u32 + 1);
-        field.sweep(if is_frozen { Rule::Cheapest } else { draw(&rescaled, temperature, seed, sweep) })?;
+        field.sweep((!is_frozen).then_some(Heat { temperature, seed, sweep }))?;
         tracker.equivalent_sweeps = Some(sweep.into());
         let energy = tracker.record(field.labels()?)?;
         if energy >= std::mem::replace(&mut before, energy) && is_frozen {
@@ -145,9 +150,8 @@ pub(super) fn anneal(
 
 fn schedule(tracker: &Tracker, temperature: Option<f64>, cooling: Option<f64>) -> Result<(f64, f64)> {
     // The paper's 300 is about its cost of differing from all eight neighbours.
-    let neighbours = 2.0 * tracker.model.grid().directions().len() as f64;
-    let scaled = || tracker.model.typical_edge(tracker.runtime).map(|edge| (neighbours * edge).max(1e-300));
-    let temperature = temperature.map_or_else(scaled, Ok)?;
+    let neighbours = 2.0 * tracker.model.edge_count() as f64 / tracker.model.sites().total as f64;
+    let temperature = temperature.unwrap_or_else(|| (neighbours * tracker.model.typical_edge()).max(1e-300));
     check_temperature(temperature)?;
     // A tenth of the iterations are left for ICM.
     let cooling =

@@ -7,7 +7,9 @@ mod auto;
 pub mod bp;
 mod cut;
 mod envelope;
+mod gauge;
 mod gibbs;
+mod graph;
 mod icm;
 mod local;
 mod message;
@@ -22,8 +24,8 @@ use ndarray::{ArrayD, ArrayViewD};
 
 pub use gibbs::{Sampling, marginals, sample};
 
-use crate::error::{Result, ensure};
-use crate::model::{LabelSet, Model};
+use crate::error::{Error, Result, ensure};
+use crate::model::{AnyModel, LabelSet, Model};
 use crate::runtime::{Runtime, require_memory};
 use tracker::{Stop, Tracker};
 
@@ -36,6 +38,7 @@ pub enum Method {
     #[default]
     Auto,
     /// Belief propagation along each direction's lines. Returns its last iteration, by default the tenth.
+    /// It needs a grid.
     Bp,
     /// Sequential tree-reweighted message passing, which proves a lower bound.
     Trws {
@@ -48,7 +51,7 @@ pub enum Method {
         /// Stops once a sweep changes at most this many labels.
         changes: usize,
     },
-    /// ICM on the [renormalised](Model::coarsen) models, coarsest first.
+    /// ICM on the [renormalised](Model::coarsen) models, coarsest first. It needs a grid.
     Multiscale {
         /// How many levels, the model itself included, if that many exist.
         levels: u32,
@@ -88,7 +91,7 @@ pub struct Options<'a> {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Solution {
-    /// Each pixel's label, or -1 where it is masked.
+    /// Each pixel's or node's label, or -1 where it is masked.
     pub labels: ArrayD<i32>,
     /// The energy of `labels`.
     pub energy: f64,
@@ -136,7 +139,7 @@ pub struct Step<'a> {
     pub bound: Option<f64>,
 }
 
-/// Finds labels of low energy.
+/// Finds labels of low energy, for a [`Model`] or a [`GraphModel`](crate::GraphModel).
 ///
 /// ```
 /// use labelfield::solve::{Method, Options, minimize};
@@ -150,7 +153,17 @@ pub struct Step<'a> {
 /// assert_eq!((solution.energy, solution.bound), (2.0, Some(2.0)));
 /// # Ok::<(), labelfield::Error>(())
 /// ```
-pub fn minimize(model: &Model, method: Method, options: Options, runtime: &Runtime) -> Result<Solution> {
+pub fn minimize<'m>(
+    model: impl Into<AnyModel<'m>>,
+    method: Method,
+    options: Options,
+    runtime: &Runtime,
+) -> Result<Solution> {
+    minimize_any(model.into(), method, options, runtime)
+}
+
+/// Apart from the generic function, so that it is compiled once.
+fn minimize_any(model: AnyModel, method: Method, options: Options, runtime: &Runtime) -> Result<Solution> {
     if method != Method::Bp {
         ensure_range(model)?;
     }
@@ -159,10 +172,10 @@ pub fn minimize(model: &Model, method: Method, options: Options, runtime: &Runti
     let tracker = &mut Tracker::new(model, options, runtime)?;
     let outcome = match method {
         Method::Auto => auto::run(tracker),
-        Method::Bp => bp::run(tracker),
+        Method::Bp => bp::run(tracker, on_grid(model)?),
         Method::Trws { tolerance } => trws::run(tracker, tolerance),
-        Method::Icm { changes } => icm::run(tracker, 1, changes),
-        Method::Multiscale { levels, changes } => icm::run(tracker, levels, changes),
+        Method::Icm { changes } => icm::run(tracker, changes),
+        Method::Multiscale { levels, changes } => icm::multiscale(tracker, on_grid(model)?, levels, changes),
         Method::Anneal { temperature, cooling } => gibbs::anneal(tracker, temperature, cooling, seed),
         Method::Cut => cut::run(tracker),
     };
@@ -173,16 +186,23 @@ pub fn minimize(model: &Model, method: Method, options: Options, runtime: &Runti
 }
 
 /// What every solver needs sooner or later: a few labellings, the weights, and a copy of stored costs.
-fn require_least_memory(model: &Model) -> Result<()> {
-    let costs = if model.unary.is_stored() { model.label_count() } else { 0 };
-    require_memory(model.grid().pixels().saturating_mul(24 + 8 * model.grid().directions().len() + 4 * costs))
+fn require_least_memory(model: AnyModel) -> Result<()> {
+    let sites = model.sites();
+    let costs = if sites.unary.is_stored() { sites.count } else { 0 };
+    require_memory(sites.total.saturating_mul(24 + 4 * costs).saturating_add(8 * model.edge_count()))
 }
 
-fn ensure_range(model: &Model) -> Result<()> {
-    ensure!(
-        matches!(model.labels, LabelSet::Range { .. }),
-        "model",
-        "has candidates, which only belief propagation takes"
-    );
+fn on_grid(model: AnyModel<'_>) -> Result<&Model<'_>> {
+    let problem = || "needs a grid; on a graph use auto, TRW-S, a cut, ICM or annealing".into();
+    if let AnyModel::Grid(model) = model {
+        Ok(model)
+    } else {
+        Err(Error::Invalid { argument: "method", problem: problem() })
+    }
+}
+
+fn ensure_range(model: AnyModel) -> Result<()> {
+    let has_candidates = matches!(model, AnyModel::Grid(Model { labels: LabelSet::Candidates(_), .. }));
+    ensure!(!has_candidates, "model", "has candidates, which only belief propagation takes");
     Ok(())
 }

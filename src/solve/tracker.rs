@@ -3,9 +3,8 @@
 use ndarray::{ArrayD, ArrayViewD};
 
 use super::{Callback, Options, Reason, Solution, Step};
-use crate::error::{Error, Result, ensure, ensure_shape};
-use crate::grid::flat;
-use crate::model::Model;
+use crate::error::{Error, Result, ensure};
+use crate::model::AnyModel;
 use crate::runtime::Runtime;
 
 /// Ends a solver from anywhere, through `?`.
@@ -23,7 +22,7 @@ impl From<Error> for Stop {
 pub(super) type Outcome<T = Reason> = Result<T, Stop>;
 
 pub(super) struct Tracker<'a, 'o> {
-    pub model: &'a Model<'a>,
+    pub model: AnyModel<'a>,
     pub runtime: &'a Runtime<'a>,
     /// The caller's labels, with 0 where masked.
     pub init: Option<Vec<i32>>,
@@ -38,7 +37,7 @@ pub(super) struct Tracker<'a, 'o> {
 }
 
 impl<'a, 'o> Tracker<'a, 'o> {
-    pub fn new(model: &'a Model<'a>, options: Options<'o>, runtime: &'a Runtime<'a>) -> Result<Self> {
+    pub fn new(model: AnyModel<'a>, options: Options<'o>, runtime: &'a Runtime<'a>) -> Result<Self> {
         let Options { iterations: limit, target_energy: target, init, callback, .. } = options;
         ensure!(limit != Some(0), "iterations", "is 0; expected 1 or more");
         ensure!(!target.is_some_and(f64::is_nan), "target_energy", "is NaN; expected a number");
@@ -135,12 +134,7 @@ impl<'a, 'o> Tracker<'a, 'o> {
 }
 
 /// The caller's labels, checked and with 0 where masked, and their energy.
-pub(super) fn start(model: &Model, init: ArrayViewD<i32>, runtime: &Runtime) -> Result<(Vec<i32>, f64)> {
-    ensure_shape("init", init.shape(), model.grid().shape())?;
-    let labels: Vec<i32> = flat(init)
-        .iter()
-        .enumerate()
-        .map(|(pixel, &label)| if model.uses(pixel) { label } else { 0 })
-        .collect();
+pub(super) fn start(model: AnyModel, init: ArrayViewD<i32>, runtime: &Runtime) -> Result<(Vec<i32>, f64)> {
+    let labels = model.ordered("init", init)?;
     model.energy_of("init", &labels, runtime).map(|energy| (labels, energy))
 }

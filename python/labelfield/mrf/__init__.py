@@ -1,6 +1,7 @@
 """Markov random fields that the user defines. `labelfield` has each of these names too."""
 
 from ._contrast import contrast_weights
+from ._graph import GraphModel, region_graph
 from ._minimize import Solution, Step, minimize
 from ._model import Model
 from ._multiresolution import multiresolution
@@ -10,6 +11,7 @@ from ._unary import OnDemand
 
 __all__ = [
     "Binary",
+    "GraphModel",
     "Linear",
     "Marginals",
     "Model",
@@ -23,5 +25,6 @@ __all__ = [
     "marginals",
     "minimize",
     "multiresolution",
+    "region_graph",
     "sample",
 ]

@@ -13,7 +13,9 @@ from .._input._checks import Mask
 from .._results import Drawable, Stored
 from .._runtime import progress_bar
 from ..solvers import Method
-from ._model import Model, check_labels, check_model
+from ._base import check_labels, check_model
+from ._graph import GraphModel
+from ._model import Model
 
 Name = Literal["auto", "bp", "trws", "icm", "multiscale", "anneal", "cut"]
 Reason = Literal["optimal", "gap", "converged", "iterations", "target_energy", "callback"]
@@ -67,7 +69,7 @@ class Step(Stored, module="labelfield"):
 
 
 def minimize(
-    model: Model,
+    model: Model | GraphModel,
     *,
     method: Name | Method = "auto",
     iterations: int | None = None,

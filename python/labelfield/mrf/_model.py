@@ -10,16 +10,16 @@ from .. import _core
 from .._input import _checks
 from .._input._checks import Array, Mask
 from .._results import Stored
+from ._base import COST_TYPES, Energy
 from ._pairwise import Form
 from ._unary import Computed
 
-_COST_TYPES = np.float32, np.int32, np.float64
 # No solver needs less.
 _BYTES_PER_PIXEL = 8
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
-class Model(Stored, module="labelfield"):
+class Model(Energy, Stored, module="labelfield"):
     """An energy over a grid's labels: each pixel's unary cost, plus each edge's weighted pairwise cost.
 
     Parameters
@@ -79,7 +79,7 @@ class Model(Stored, module="labelfield"):
         if (hidden := _checks.hidden(unary)) is not None:
             used = _checks.both(used, ~np.any(hidden, axis=-1))
         vars(self).update(
-            unary=costs if isinstance(costs, Computed) else _checks.native(costs, _COST_TYPES),
+            unary=costs if isinstance(costs, Computed) else _checks.native(costs, COST_TYPES),
             pairwise=pairwise if isinstance(pairwise, Form) else _table(pairwise),
             weights=None if weights is None else _weights(weights),
             connectivity=_checks.integer("connectivity", connectivity, 1, len(costs.shape) - 1),
@@ -90,22 +90,9 @@ class Model(Stored, module="labelfield"):
         _core.check_model(self)
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        """The shape of a labelling."""
-        return self.unary.shape[:-1]
-
-    @property
-    def label_count(self) -> int:
-        return int(self.unary.shape[-1])
-
-    @property
     def offsets(self) -> tuple[tuple[int, ...], ...]:
         """From a pixel to its neighbour in each direction, as in `weights`: axes, then diagonals."""
         return tuple(map(tuple, _core.offsets(self.shape, self.connectivity)))
-
-    def energy(self, labels: ArrayLike) -> float:
-        """The energy of a labelling, summed in ``float64`` from the costs as given."""
-        return _core.energy(self, check_labels("labels", labels, self))
 
     def coarsen(self, level: int = 1) -> "Model":
         """The model of blocks that are ``2**level`` pixels a side, smaller at the far borders.
@@ -121,22 +108,6 @@ class Model(Stored, module="labelfield"):
     def __repr__(self) -> str:
         pairwise = self.pairwise if isinstance(self.pairwise, Form) else "table"
         return f"Model(shape={self.shape}, labels={self.label_count}, pairwise={pairwise})"
-
-
-def check_model(model: object) -> None:
-    if not isinstance(model, Model):
-        raise TypeError(f"model is a {type(model).__name__}; expected a labelfield.Model")
-
-
-def check_labels(name: str, labels: ArrayLike, model: Model) -> NDArray[np.int32]:
-    given = _checks.real_array(name, labels)
-    if given.shape != model.shape:
-        raise ValueError(f"{name} has shape {given.shape}; expected {model.shape}")
-    with np.errstate(invalid="ignore"):
-        whole = given.astype(np.int32, order="C")
-    if (changed := _checks.both(whole != given, model.mask)) is not None and changed.any():
-        raise ValueError(f"{name} has {given[changed][0]}; expected whole numbers below {model.label_count}")
-    return whole
 
 
 def over_candidates(model: Model, candidates: NDArray[np.int16]) -> Model:
@@ -160,7 +131,7 @@ def _weights(weights: Sequence[ArrayLike]) -> tuple[Array, ...]:
         )
     arrays = [_checks.real_array("weights", array) for array in weights]
     common = np.result_type(np.uint8, *arrays)
-    return tuple(_checks.native(array.astype(common, copy=False), _COST_TYPES) for array in arrays)
+    return tuple(_checks.native(array.astype(common, copy=False), COST_TYPES) for array in arrays)
 
 
 def _vectors(vectors: ArrayLike) -> NDArray[np.int16]:

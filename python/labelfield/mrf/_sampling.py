@@ -10,7 +10,9 @@ from .._input import _checks
 from .._input._checks import Mask
 from .._results import Drawable, Stored
 from .._runtime import progress_bar
-from ._model import Model, check_labels, check_model
+from ._base import check_labels, check_model
+from ._graph import GraphModel
+from ._model import Model
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +48,7 @@ class Marginals(Drawable, Stored, module="labelfield"):
 
 
 def sample(
-    model: Model,
+    model: Model | GraphModel,
     sweeps: int = 100,
     temperature: float = 1.0,
     init: ArrayLike | None = None,
@@ -80,7 +82,7 @@ def sample(
 
 
 def marginals(
-    model: Model,
+    model: Model | GraphModel,
     sweeps: int = 1000,
     temperature: float = 1.0,
     seed: int = 0,
@@ -107,7 +109,7 @@ def marginals(
 
 
 def _chain(
-    model: Model, sweeps: int, temperature: float, init: ArrayLike | None, seed: int
+    model: Model | GraphModel, sweeps: int, temperature: float, init: ArrayLike | None, seed: int
 ) -> tuple[int, float, NDArray[np.int32] | None, int]:
     check_model(model)
     return (

@@ -30,6 +30,10 @@ _ARROWS = 24
 
 def result(result: Any, image: ArrayLike | None = None, *, ax: Axes | None = None) -> Axes:
     """Draw any job's result, with masks and labels on `image`. Of a volume, it draws the middle plane."""
+    if _is_on_graph(result):
+        raise ValueError(
+            "result is of a graph, whose nodes have no places; draw labels[regions - 1] or the like"
+        )
     match result:
         case StereoResult():
             return disparity(result.disparity, ax=ax)
@@ -54,7 +58,7 @@ def result(result: Any, image: ArrayLike | None = None, *, ax: Axes | None = Non
 
 def png(shown: object) -> bytes | None:
     """A `result` under its title, for a notebook, or None without matplotlib."""
-    if find_spec("matplotlib") is None:
+    if find_spec("matplotlib") is None or _is_on_graph(shown):
         return None
     from matplotlib.figure import Figure
 
@@ -151,6 +155,10 @@ def energy(solution: Solution, *, ax: Axes | None = None) -> Axes:
     if solution.bound_history:
         ax.legend()
     return ax
+
+
+def _is_on_graph(result: object) -> bool:
+    return isinstance(result, Solution | Sample | Marginals) and result.valid.ndim == 1
 
 
 def _plane(grid: Array) -> int | slice:

@@ -33,7 +33,8 @@ pub(super) fn solve(model: &Rescaled, runtime: &Runtime) -> Result<Vec<i32>> {
     let mut labels = vec![0; grid.pixels()];
     for (pixel, costs) in costs.as_slice().chunks_exact(count).enumerate().rev() {
         let total = |index: usize| {
-            let pair = |&next| f64::from(weights[pixel]) * model.pairwise.cost(label(pixel, index), next);
+            let pair =
+                |&next| f64::from(weights[pixel]) * model.scaling.pairwise.cost(label(pixel, index), next);
             (f64::from(costs[index]) + labels.get(pixel + 1).map_or(0.0, pair), label(pixel, index))
         };
         labels[pixel] = (0..count).map(total).min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are labels").1;
@@ -53,7 +54,7 @@ fn add_messages(
     type Scalar = fearless_simd::Fallback;
     type Vector = <f32 as Arithmetic>::Vector<Scalar>;
     let (simd, count) = (Scalar::new(), model.model.label_count());
-    let plan = Plan::<f32>::new(&model.pairwise, &model.model.labels, count)?;
+    let plan = Plan::<f32>::new(&model.scaling.pairwise, &model.model.labels, count)?;
     let weight = |edge: usize| Vector::splat(simd, weights.get(edge).copied().unwrap_or(0.0));
     let [mut sender, mut receiver] = [(); 2].map(|()| vec![0.0; count * Vector::LEN]);
     with_relay!(simd, plan, count, relay => {

@@ -69,7 +69,7 @@ impl<'a> Solver<'a> {
         Ok(Self {
             model,
             runtime,
-            plan: Plan::new(&model.pairwise, &model.model.labels, count)?,
+            plan: Plan::new(&model.scaling.pairwise, &model.model.labels, count)?,
             beliefs,
             families,
         })

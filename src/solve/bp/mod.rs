@@ -29,9 +29,8 @@ pub(super) fn is_line(model: &Model) -> bool {
     model.grid().directions().len() <= 1
 }
 
-pub(super) fn run(tracker: &mut Tracker) -> Outcome {
-    let (model, runtime) = (tracker.model, tracker.runtime);
-    let rescaled = Rescaled::new(model);
+pub(super) fn run(tracker: &mut Tracker, model: &Model) -> Outcome {
+    let (rescaled, runtime) = (Rescaled::new(model, None), tracker.runtime);
     if is_line(model) {
         tracker.record(chain::solve(&rescaled, runtime)?)?;
         return Ok(Reason::Converged);
@@ -45,7 +44,8 @@ pub(super) fn run(tracker: &mut Tracker) -> Outcome {
         (rescaled.weights(directions[0], runtime)?, rescaled.weights(directions[1], runtime)?);
     let right = right.view().slice(s![.., ..-1]).to_owned();
     let edges = Edges::Weights(PerEdge { down: down.view().slice_move(s![..-1, ..]), right: right.view() });
-    let problem = Problem { costs: &rescaled, labels: &model.labels, pairwise: &rescaled.pairwise, edges };
+    let problem =
+        Problem { costs: &rescaled, labels: &model.labels, pairwise: &rescaled.scaling.pairwise, edges };
     let mut solver = Solver::new(&problem, runtime)?;
     repeat(tracker, |last| {
         Ok(solver.iterate(last)?.labels.as_slice().iter().map(|&label| label.into()).collect())

@@ -1,24 +1,30 @@
-//! Maximum flow on a grid.
+//! Minimum cuts of a network, on a grid or a graph.
 //!
-//! Arcs are strides, so a node stores only its capacities. Runs of nodes that fit the cache are solved apart and
-//! then joined in pairs, keeping their search trees (Liu and Sun 2010, doi:10.1109/CVPR.2010.5539898).
+//! Augmenting paths are fastest while they are short. Runs of nodes that fit the cache are solved apart and then
+//! joined in pairs, keeping their search trees (Liu and Sun 2010, doi:10.1109/CVPR.2010.5539898). Where they are long,
+//! pseudoflow takes over.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::arcs::{Layout, with_arcs};
+use super::pseudoflow;
 use super::search::{Node, Search};
 use crate::Result;
 use crate::runtime::{Buffer, Runtime};
 
 /// Members in a first run: about as many as the L2 cache holds. Shorter runs waste work on their borders,
 const RUN: usize = 1 << 14;
-/// but a small graph is still shared between threads, down to this many.
+/// but a small network is still shared between threads, down to this many.
 const SHORTEST_RUN: usize = 1 << 11;
+/// A search may take this many steps for each arc of its run, which is about the time that pseudoflow takes.
+const STEPS: usize = 64;
 
-/// A node for each pixel. One that takes no part is zeros, and has no capacity towards it.
-pub(super) struct Graph {
+/// A node that takes no part is zeros, and has no capacity towards it.
+pub(super) struct Network<'a> {
     nodes: Buffer<Node>,
     excess: Buffer<f64>,
     capacities: Buffer<f64>,
-    /// Each direction forwards and then back, so that `arc ^ 1` is the reverse.
-    pub strides: Vec<isize>,
+    pub layout: Layout<'a>,
 }
 
 /// Consecutive nodes.
@@ -42,57 +48,74 @@ fn between(members: &[usize], from: usize, to: usize) -> std::ops::Range<usize> 
     members.partition_point(|&node| node < from)..members.partition_point(|&node| node < to)
 }
 
-impl Graph {
-    /// A graph of whatever the memory held. Each node must be written or cleared before it is solved.
-    pub fn new(nodes: usize, strides: Vec<isize>) -> Result<Self> {
-        Ok(Self {
-            nodes: Buffer::new(nodes)?,
-            excess: Buffer::new(nodes)?,
-            capacities: Buffer::new(nodes * strides.len())?,
-            strides,
-        })
+impl<'a> Network<'a> {
+    /// A network of whatever the memory held. Each node must be written or cleared before it is solved.
+    pub fn new(nodes: usize, layout: Layout<'a>) -> Result<Self> {
+        let capacities = Buffer::new(layout.place(nodes))?;
+        Ok(Self { nodes: Buffer::new(nodes)?, excess: Buffer::new(nodes)?, capacities, layout })
     }
 
     pub fn runs(&mut self, length: usize) -> impl ExactSizeIterator<Item = Run<'_>> + Send {
+        let (layout, mut rest) = (&self.layout, self.capacities.as_mut_slice());
         let states =
             self.nodes.as_mut_slice().chunks_mut(length).zip(self.excess.as_mut_slice().chunks_mut(length));
-        let runs =
-            states.zip(self.capacities.as_mut_slice().chunks_mut(length * self.strides.len())).enumerate();
-        runs.map(move |(index, ((nodes, excess), capacities))| Run {
-            first: index * length,
-            nodes,
-            excess,
-            capacities,
+        states.enumerate().map(move |(index, (nodes, excess))| {
+            let first = index * length;
+            let arcs = layout.place(first + nodes.len()) - layout.place(first);
+            Run {
+                first,
+                nodes,
+                excess,
+                capacities: rest.split_off_mut(..arcs).expect("each node has its arcs"),
+            }
         })
     }
 
-    /// Saturates the graph. `members` are the nodes that take part, in order.
-    pub fn solve(&mut self, members: &[usize], runtime: &Runtime) -> Result<()> {
-        let (strides, total) = (self.strides.clone(), self.nodes.as_slice().len());
-        let reach = strides.iter().map(|stride| stride.unsigned_abs()).max().unwrap_or(0);
+    /// Whether paths will be long, since the terminals touch few of a large network's nodes.
+    pub fn has_few_terminals(&self, members: &[usize]) -> bool {
+        let excess = self.excess.as_slice();
+        let touched = members.iter().step_by(7).filter(|&&node| excess[node] != 0.0).count();
+        members.len() > SHORTEST_RUN.max(excess.len() / 2) && 4 * touched < members.len() / 7
+    }
+
+    /// Finds each node's side by augmenting paths, unless they prove too long. That leaves the network spoilt.
+    ///
+    /// `members` are the nodes that take part, in order.
+    pub fn augment(&mut self, members: &[usize], runtime: &Runtime) -> Result<bool> {
+        let (layout, total, reach) = (&self.layout.clone(), self.nodes.as_slice().len(), self.layout.reach());
         let runs = (members.len() / RUN).max((members.len() / SHORTEST_RUN).min(4)).min(total / (4 * reach));
         let (mut length, mut clock) = (total.div_ceil(1 << runs.max(1).ilog2()), 0);
+        // One hard run among many is no reason to give up.
+        let (least, has_failed) = ((layout.place(total) / 8).max(RUN), AtomicBool::new(false));
         for round in 0.. {
             let mut clocks = vec![clock; total.div_ceil(length)];
             runtime.for_each(self.runs(length).zip(&mut clocks), |(run, clock)| {
-                let seam = run.first + length / 2;
-                let woken = &members[if round == 0 {
-                    run.share_of(members)
-                } else {
-                    between(members, seam - reach, seam + reach)
-                }];
-                // Four arcs, the commonest case, unroll.
-                *clock = match strides[..] {
-                    [a, b, c, d] => Search::new(run, [a, b, c, d], *clock).run(woken, round == 0, runtime),
-                    _ => Search::new(run, &strides[..], *clock).run(woken, round == 0, runtime),
-                }?;
+                if has_failed.load(Relaxed) {
+                    return Ok(());
+                }
+                let (first, seam, steps) = (run.first, run.first + length / 2, STEPS * run.capacities.len().max(least));
+                let woken = &members[if round == 0 { run.share_of(members) } else { between(members, seam - reach, seam + reach) }];
+                match with_arcs!(layout, first, arcs => Search::new(run, arcs, *clock).run(woken, round == 0, steps, runtime))? {
+                    Some(end) => *clock = end,
+                    None => has_failed.store(true, Relaxed),
+                }
                 Ok(())
             })?;
-            if length >= total {
+            if length >= total || has_failed.load(Relaxed) {
                 break;
             }
             (length, clock) = (2 * length, clocks.into_iter().max().expect("there are runs"));
         }
+        Ok(!has_failed.into_inner())
+    }
+
+    /// Finds each node's side by pseudoflow.
+    pub fn pseudoflow(&mut self, members: &[usize], runtime: &Runtime) -> Result<()> {
+        let given = (self.excess.as_slice(), self.capacities.as_slice());
+        let sides =
+            with_arcs!(&self.layout, 0, arcs => pseudoflow::source_side(arcs, given, members, runtime))?;
+        let nodes = self.nodes.as_mut_slice();
+        members.iter().for_each(|&node| nodes[node] = Node::on_side(sides[node]));
         Ok(())
     }
 }

@@ -1,158 +1,237 @@
-//! Expansion moves (Boykov, Veksler and Zabih 2001, doi:10.1109/34.969114): the best set of pixels to give one
+//! Expansion moves (Boykov, Veksler and Zabih 2001, doi:10.1109/34.969114): the best set of sites to give one
 //! label, found by a minimum cut.
 
-use super::flow::{Graph, Run};
+use super::arcs::Layout;
+use super::flow::{Network, Run};
 use super::search::Node;
 use crate::Result;
+use crate::graph::{Adjacency, Prices};
 use crate::grid::set_bits;
-use crate::model::{Form, Model};
+use crate::model::{AnyModel, Form, Sites};
 use crate::runtime::{Buffer2, Runtime, require_memory};
 
-/// Pixels in a task of building the graph.
-const GRAIN: usize = 1 << 13;
+/// Sites in a task of building the network.
+const GRAIN: usize = 1 << 12;
 
 /// A labelling of finite energy, and the means to improve it.
 pub(in crate::solve) struct Moves<'a> {
-    model: &'a Model<'a>,
+    sites: Sites<'a>,
     runtime: &'a Runtime<'a>,
     /// With 0 where masked.
     pub labels: Vec<i32>,
-    weights: Vec<Buffer2<f64>>,
-    /// Whether each pixel takes part in the present move.
+    terms: Terms<'a>,
+    /// Whether each site takes part in the present move.
     is_member: Vec<bool>,
-    graph: Graph,
+    network: Network<'a>,
     is_cleared: bool,
 }
 
+enum Terms<'a> {
+    /// With the strides, and each direction's weights.
+    Grid(Form<'a>, Vec<isize>, Vec<Buffer2<f64>>),
+    Graph(Prices<'a>, &'a Adjacency),
+}
+
 impl<'a> Moves<'a> {
-    /// Fails unless they fit, with `beside` more bytes a pixel.
-    pub fn require_memory(model: &Model, beside: usize) -> Result<()> {
-        let per_pixel = 64 + 24 * model.grid().directions().len() + beside;
-        require_memory(model.grid().pixels().saturating_mul(per_pixel))
+    /// Fails unless they fit, with `beside` more bytes.
+    pub fn require_memory(model: AnyModel, beside: usize) -> Result<()> {
+        require_memory((68 * model.sites().total + 24 * model.edge_count()).saturating_add(beside))
     }
 
-    pub fn new(model: &'a Model<'a>, labels: Vec<i32>, runtime: &'a Runtime<'a>) -> Result<Self> {
-        let (pixels, directions) = (model.grid().pixels(), model.grid().directions());
+    pub fn new(model: AnyModel<'a>, labels: Vec<i32>, runtime: &'a Runtime<'a>) -> Result<Self> {
         Self::require_memory(model, 0)?;
-        let weights = directions
-            .iter()
-            .map(|&direction| model.weight_plane(direction, |weight| weight, runtime))
-            .collect::<Result<_>>()?;
-        let mut strides: Vec<isize> = directions
-            .iter()
-            .flat_map(|direction| [direction.stride as isize, -(direction.stride as isize)])
-            .collect();
-        if strides.is_empty() {
-            // A single pixel, whose arcs lead nowhere.
-            strides = vec![1, -1];
-        }
-        let (graph, is_member) = (Graph::new(pixels, strides)?, vec![false; pixels]);
-        Ok(Self { model, runtime, labels, weights, is_member, graph, is_cleared: false })
+        let (terms, layout) = match model {
+            AnyModel::Grid(model) => {
+                let directions = model.grid().directions();
+                let weights = directions
+                    .iter()
+                    .map(|&direction| model.weight_plane(direction, |weight| weight, runtime));
+                let strides: Vec<isize> = directions
+                    .iter()
+                    .flat_map(|direction| [direction.stride as isize, -(direction.stride as isize)])
+                    .collect();
+                (
+                    Terms::Grid(model.pairwise().form(), strides.clone(), weights.collect::<Result<_>>()?),
+                    Layout::Grid(strides),
+                )
+            }
+            AnyModel::Graph(model) => (
+                Terms::Graph(model.edges.prices(), &model.edges.adjacency),
+                Layout::Graph(&model.edges.adjacency),
+            ),
+        };
+        let sites = model.sites();
+        let (network, is_member) = (Network::new(sites.total, layout)?, vec![false; sites.total]);
+        Ok(Self { sites, runtime, labels, terms, is_member, network, is_cleared: false })
     }
 
-    /// Gives `label` to the best subset of the pixels whose bits are `offered`. Returns how many changed.
-    pub fn expand(&mut self, label: usize, offered: impl Iterator<Item = u64>) -> Result<usize> {
-        let (mut pixels, total) = (Vec::with_capacity(self.labels.len()), self.labels.len());
-        let is_open = |&pixel: &usize| self.labels[pixel] as usize != label && self.model.uses(pixel);
-        for (first, word) in (0..total).step_by(64).zip(offered) {
-            match word {
-                u64::MAX => pixels.extend((first..total.min(first + 64)).filter(is_open)),
-                _ => pixels.extend(set_bits(word).map(|bit| first + bit).filter(is_open)),
-            }
-        }
-        let gains = self.gains(label, &mut pixels)?;
-        if pixels.is_empty() {
+    /// Gives `label` to the best subset of the sites whose bits are `offered`. Returns how many changed.
+    pub fn expand(&mut self, label: usize, offered: &[u64]) -> Result<usize> {
+        let (members, gains) = self.members(label, offered)?;
+        if members.is_empty() {
             return Ok(0);
         }
-        pixels.iter().for_each(|&pixel| self.is_member[pixel] = true);
-        self.build(label, &pixels, &gains)?;
-        self.graph.solve(&pixels, self.runtime)?;
+        self.build(label, &members, &gains)?;
+        if self.network.has_few_terminals(&members) {
+            self.network.pseudoflow(&members, self.runtime)?;
+        } else if !self.network.augment(&members, self.runtime)? {
+            // Pseudoflow is faster from the start than from what the paths have left.
+            self.build(label, &members, &gains)?;
+            self.network.pseudoflow(&members, self.runtime)?;
+        }
 
-        let (arcs, mut changes) = (self.graph.strides.len(), vec![0; self.labels.len().div_ceil(GRAIN)]);
-        let pixel_states =
-            self.labels.chunks_mut(GRAIN).zip(self.is_member.chunks_mut(GRAIN)).zip(&mut changes);
+        let (layout, mut changes) = (self.network.layout.clone(), vec![0; self.labels.len().div_ceil(GRAIN)]);
+        let states = self.labels.chunks_mut(GRAIN).zip(self.is_member.chunks_mut(GRAIN)).zip(&mut changes);
         self.runtime.for_each(
-            self.graph.runs(GRAIN).zip(pixel_states),
+            self.network.runs(GRAIN).zip(states),
             |(run, ((labels, is_member), changes))| {
-                let members = &pixels[run.share_of(&pixels)];
-                for pixel in members.iter().map(|pixel| pixel - run.first) {
-                    let takes_it = std::mem::take(&mut run.nodes[pixel]).is_on_source_side();
-                    labels[pixel] = if takes_it { label as i32 } else { labels[pixel] };
-                    (*changes, is_member[pixel]) = (*changes + usize::from(takes_it), false);
+                let (members, offset, mut count) =
+                    (&members[run.share_of(&members)], layout.place(run.first), 0);
+                for site in members.iter().map(|site| site - run.first) {
+                    let takes_it = std::mem::take(&mut run.nodes[site]).is_on_source_side();
+                    labels[site] = if takes_it { label as i32 } else { labels[site] };
+                    (count, is_member[site]) = (count + usize::from(takes_it), false);
                 }
                 for stretch in members.chunk_by(|a, b| a + 1 == *b) {
-                    run.capacities[(stretch[0] - run.first) * arcs..][..stretch.len() * arcs].fill(0.0);
+                    run.capacities[layout.place(stretch[0]) - offset
+                        ..layout.place(stretch[0] + stretch.len()) - offset]
+                        .fill(0.0);
                 }
+                *changes = count;
                 Ok(())
             },
         )?;
         Ok(changes.iter().sum())
     }
 
-    /// What each pixel's unary cost would fall by. Drops the pixels that forbid the label.
-    fn gains(&self, label: usize, pixels: &mut Vec<usize>) -> Result<Vec<f64>> {
-        let mut gains = vec![0.0; pixels.len()];
-        self.runtime.for_each(pixels.chunks(GRAIN).zip(gains.chunks_mut(GRAIN)), |(pixels, gains)| {
-            let (present, mut costs): (Vec<_>, _) =
-                (pixels.iter().map(|&pixel| self.labels[pixel] as usize).collect(), vec![0.0; pixels.len()]);
-            self.model.unary.pick(pixels, &present, gains)?;
-            self.model.unary.pick(pixels, &vec![label; pixels.len()], &mut costs)?;
+    /// Marks the offered sites that could take a label, and returns them with what their unary costs would fall by.
+    fn members(&mut self, label: usize, offered: &[u64]) -> Result<(Vec<usize>, Vec<Vec<f64>>)> {
+        let (sites, count) = (self.sites, self.labels.len().div_ceil(GRAIN));
+        let (mut members, mut gains) = (vec![Vec::new(); count], vec![Vec::new(); count]);
+        let given =
+            self.labels.chunks(GRAIN).zip(offered.chunks(GRAIN / 64)).zip(self.is_member.chunks_mut(GRAIN));
+        let tasks = given.zip(members.iter_mut().zip(&mut gains)).enumerate();
+        self.runtime.for_each(tasks, |(task, (((labels, offered), is_member), (members, gains)))| {
+            let most = offered.iter().map(|word| word.count_ones() as usize).sum::<usize>();
+            let (first, mut present, mut count) = (task * GRAIN, vec![0; most + 1], 0);
+            *members = vec![0; most + 1];
+            for (start, &word) in (0..labels.len()).step_by(64).zip(offered) {
+                for site in set_bits(word).map(|bit| start + bit).take_while(|&site| site < labels.len()) {
+                    (members[count], present[count]) = (first + site, labels[site] as usize);
+                    count += usize::from((labels[site] as usize != label) & sites.uses(first + site));
+                }
+            }
+            members.truncate(count);
+            if count == 0 {
+                return Ok(());
+            }
+            let mut costs = vec![0.0; count];
+            *gains = costs.clone();
+            sites.unary.pick(members, &present[..count], gains)?;
+            present.fill(label);
+            sites.unary.pick(members, &present[..count], &mut costs)?;
             gains.iter_mut().zip(costs).for_each(|(gain, cost)| *gain -= cost);
+            if !gains.iter().fold(true, |all, gain| all & gain.is_finite()) {
+                let mut allowed = gains.iter().map(|gain| gain.is_finite());
+                members.retain(|_| allowed.next() == Some(true));
+                gains.retain(|gain| gain.is_finite());
+            }
+            members.iter().for_each(|&site| is_member[site - first] = true);
             Ok(())
         })?;
-        if !gains.iter().fold(true, |all, gain| all & gain.is_finite()) {
-            let mut allowed = gains.iter().map(|gain| gain.is_finite());
-            pixels.retain(|_| allowed.next() == Some(true));
-            gains.retain(|gain| gain.is_finite());
-        }
-        Ok(gains)
+        Ok((members.concat(), gains))
     }
 
-    /// Each pixel works out its own node from its own edges, so that tasks share nothing.
-    fn build(&mut self, new: usize, pixels: &[usize], gains: &[f64]) -> Result<()> {
-        let Self { model, runtime, labels, weights, is_member, graph, is_cleared } = self;
+    /// Each site works out its own node from its own edges, so that tasks share nothing.
+    fn build(&mut self, new: usize, members: &[usize], gains: &[Vec<f64>]) -> Result<()> {
+        let Self { sites, runtime, labels, terms, is_member, network, is_cleared } = self;
         let was_cleared = std::mem::replace(is_cleared, true);
-        let (form, strides): (Form, _) = (model.pairwise().form(), graph.strides.clone());
-        let weights: Vec<&[f64]> = weights.iter().map(Buffer2::as_slice).collect();
-        // From any label to the new one, with the edge's first pixel keeping its own, and with its second.
-        let mixed: Vec<[f64; 2]> =
-            (0..model.label_count()).map(|old| [form.cost(old, new), form.cost(new, old)]).collect();
-        let agreeing: Vec<f64> = (0..model.label_count()).map(|old| form.cost(old, old)).collect();
-        runtime.for_each(graph.runs(GRAIN), |run| {
-            let (members, Run { first, nodes, excess, capacities }) = (run.share_of(pixels), run);
-            if !was_cleared {
+        let (labels, is_member, terms) = (&labels[..], &is_member[..], &*terms);
+        // For each old label on a grid: its cost as an edge's first beside the new one, as its second, and beside itself.
+        let beside: Vec<[f64; 3]> = match terms {
+            Terms::Grid(form, ..) => (0..sites.count)
+                .map(|old| [form.cost(old, new), form.cost(new, old), form.cost(old, old)])
+                .collect(),
+            Terms::Graph(..) => Vec::new(),
+        };
+        runtime.for_each(network.runs(GRAIN).zip(gains), |(run, gains)| {
+            let (share, Run { first, nodes, excess, capacities }) = (run.share_of(members), run);
+            if !was_cleared && share.len() < nodes.len() {
                 nodes.fill(Node::default());
                 excess.fill(0.0);
                 capacities.fill(0.0);
             }
-            for (&pixel, &(mut gain)) in pixels[members.clone()].iter().zip(&gains[members]) {
-                let own = labels[pixel] as usize;
-                let capacities = &mut capacities[(pixel - first) * strides.len()..][..strides.len()];
-                for ((strides, weights), capacities) in
-                    strides.as_chunks::<2>().0.iter().zip(&weights).zip(capacities.as_chunks_mut::<2>().0)
-                {
-                    for side in 0..2 {
-                        let other = pixel.wrapping_add_signed(strides[side]);
-                        let Some(&theirs) = labels.get(other) else { continue };
-                        let (theirs, weight) = (theirs as usize, weights[[pixel, other][side]]);
-                        let ends = [own, theirs];
-                        let neither =
-                            if own == theirs { agreeing[own] } else { form.cost(ends[side], ends[1 - side]) };
-                        let (only_own, only_theirs) = (mixed[theirs][1 - side], mixed[own][side]);
-                        // The edge is a cost for each end, plus this for disagreeing. Where it is negative the edge
-                        // is not submodular; dropping it overprices those moves, so no move raises the energy.
-                        let coupling = if is_member[other] {
-                            0.5 * (only_own + only_theirs - neither - agreeing[new])
-                        } else {
-                            0.0
-                        };
-                        gain += weight * (neither - only_own + coupling);
-                        capacities[side] = if coupling > 0.0 { weight * coupling } else { 0.0 };
+            let members = members[share].iter().copied().zip(gains.iter().copied());
+            match terms {
+                Terms::Grid(form, strides, weights) => {
+                    let (weights, both): (Vec<&[f64]>, _) =
+                        (weights.iter().map(Buffer2::as_slice).collect(), beside[new][2]);
+                    for (pixel, mut gain) in members {
+                        let own = labels[pixel] as usize;
+                        let capacities = &mut capacities[(pixel - first) * strides.len()..][..strides.len()];
+                        for ((strides, weights), capacities) in strides
+                            .as_chunks::<2>()
+                            .0
+                            .iter()
+                            .zip(&weights)
+                            .zip(capacities.as_chunks_mut::<2>().0)
+                        {
+                            for side in 0..2 {
+                                let other = pixel.wrapping_add_signed(strides[side]);
+                                let Some(&theirs) = labels.get(other) else {
+                                    capacities[side] = 0.0;
+                                    continue;
+                                };
+                                let (theirs, weight) = (theirs as usize, weights[[pixel, other][side]]);
+                                let ends = [own, theirs];
+                                let neither = if own == theirs {
+                                    beside[own][2]
+                                } else {
+                                    form.cost(ends[side], ends[1 - side])
+                                };
+                                let (cost, capacity) = split(
+                                    [neither, beside[theirs][1 - side], beside[own][side], both],
+                                    is_member[other],
+                                );
+                                (gain, capacities[side]) = (gain - weight * cost, weight * capacity);
+                            }
+                        }
+                        excess[pixel - first] = gain;
                     }
                 }
-                excess[pixel - first] = gain;
+                Terms::Graph(prices, graph) => {
+                    let (links, offset) = (graph.links.as_slice(), graph.starts[first] as usize);
+                    for (node, mut gain) in members {
+                        let (own, places) = (labels[node] as usize, graph.places(node));
+                        for (link, capacity) in
+                            links[places.clone()].iter().zip(&mut capacities[places.start - offset..])
+                        {
+                            let other = node.wrapping_add_signed(link.step as isize);
+                            let costs = prices.of_move(link, [own, labels[other] as usize], new);
+                            let (cost, outwards) = split(costs, is_member[other]);
+                            (gain, *capacity) = (gain - cost, outwards);
+                        }
+                        excess[node - first] = gain;
+                    }
+                }
             }
             Ok(())
         })
     }
+}
+
+/// What an edge adds to a site's cost of taking the new label, and the capacity of the site's arc along it.
+///
+/// The `costs` are those if neither end takes the label, only the site, only the other, and both.
+#[inline(always)]
+fn split([neither, only_own, only_other, both]: [f64; 4], is_other_member: bool) -> (f64, f64) {
+    let (least, most) = (both - only_other, only_own - neither);
+    // The ends share what it costs both to change as evenly as leaves no capacity negative. If nothing does, the
+    // edge is not submodular. Dropping its arcs then overprices those moves, so no move raises the energy.
+    let even = 0.5 * (both - neither);
+    let cost = if even < least { least } else { even };
+    let cost = if cost > most { most } else { cost };
+    let cost = if least > most { 0.5 * (least + most) } else { cost };
+    let cost = if is_other_member { cost } else { most };
+    (cost, if most > cost { most - cost } else { 0.0 })
 }

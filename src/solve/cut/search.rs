@@ -5,17 +5,18 @@ use std::collections::VecDeque;
 
 use bytemuck::{Pod, Zeroable};
 
+use super::arcs::Arcs;
 use super::flow::Run;
 use crate::Result;
 use crate::grid::set_bits;
 use crate::runtime::Runtime;
 
-const FREE: u8 = 0;
-const SOURCE: u8 = 1;
-const SINK: u8 = 2;
+const FREE: u16 = 0;
+const SOURCE: u16 = 1;
+const SINK: u16 = 2;
 /// In place of the arc to a parent.
-const TERMINAL: u8 = 0xfe;
-const ORPHAN: u8 = 0xff;
+const TERMINAL: u32 = u32::MAX - 1;
+const ORPHAN: u32 = u32::MAX;
 
 /// A node's place in the trees.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -26,12 +27,16 @@ pub(super) struct Node {
     depth: u32,
     /// The arc to its parent, and that arc's stride, so that each step of a walk is one load.
     stride: i32,
-    arc: u8,
-    tree: u8,
+    arc: u32,
+    tree: u16,
     queued: u16,
 }
 
 impl Node {
+    pub fn on_side(is_source: bool) -> Self {
+        Self { tree: if is_source { SOURCE } else { FREE }, ..Self::default() }
+    }
+
     /// Whether the source reaches it after the flow: the smallest such side of a minimum cut.
     pub fn is_on_source_side(&self) -> bool {
         self.tree == SOURCE
@@ -49,37 +54,39 @@ pub(super) struct Search<'a, A> {
     nodes: &'a mut [Node],
     excess: &'a mut [f64],
     capacities: &'a mut [f64],
-    strides: A,
+    arcs: A,
     clock: u32,
+    /// Along paths and over arcs.
+    steps: usize,
     active: VecDeque<u32>,
     orphans: VecDeque<u32>,
 }
 
-impl<'a, A: AsRef<[isize]> + Copy> Search<'a, A> {
-    pub fn new(Run { first, nodes, excess, capacities }: Run<'a>, strides: A, clock: u32) -> Self {
-        Self {
-            first,
-            nodes,
-            excess,
-            capacities,
-            strides,
-            clock,
-            active: VecDeque::new(),
-            orphans: VecDeque::new(),
-        }
+impl<'a, A: Arcs> Search<'a, A> {
+    pub fn new(Run { first, nodes, excess, capacities }: Run<'a>, arcs: A, clock: u32) -> Self {
+        let (active, orphans) = Default::default();
+        Self { first, nodes, excess, capacities, arcs, clock, steps: 0, active, orphans }
     }
 
-    /// Saturates the run, searching from the `woken` nodes, which have no trees yet if it `is_new`. Returns the clock.
-    pub fn run(mut self, woken: &[usize], is_new: bool, runtime: &Runtime) -> Result<u32> {
+    /// Saturates the run, searching from the `woken` nodes, which have no trees yet if it `is_new`.
+    ///
+    /// Returns the clock, or nothing if that would take more than `most` steps.
+    pub fn run(
+        mut self,
+        woken: &[usize],
+        is_new: bool,
+        most: usize,
+        runtime: &Runtime,
+    ) -> Result<Option<u32>> {
         let first = self.first;
         if is_new {
             for &node in woken {
-                self.push_on(node - first, 0);
+                self.push_on(node - first, true);
             }
             for node in woken.iter().rev().map(|node| node - first) {
-                self.push_on(node, 1);
+                self.push_on(node, false);
                 let tree =
-                    u8::from(self.excess[node] > 0.0) * SOURCE + u8::from(self.excess[node] < 0.0) * SINK;
+                    u16::from(self.excess[node] > 0.0) * SOURCE + u16::from(self.excess[node] < 0.0) * SINK;
                 self.nodes[node] = Node { tree, arc: TERMINAL, ..Node::default() };
             }
         }
@@ -93,36 +100,38 @@ impl<'a, A: AsRef<[isize]> + Copy> Search<'a, A> {
                 while let Some(orphan) = self.orphans.pop_front() {
                     self.adopt(orphan as usize);
                 }
+                if self.steps > most {
+                    return Ok(None);
+                }
                 if self.clock.is_multiple_of(256) {
                     runtime.checkpoint()?;
                 }
             }
             self.nodes[node as usize].queued = 0;
         }
-        Ok(self.clock)
+        Ok(Some(self.clock))
     }
 
-    /// Where the capacities of a node's arc to `other`, and of its reverse, are.
+    /// The head of a node's arc, and where the capacities of that arc and of its reverse are. It must be in the run.
     #[inline(always)]
-    fn arcs(&self, node: usize, other: usize, arc: usize) -> (usize, usize) {
-        let count = self.strides.as_ref().len();
-        (node * count + arc, other * count + (arc ^ 1))
+    fn cross(&self, node: usize, arc: usize) -> (usize, (usize, usize)) {
+        let (step, back) = self.arcs.follow(node, arc);
+        let other = node.wrapping_add_signed(step);
+        (other, (self.arcs.place(node) + arc, self.arcs.place(other) + back))
     }
 
-    /// Moves as much as it can of a node's excess, or deficit, along its forward (0) or backward (1) arcs.
+    /// Moves as much as it can of a node's excess, or deficit, to its later neighbours or its earlier ones.
     ///
     /// That changes no cut's cost, cancels most excess against nearby deficits, and gathers the rest into few
     /// nodes, so that far fewer paths remain to be found.
     #[inline(always)]
-    fn push_on(&mut self, node: usize, way: usize) {
-        let (mut excess, strides) = (self.excess[node], self.strides);
-        for direction in 0..strides.as_ref().len() / 2 {
-            let other = node.wrapping_add_signed(strides.as_ref()[2 * direction + way]);
-            let (there, back) = if other < self.excess.len() {
-                self.arcs(node, other, 2 * direction + way)
-            } else {
+    fn push_on(&mut self, node: usize, later: bool) {
+        let mut excess = self.excess[node];
+        for arc in self.arcs.towards(node, later) {
+            if node.wrapping_add_signed(self.arcs.follow(node, arc).0) >= self.excess.len() {
                 continue;
-            };
+            }
+            let (other, (there, back)) = self.cross(node, arc);
             let (most, least) = (self.capacities[there], -self.capacities[back]);
             let flow = if excess < most { excess } else { most };
             let flow = if flow > least { flow } else { least };
@@ -142,37 +151,35 @@ impl<'a, A: AsRef<[isize]> + Copy> Search<'a, A> {
         }
     }
 
-    /// The arc that flow in `tree` takes between a parent and the child along its `arc`, and the reverse.
+    /// Whether flow in `tree` can pass between a parent and the child along its `arc`.
     #[inline(always)]
-    fn downstream(&self, tree: u8, parent: usize, child: usize, arc: usize) -> (usize, usize) {
-        let (down, up) = self.arcs(parent, child, arc);
-        if tree == SOURCE { (down, up) } else { (up, down) }
-    }
-
-    #[inline(always)]
-    fn is_open(&self, tree: u8, parent: usize, child: usize, arc: usize) -> bool {
-        self.capacities[self.downstream(tree, parent, child, arc).0] > 0.0
+    fn is_open(&self, tree: u16, (parent, arc): (usize, usize), (child, back): (usize, usize)) -> bool {
+        self.capacities
+            [if tree == SOURCE { self.arcs.place(parent) + arc } else { self.arcs.place(child) + back }]
+            > 0.0
     }
 
     /// Takes in a node's free neighbours, and returns the first arc from the source's tree to the sink's.
     #[inline(always)]
     fn grow(&mut self, node: usize) -> Option<(usize, usize)> {
-        let (Node { tree, stamp, depth, .. }, strides) = (self.nodes[node], self.strides);
+        let Node { tree, stamp, depth, .. } = self.nodes[node];
         if tree == FREE {
             return None;
         }
-        for (arc, &stride) in strides.as_ref().iter().enumerate() {
+        self.steps += self.arcs.count(node);
+        for arc in 0..self.arcs.count(node) {
+            let (stride, back) = self.arcs.follow(node, arc);
             let other = node.wrapping_add_signed(stride);
             let Some(&next) = self.nodes.get(other) else { continue };
             let is_shortcut = (next.stamp <= stamp) & (next.depth > depth + 1);
-            if !(((next.tree != tree) | is_shortcut) & self.is_open(tree, node, other, arc)) {
+            if !(((next.tree != tree) | is_shortcut) & self.is_open(tree, (node, arc), (other, back))) {
                 continue;
             }
             if next.tree ^ tree == SOURCE ^ SINK {
-                return Some(if tree == SOURCE { (node, arc) } else { (other, arc ^ 1) });
+                return Some(if tree == SOURCE { (node, arc) } else { (other, back) });
             }
             self.nodes[other] =
-                Node { tree, stamp, depth: depth + 1, arc: (arc ^ 1) as u8, stride: -stride as i32, ..next };
+                Node { tree, stamp, depth: depth + 1, arc: back as u32, stride: -stride as i32, ..next };
             if next.tree == FREE {
                 self.activate(other);
             }
@@ -180,27 +187,31 @@ impl<'a, A: AsRef<[isize]> + Copy> Search<'a, A> {
         None
     }
 
-    /// A node's parent and the [`Self::downstream`] arcs from it, unless the node is a root.
+    /// A node's parent, and where the capacities between them are: with the flow in `tree`, and against it.
     #[inline(always)]
-    fn towards_root(&self, node: usize, tree: u8) -> Option<(usize, (usize, usize))> {
+    fn towards_root(&self, node: usize, tree: u16) -> Option<(usize, (usize, usize))> {
         let state = &self.nodes[node];
-        let parent = state.parent(node);
-        (state.arc < TERMINAL)
-            .then(|| (parent, self.downstream(tree, parent, node, usize::from(state.arc ^ 1))))
+        if state.arc >= TERMINAL {
+            return None;
+        }
+        let (parent, arc) = (state.parent(node), state.arc as usize);
+        let (up, down) =
+            (self.arcs.place(node) + arc, self.arcs.place(parent) + self.arcs.reverse(node, arc));
+        Some((parent, if tree == SOURCE { (down, up) } else { (up, down) }))
     }
 
     #[inline(always)]
     fn augment(&mut self, from: usize, arc: usize) {
-        let to = from.wrapping_add_signed(self.strides.as_ref()[arc]);
-        let (bridge, reverse) = self.arcs(from, to, arc);
-        let mut flow = self.capacities[bridge];
+        let (to, (bridge, reverse)) = self.cross(from, arc);
+        let (mut flow, mut length) = (self.capacities[bridge], 0);
         for (mut node, tree) in [(from, SOURCE), (to, SINK)] {
             while let Some((parent, (used, _))) = self.towards_root(node, tree) {
                 flow = if self.capacities[used] < flow { self.capacities[used] } else { flow };
-                node = parent;
+                (node, length) = (parent, length + 1);
             }
             flow = flow.min(self.excess[node].abs());
         }
+        self.steps += 2 * length;
         self.capacities[bridge] -= flow;
         self.capacities[reverse] += flow;
         for (mut node, tree) in [(from, SOURCE), (to, SINK)] {
@@ -224,20 +235,21 @@ impl<'a, A: AsRef<[isize]> + Copy> Search<'a, A> {
     /// A node's distance from its terminal, if it still has a path there. Stamps that path.
     #[inline(always)]
     fn depth(&mut self, start: usize) -> Option<u32> {
-        let (mut node, mut depth, clock) = (start, 0, self.clock);
-        loop {
+        let (mut node, mut walked, clock) = (start, 0, self.clock);
+        let rest = loop {
             let state = &mut self.nodes[node];
             match state.arc {
-                ORPHAN => return None,
+                ORPHAN => break None,
                 TERMINAL => (state.stamp, state.depth) = (clock, 0),
                 _ => {}
             }
             if state.stamp == clock {
-                depth += state.depth;
-                break;
+                break Some(state.depth);
             }
-            (node, depth) = (state.parent(node), depth + 1);
-        }
+            (node, walked) = (state.parent(node), walked + 1);
+        };
+        self.steps += walked as usize;
+        let depth = walked + rest?;
         let (mut node, mut left) = (start, depth);
         while self.nodes[node].stamp != clock {
             let state = &mut self.nodes[node];
@@ -247,42 +259,51 @@ impl<'a, A: AsRef<[isize]> + Copy> Search<'a, A> {
         Some(depth)
     }
 
+    /// For an orphan's 64 arcs from `first` on: a bit for each to its tree that could carry flow, and for each to a child.
+    #[inline(always)]
+    fn relatives(&self, orphan: usize, tree: u16, first: usize) -> (u64, u64) {
+        let (mut open, mut children) = (0, 0);
+        for arc in first..self.arcs.count(orphan).min(first + 64) {
+            let (stride, back) = self.arcs.follow(orphan, arc);
+            let other = orphan.wrapping_add_signed(stride);
+            let Some(next) = self.nodes.get(other) else { continue };
+            open |= u64::from((next.tree == tree) & self.is_open(tree, (other, back), (orphan, arc)))
+                << (arc - first);
+            children |= u64::from((next.tree == tree) & (next.arc == back as u32)) << (arc - first);
+        }
+        (open, children)
+    }
+
     /// Gives an orphan its nearest possible parent, or else frees it and orphans its children.
     #[inline(always)]
     fn adopt(&mut self, orphan: usize) {
-        let (tree, strides) = (self.nodes[orphan].tree, self.strides);
-        // A bit for each arc to the same tree that could carry flow, and for each that leads to a child.
-        let (mut open, mut children) = (0, 0);
-        for (arc, &stride) in strides.as_ref().iter().enumerate() {
-            let other = orphan.wrapping_add_signed(stride);
-            let Some(next) = self.nodes.get(other) else { continue };
-            open |= u64::from((next.tree == tree) & self.is_open(tree, other, orphan, arc ^ 1)) << arc;
-            children |= u64::from((next.tree == tree) & (usize::from(next.arc) == arc ^ 1)) << arc;
-        }
-        let neighbour = |arc: usize| orphan.wrapping_add_signed(strides.as_ref()[arc]);
-        let (mut best, mut nearest) = (0, u32::MAX);
-        for arc in set_bits(open & !children) {
-            let depth = self.depth(neighbour(arc)).unwrap_or(u32::MAX);
-            (best, nearest) = if depth < nearest { (arc, depth) } else { (best, nearest) };
+        let (tree, arcs, count) = (self.nodes[orphan].tree, self.arcs, self.arcs.count(orphan));
+        let neighbour = |arc: usize| orphan.wrapping_add_signed(arcs.follow(orphan, arc).0);
+        let (mut best, mut nearest, mut last) = (0, u32::MAX, (0, 0));
+        self.steps += count;
+        for first in (0..count.div_ceil(64)).map(|word| 64 * word) {
+            last = self.relatives(orphan, tree, first);
+            for arc in set_bits(last.0 & !last.1).map(|bit| first + bit) {
+                let depth = self.depth(neighbour(arc)).unwrap_or(u32::MAX);
+                (best, nearest) = if depth < nearest { (arc, depth) } else { (best, nearest) };
+            }
         }
         let state = &mut self.nodes[orphan];
         if nearest < u32::MAX {
-            *state = Node {
-                arc: best as u8,
-                stride: strides.as_ref()[best] as i32,
-                stamp: self.clock,
-                depth: nearest + 1,
-                ..*state
-            };
+            let stride = arcs.follow(orphan, best).0 as i32;
+            *state = Node { arc: best as u32, stride, stamp: self.clock, depth: nearest + 1, ..*state };
             return;
         }
         state.tree = FREE;
-        for arc in set_bits(open) {
-            self.activate(neighbour(arc));
-        }
-        for arc in set_bits(children) {
-            self.nodes[neighbour(arc)].arc = ORPHAN;
-            self.orphans.push_back(neighbour(arc) as u32);
+        for first in (0..count.div_ceil(64)).map(|word| 64 * word) {
+            let (open, children) = if count <= 64 { last } else { self.relatives(orphan, tree, first) };
+            for bit in set_bits(open) {
+                self.activate(neighbour(first + bit));
+            }
+            for child in set_bits(children).map(|bit| neighbour(first + bit)) {
+                self.nodes[child].arc = ORPHAN;
+                self.orphans.push_back(child as u32);
+            }
         }
     }
 }

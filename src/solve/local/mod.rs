@@ -9,11 +9,12 @@ mod visit;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use super::graph;
 use super::neighbours::PairCosts;
 use super::random::BLOCK;
 use crate::Result;
 use crate::grid::Cost;
-use crate::model::{Rescaled, Scratch};
+use crate::model::{AnyModel, Rescaled, Scratch};
 use crate::runtime::{Buffer, Buffer2, Runtime, dispatch};
 pub(super) use classes::whole;
 use classes::{Classes, Neighbour};
@@ -23,8 +24,47 @@ use visit::{STRETCH, View, Visit};
 /// Costs in a task: 10 µs of work or more.
 const GRAIN: usize = 1 << 15;
 
-/// A model and a labelling of it.
-pub(super) struct Field<'a> {
+/// A sweep of the sampler. Without one, each site takes its cheapest label.
+#[derive(Clone, Copy)]
+pub(super) struct Heat {
+    pub temperature: f64,
+    pub seed: u64,
+    pub sweep: u32,
+}
+
+/// Either kind of model, and a labelling of it.
+pub(super) trait Sweeps {
+    /// Updates every site once, and returns how many changed.
+    fn sweep(&mut self, heat: Option<Heat>) -> Result<usize>;
+
+    fn labels(&self) -> Result<Vec<i32>>;
+
+    /// Makes later sweeps of the sampler add up the probabilities that they draw from.
+    fn start_tallies(&mut self) -> Result<()>;
+
+    /// The tallies times `factor`, as `[site][label]` in the caller's order.
+    fn tallies(&self, factor: f64) -> Result<Vec<f32>>;
+}
+
+/// Starts from `init`, or else from a sweep in which sites ignore their neighbours. No later one is hotter.
+pub(super) fn field<'a>(
+    model: AnyModel<'a>,
+    init: Option<&[i32]>,
+    heat: Option<Heat>,
+    runtime: &'a Runtime<'a>,
+) -> Result<Box<dyn Sweeps + 'a>> {
+    Ok(match model {
+        AnyModel::Grid(model) => Box::new(Field::new(
+            Rescaled::new(model, heat.map(|heat| heat.temperature)),
+            init,
+            heat,
+            runtime,
+        )?),
+        AnyModel::Graph(model) => Box::new(graph::Field::new(model, init, heat, runtime)?),
+    })
+}
+
+struct Field<'a> {
     shared: Shared<'a>,
     /// Each class's labels, between margins.
     labels: Vec<Buffer<f32>>,
@@ -34,7 +74,7 @@ pub(super) struct Field<'a> {
 
 /// What a sweep only reads.
 struct Shared<'a> {
-    model: &'a Rescaled<'a>,
+    model: Rescaled<'a>,
     runtime: &'a Runtime<'a>,
     classes: Classes<'a>,
     pair_costs: PairCosts,
@@ -49,15 +89,14 @@ struct Shared<'a> {
 }
 
 impl<'a> Field<'a> {
-    /// Starts from `init`, or else from a sweep of `rule` in which pixels ignore their neighbours.
-    pub fn new(
-        model: &'a Rescaled<'a>,
+    fn new(
+        model: Rescaled<'a>,
         init: Option<&[i32]>,
-        rule: Rule,
+        heat: Option<Heat>,
         runtime: &'a Runtime<'a>,
     ) -> Result<Self> {
         let (classes, count) = (Classes::new(model.model.grid()), model.model.label_count());
-        let weights = classes.weights(model, runtime)?;
+        let weights = classes.weights(&model, runtime)?;
         let is_plain = |neighbour: &Neighbour| {
             let stretches = weights.as_slice()[neighbour.weights..][..classes.sites].as_chunks::<STRETCH>().0;
             stretches
@@ -71,7 +110,7 @@ impl<'a> Field<'a> {
                 .iter()
                 .map(|neighbours| neighbours.iter().map(is_plain).collect())
                 .collect(),
-            pair_costs: PairCosts::new(&model.pairwise, count)?,
+            pair_costs: PairCosts::new(&model.scaling.pairwise, count)?,
             weights,
             costs: None,
             sites_per_task: GRAIN.div_ceil(count).next_multiple_of(BLOCK),
@@ -80,53 +119,20 @@ impl<'a> Field<'a> {
             classes,
             count,
         };
-        if model.model.unary.is_stored() {
+        if shared.model.model.unary.is_stored() {
             shared.costs = Some(shared.store_costs()?);
         }
         let labels = shared.classes.split(init.unwrap_or_default())?;
         let mut field = Self { shared, labels, tallies: Vec::new() };
         if init.is_none() {
-            field.update(rule, false)?;
+            field.update(heat, false)?;
         }
         Ok(field)
     }
 
-    /// Updates every pixel once, and returns how many changed.
-    pub fn sweep(&mut self, rule: Rule) -> Result<usize> {
-        self.update(rule, true)
-    }
-
-    pub fn labels(&self) -> Result<Vec<i32>> {
-        let Shared { classes, runtime, .. } = &self.shared;
-        classes.merge(1, runtime, |class, first, pixels| {
-            let own = &self.labels[class].as_slice()[classes.margin + first..];
-            pixels.zip(own).for_each(|(out, &label)| out[0] = whole(label));
-        })
-    }
-
-    /// Makes later sweeps of the sampler add up the probabilities that they draw from.
-    pub fn start_tallies(&mut self) -> Result<()> {
-        let Shared { classes, runtime, count, .. } = &self.shared;
-        self.tallies =
-            self.labels.iter().map(|_| runtime.zeros(classes.sites * count)).collect::<Result<_>>()?;
-        Ok(())
-    }
-
-    /// The tallies times `factor`, as `[pixel][label]`.
-    pub fn tallies(&self, factor: f64) -> Result<Vec<f32>> {
-        let &Shared { ref classes, runtime, count, .. } = &self.shared;
-        let lanes = f32::lanes(runtime.simd());
-        classes.merge(count, runtime, |class, first, pixels| {
-            for (site, out) in (first..).zip(pixels) {
-                let sums = &self.tallies[class].as_slice()[site / lanes * lanes * count + site % lanes..];
-                let pairs = out[..count].iter_mut().zip(sums.iter().step_by(lanes));
-                pairs.for_each(|(out, sum)| *out = (sum * factor) as f32);
-            }
-        })
-    }
-
-    fn update(&mut self, rule: Rule, with_neighbours: bool) -> Result<usize> {
+    fn update(&mut self, heat: Option<Heat>, with_neighbours: bool) -> Result<usize> {
         let Self { shared, labels, tallies } = self;
+        let rule = Rule::new(heat, &shared.model.scaling);
         let (classes, step, changes) = (&shared.classes, shared.sites_per_task, AtomicUsize::new(0));
         for colour in classes.colours() {
             let mut all: Vec<&mut [f32]> = labels.iter_mut().map(Buffer::as_mut_slice).collect();
@@ -178,6 +184,39 @@ impl<'a> Field<'a> {
             }
         }
         Ok(changes.into_inner())
+    }
+}
+
+impl Sweeps for Field<'_> {
+    fn sweep(&mut self, heat: Option<Heat>) -> Result<usize> {
+        self.update(heat, true)
+    }
+
+    fn labels(&self) -> Result<Vec<i32>> {
+        let Shared { classes, runtime, .. } = &self.shared;
+        classes.merge(1, runtime, |class, first, pixels| {
+            let own = &self.labels[class].as_slice()[classes.margin + first..];
+            pixels.zip(own).for_each(|(out, &label)| out[0] = whole(label));
+        })
+    }
+
+    fn start_tallies(&mut self) -> Result<()> {
+        let Shared { classes, runtime, count, .. } = &self.shared;
+        self.tallies =
+            self.labels.iter().map(|_| runtime.zeros(classes.sites * count)).collect::<Result<_>>()?;
+        Ok(())
+    }
+
+    fn tallies(&self, factor: f64) -> Result<Vec<f32>> {
+        let &Shared { ref classes, runtime, count, .. } = &self.shared;
+        let lanes = f32::lanes(runtime.simd());
+        classes.merge(count, runtime, |class, first, pixels| {
+            for (site, out) in (first..).zip(pixels) {
+                let sums = &self.tallies[class].as_slice()[site / lanes * lanes * count + site % lanes..];
+                let pairs = out[..count].iter_mut().zip(sums.iter().step_by(lanes));
+                pairs.for_each(|(out, sum)| *out = (sum * factor) as f32);
+            }
+        })
     }
 }
 

@@ -2,7 +2,9 @@
 
 use fearless_simd::prelude::*;
 
+use super::Heat;
 use crate::grid::{exp_minus, load};
+use crate::model::Scaling;
 use crate::solve::neighbours::{PairCosts, cheapest};
 use crate::solve::random::{BLOCK, fill_uniform};
 
@@ -69,13 +71,14 @@ impl Visit<'_> {
                 for (index, (out, (present, random))) in chosen.chunks_exact_mut(lanes).zip(given).enumerate()
                 {
                     self.local_costs(simd, start + index * lanes, &mut local);
-                    self.choose::<S>(
-                        &mut local,
-                        load(simd, present, 0),
-                        load(simd, random, 0),
-                        tallies.next(),
-                    )
-                    .store_slice(out);
+                    self.rule
+                        .choose::<S>(
+                            &mut local,
+                            load(simd, present, 0),
+                            load(simd, random, 0),
+                            tallies.next(),
+                        )
+                        .store_slice(out);
                 }
             }
             changes += labels
@@ -134,9 +137,19 @@ impl Visit<'_> {
         let odds = [prefers_one.select(unlikely, one), prefers_one.select(one, unlikely)];
         draw::<S>(&odds, unlikely + 1.0, random, tallies)
     }
+}
 
+impl Rule {
+    pub fn new(heat: Option<Heat>, scaling: &Scaling) -> Self {
+        let Some(Heat { temperature, seed, sweep }) = heat else { return Self::Cheapest };
+        // Neither 0 nor infinity, which would make NaN of a forbidden label or of the cheapest.
+        let coldness = ((1.0 / scaling.scale / temperature) as f32).clamp(f32::MIN_POSITIVE, f32::MAX);
+        Self::Draw { coldness, seed, sweep }
+    }
+
+    /// Each lane's label, given what each would cost. A draw adds its probabilities to the `tallies`.
     #[inline(always)]
-    fn choose<S: Simd>(
+    pub fn choose<S: Simd>(
         &self,
         costs: &mut [S::f32s],
         present: S::f32s,
@@ -144,7 +157,7 @@ impl Visit<'_> {
         tallies: Option<&mut [f64]>,
     ) -> S::f32s {
         let ((lowest, best), zero) = (cheapest::<S>(costs), S::f32s::splat(present.token(), 0.0));
-        let Rule::Draw { coldness, .. } = self.rule else {
+        let Rule::Draw { coldness, .. } = *self else {
             let (mut chosen, mut label) = (best, zero);
             for &cost in &*costs {
                 chosen = (label.simd_eq(present) & cost.simd_eq(lowest)).select(present, chosen);

@@ -11,14 +11,15 @@ mod group;
 mod pass;
 mod slabs;
 
-use super::Reason;
+use super::gauge::Gauge;
 use super::local::whole;
 use super::message::Plan;
 use super::neighbours::PairCosts;
 use super::tracker::{Outcome, Tracker};
+use super::{Reason, graph};
 use crate::error::{Result, ensure};
 use crate::grid::{Cost, set_bits};
-use crate::model::{ABSENT, Rescaled};
+use crate::model::{ABSENT, AnyModel, Rescaled};
 use crate::runtime::{Buffer, Runtime, require_memory};
 use group::Group;
 use pass::{Pass, Way};
@@ -26,26 +27,28 @@ use slabs::Slabs;
 
 /// Vectors of costs that a group walks between hand-overs: about 20 µs.
 const STEP: usize = 2048;
+/// The bound gives up this share of each term's size, several times what rounding in `f32` adds to it.
+pub(super) const ROUNDING: f32 = 4.0 * f32::EPSILON;
 const ITERATIONS: usize = 1000;
 /// TRW-S has stalled when the later half of its iterations has closed less than this share of the gap.
 const STALLED: f64 = 0.02;
 
 pub(super) fn run(tracker: &mut Tracker, tolerance: f64) -> Outcome {
     check_tolerance(tolerance)?;
-    let rescaled = Rescaled::new(tracker.model);
-    let (mut solver, mut past) = (Solver::new(&rescaled, tracker.runtime)?, Vec::new());
+    let (mut solver, mut past) = (solver(tracker.model, tracker.runtime)?, Vec::new());
+    let mut gauge = Gauge::new(tracker, solver.floor());
     loop {
         tracker.allow(ITERATIONS)?;
         tracker.raise_bound(solver.iterate(Read::Labels)?);
-        tracker.record(solver.labels())?;
-        if solver.gap(tracker) <= tolerance {
+        gauge.record(tracker, solver.labels())?;
+        if gauge.gap(tracker) <= tolerance {
             return Ok(Reason::Gap);
         }
         let (energy, bound) = (tracker.lowest(), tracker.bound.expect("just raised"));
         past.push((energy, bound));
         let halfway = past[past.len() / 2];
         // A broken hard constraint makes the gap vast, and must not make the bound's progress look small.
-        let worth_gaining = STALLED * (energy - bound).min(0.01 * (bound - solver.floor));
+        let worth_gaining = STALLED * (energy - bound).min(0.01 * gauge.excess(bound));
         if tracker.limit.is_none()
             && past.len() >= 20
             && (halfway.0 - energy).max(bound - halfway.1) <= worth_gaining
@@ -69,8 +72,30 @@ pub(super) enum Read {
     Plausible(f64),
 }
 
-pub(super) struct Solver<'a> {
-    model: &'a Rescaled<'a>,
+/// TRW-S on either kind of model.
+pub(super) trait Passes {
+    /// A pass forwards and a pass back. Returns the bound that the first proves.
+    fn iterate(&mut self, read: Read) -> Result<f64>;
+
+    /// The energy if every site and edge had its lowest cost.
+    fn floor(&self) -> f64;
+
+    /// The labels that the last iteration read.
+    fn labels(&self) -> Vec<i32>;
+
+    /// For each label, a bit for each site at which the last iteration found it plausible.
+    fn plausible(&self) -> Vec<Vec<u64>>;
+}
+
+pub(super) fn solver<'a>(model: AnyModel<'a>, runtime: &'a Runtime<'a>) -> Result<Box<dyn Passes + 'a>> {
+    Ok(match model {
+        AnyModel::Grid(model) => Box::new(Solver::new(Rescaled::new(model, None), runtime)?),
+        AnyModel::Graph(model) => Box::new(graph::Solver::new(model, runtime)?),
+    })
+}
+
+struct Solver<'a> {
+    model: Rescaled<'a>,
     runtime: &'a Runtime<'a>,
     slabs: Slabs,
     plan: Plan<f32>,
@@ -80,7 +105,7 @@ pub(super) struct Solver<'a> {
 }
 
 impl<'a> Solver<'a> {
-    pub fn new(model: &'a Rescaled<'a>, runtime: &'a Runtime<'a>) -> Result<Self> {
+    fn new(model: Rescaled<'a>, runtime: &'a Runtime<'a>) -> Result<Self> {
         let (grid, count) = (model.model.grid(), model.model.label_count());
         let slabs = Slabs::new(grid, f32::lanes(runtime.simd()));
         require_memory(
@@ -103,43 +128,23 @@ impl<'a> Solver<'a> {
         // Before the volumes are touched, so that the planes do not add to the peak.
         weights.into_iter().for_each(Buffer::discard);
         runtime.for_each(groups.iter_mut().enumerate(), |(index, group)| {
-            group.fill_costs(&slabs, index, model, runtime)
+            group.fill_costs(&slabs, index, &model, runtime)
         })?;
-        let edge_floor = if model.edge_floor == 0.0 {
+        let edge_floor = if model.scaling.edge_floor == 0.0 {
             0.0
         } else {
-            model.edge_floor * model.model.total_weight(runtime)?
+            model.scaling.edge_floor * model.model.total_weight(runtime)?
         };
         let floor = edge_floor + groups.iter().flat_map(|group| &group.floors[..slabs.lanes]).sum::<f64>();
         Ok(Self {
-            plan: Plan::new(&model.pairwise, &model.model.labels, count)?,
-            pair_costs: PairCosts::new(&model.pairwise, count)?,
+            plan: Plan::new(&model.scaling.pairwise, &model.model.labels, count)?,
+            pair_costs: PairCosts::new(&model.scaling.pairwise, count)?,
             model,
             runtime,
             slabs,
             groups,
             floor,
         })
-    }
-
-    /// A pass forwards and a pass back. Returns the bound that the first proves.
-    pub fn iterate(&mut self, read: Read) -> Result<f64> {
-        let (slabs, count) = (&self.slabs, self.model.model.label_count());
-        let read = if let Read::Plausible(margin) = read {
-            Read::Plausible(margin * self.model.scale)
-        } else {
-            read
-        };
-        for group in &mut self.groups {
-            group.bounds.fill(0.0);
-            if let Read::Plausible(_) = read {
-                group.plausible.resize(slabs.columns * slabs.thickness * count, 0);
-            }
-        }
-        self.pass(Way::Forwards(read))?;
-        let bound: f64 = self.groups.iter().flat_map(|group| &group.bounds[..self.slabs.lanes]).sum();
-        self.pass(Way::Back)?;
-        Ok(self.floor + bound / self.model.scale)
     }
 
     fn pass(&mut self, way: Way) -> Result<()> {
@@ -175,19 +180,42 @@ impl<'a> Solver<'a> {
         Ok(())
     }
 
-    /// The energy if every pixel and edge had its lowest cost.
-    pub fn floor(&self) -> f64 {
+    fn for_each_column(&self, mut visit: impl FnMut(&Group, usize, &[usize])) {
+        let mut pixels = vec![0; self.slabs.thickness * self.slabs.lanes];
+        for (index, group) in self.groups.iter().enumerate() {
+            for column in 0..self.slabs.columns {
+                self.slabs.pixels(index, column, &mut pixels);
+                visit(group, column, &pixels);
+            }
+        }
+    }
+}
+
+impl Passes for Solver<'_> {
+    fn iterate(&mut self, read: Read) -> Result<f64> {
+        let (slabs, count) = (&self.slabs, self.model.model.label_count());
+        let read = if let Read::Plausible(margin) = read {
+            Read::Plausible(margin * self.model.scaling.scale)
+        } else {
+            read
+        };
+        for group in &mut self.groups {
+            group.bounds.fill(0.0);
+            if let Read::Plausible(_) = read {
+                group.plausible.resize(slabs.columns * slabs.thickness * count, 0);
+            }
+        }
+        self.pass(Way::Forwards(read))?;
+        let bound: f64 = self.groups.iter().flat_map(|group| &group.bounds[..self.slabs.lanes]).sum();
+        self.pass(Way::Back)?;
+        Ok(self.floor + bound / self.model.scaling.scale)
+    }
+
+    fn floor(&self) -> f64 {
         self.floor
     }
 
-    /// How far the best energy is from the bound, as a share of its excess over the floor.
-    pub fn gap(&self, tracker: &Tracker) -> f64 {
-        let gap = tracker.lowest() - tracker.bound.unwrap_or(self.floor);
-        if gap > 0.0 { gap / (tracker.lowest() - self.floor).max(gap) } else { 0.0 }
-    }
-
-    /// The labels that the last iteration read.
-    pub fn labels(&self) -> Vec<i32> {
+    fn labels(&self) -> Vec<i32> {
         let (slabs, mut labels) = (&self.slabs, vec![0; self.model.model.grid().pixels()]);
         self.for_each_column(|group, column, pixels| {
             for (&pixel, &label) in
@@ -201,8 +229,7 @@ impl<'a> Solver<'a> {
         labels
     }
 
-    /// For each label, a bit for each pixel at which the last iteration found it plausible.
-    pub fn plausible(&self) -> Vec<Vec<u64>> {
+    fn plausible(&self) -> Vec<Vec<u64>> {
         let (count, pixels) = (self.model.model.label_count(), self.model.model.grid().pixels());
         let mut sets = vec![vec![0_u64; pixels.div_ceil(64)]; count];
         self.for_each_column(|group, column, pixels| {
@@ -218,15 +245,5 @@ impl<'a> Solver<'a> {
             }
         });
         sets
-    }
-
-    fn for_each_column(&self, mut visit: impl FnMut(&Group, usize, &[usize])) {
-        let mut pixels = vec![0; self.slabs.thickness * self.slabs.lanes];
-        for (index, group) in self.groups.iter().enumerate() {
-            for column in 0..self.slabs.columns {
-                self.slabs.pixels(index, column, &mut pixels);
-                visit(group, column, &pixels);
-            }
-        }
     }
 }

@@ -4,18 +4,16 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::Read;
 use super::edges::Edges;
 use super::group::Group;
 use super::slabs::{Neighbour, Slabs};
+use super::{ROUNDING, Read};
 use crate::Result;
 use crate::grid::{load, prefetch};
 use crate::runtime::{Runtime, dispatch};
 use crate::solve::message::{Link, Plan, Route, with_route};
 use crate::solve::neighbours::{PairCosts, cheapest};
 
-/// The bound gives up this share of each term's size, several times what rounding in `f32` adds to it.
-const ROUNDING: f32 = 4.0 * f32::EPSILON;
 /// How many costs ahead to prefetch.
 const PREFETCH: usize = 1024;
 
