@@ -18,6 +18,20 @@ def model(image):
     )
 
 
+def graph(image, count):
+    """A ring of the first rows' pixels, with chords."""
+    values = image[:64].ravel()
+    nodes = np.arange(values.size)
+    edges = np.c_[np.tile(nodes, 2), np.r_[nodes + 1, nodes + 7] % nodes.size]
+    return lf.GraphModel(abs(values[:, None] - np.linspace(0, 199, count)), edges, lf.Linear(9))
+
+
+def seeds(image):
+    unary = np.zeros((*image.shape, 2), np.float32)
+    unary[0, :, 0] = unary[-1, :, 1] = np.inf
+    return lf.minimize(lf.Model(unary, lf.Potts(1), lf.contrast_weights(image))).labels
+
+
 def foreground(image):
     detector = lf.ForegroundDetector()
     return [detector.update(frame).mask for frame in (image, image, image[::-1])][-1]

@@ -4,12 +4,8 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::order::Lists;
 use crate::Result;
 use crate::runtime::{Buffer, Runtime};
-
-/// Nodes in a task.
-const GRAIN: usize = 1 << 11;
 
 /// One way along an edge.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -30,49 +26,57 @@ pub(crate) struct Adjacency {
     pub links: Buffer<Link>,
     /// The first edge whose lower node is this one or a later one, and the number of edges.
     pub first_edges: Vec<u32>,
-    /// The lower and the higher node of each edge.
-    pub ends: Vec<[u32; 2]>,
+    ends: Buffer<[u32; 2]>,
     /// The longest step.
     pub reach: usize,
 }
 
 impl Adjacency {
-    /// Also gives, for each of the caller's edges, twice its number here, plus one if its first node is the higher.
-    pub(super) fn new(lists: &Lists, order: &[u32], runtime: &Runtime) -> Result<(Self, Vec<u32>)> {
-        let mut ranks = vec![0; order.len()];
+    /// Renumbers the caller's edges, `given`. Also gives for each twice its number here, plus one if its first node is the higher.
+    pub(super) fn new(
+        given: &mut [[u32; 2]],
+        order: &[u32],
+        runtime: &Runtime,
+    ) -> Result<(Self, Buffer<u32>)> {
+        let (count, mut ranks) = (order.len(), vec![0; order.len()]);
         (0..).zip(order).for_each(|(rank, &node)| ranks[node as usize] = rank);
-        let mut parts = vec![Vec::new(); order.len().div_ceil(GRAIN)];
-        runtime.for_each(order.chunks(GRAIN).zip(&mut parts).enumerate(), |(task, (nodes, upwards))| {
-            *upwards = upward_entries(lists, &ranks, task * GRAIN, nodes);
-            Ok(())
-        })?;
+        given.as_flattened_mut().iter_mut().for_each(|node| *node = ranks[*node as usize]);
+        // A counting sort by the lower node, of the higher node and the caller's number.
+        let (mut next, mut sorted) =
+            (starts(count, given.iter().map(|&[a, b]| a.min(b))), Buffer::new(given.len())?);
+        let sorted: &mut [[u32; 2]] = sorted.as_mut_slice();
+        for (number, &[a, b]) in (0..).zip(&*given) {
+            let next = &mut next[a.min(b) as usize];
+            sorted[*next as usize] = [a.max(b), 2 * number + u32::from(a > b)];
+            *next += 1;
+        }
+        runtime.checkpoint()?;
 
-        let (given, count) = (lists.entries.len() / 2, order.len());
-        let (mut slots, mut ends) = (vec![0; given], Vec::with_capacity(given));
-        let (mut starts, mut first_edges) = (vec![0; count + 1], vec![0; count + 1]);
-        // The edge that each higher node got last, to tell a repeat by.
-        let mut latest = vec![[u32::MAX; 2]; count];
-        for part in parts {
-            runtime.checkpoint()?;
-            for [lower, higher, number] in part {
-                let latest = &mut latest[higher as usize];
-                if latest[0] != lower {
-                    *latest = [lower, ends.len() as u32];
-                    ends.push([lower, higher]);
-                    starts[higher as usize + 1] += 1;
-                    first_edges[lower as usize + 1] += 1;
+        let (mut slots, mut ends) = (Buffer::new(given.len())?, Buffer::new(given.len())?);
+        let (numbers, pairs, mut edges, mut place) = (slots.as_mut_slice(), ends.as_mut_slice(), 0, 0);
+        let (mut first_edges, mut starts) = (vec![0; count + 1], vec![0; count + 1]);
+        // One more than the edge that each node was last the higher of, to tell a repeat by.
+        let latest = &mut ranks;
+        latest.fill(0);
+        for (lower, &end) in (0..).zip(&next[..count]) {
+            let first = edges;
+            for &[higher, number] in &sorted[std::mem::replace(&mut place, end as usize)..end as usize] {
+                if latest[higher as usize] <= first {
+                    (pairs[edges as usize], edges) = ([lower, higher], edges + 1);
+                    (latest[higher as usize], starts[higher as usize + 1]) =
+                        (edges, starts[higher as usize + 1] + 1);
                 }
-                slots[number as usize / 2] = 2 * latest[1] + number % 2;
+                numbers[number as usize / 2] = 2 * (latest[higher as usize] - 1) + number % 2;
             }
+            first_edges[lower as usize + 1] = edges;
+            starts[lower as usize + 1] += starts[lower as usize] + edges - first;
         }
-        for node in 1..=count {
-            starts[node] += starts[node - 1] + first_edges[node];
-            first_edges[node] += first_edges[node - 1];
-        }
+        runtime.checkpoint()?;
 
-        let (mut links, mut filled, mut reach) = (Buffer::new(2 * ends.len())?, vec![0; count], 0);
+        let (mut links, filled, mut reach) = (Buffer::new(2 * edges as usize)?, latest, 0);
         let out = links.as_mut_slice();
-        for (edge, &[lower, higher]) in (0..).zip(&ends) {
+        filled.fill(0);
+        for (edge, &[lower, higher]) in (0..edges).zip(&*pairs) {
             let (step, [lower, higher]) = ((higher - lower) as i32, [lower as usize, higher as usize]);
             let (up, down) = (filled[lower], filled[higher]);
             out[(starts[lower] + up) as usize] = Link { step, back: down, edge };
@@ -80,6 +84,12 @@ impl Adjacency {
             (filled[lower], filled[higher], reach) = (up + 1, down + 1, reach.max(step as usize));
         }
         Ok((Self { starts, links, first_edges, ends, reach }, slots))
+    }
+
+    /// The lower and the higher node of each edge.
+    #[inline(always)]
+    pub fn ends(&self) -> &[[u32; 2]] {
+        &self.ends.as_slice()[..self.first_edges[self.first_edges.len() - 1] as usize]
     }
 
     #[inline(always)]
@@ -94,17 +104,10 @@ impl Adjacency {
     }
 }
 
-/// The new numbers of both nodes and the caller's number, for each edge that leads up from `nodes`.
-fn upward_entries(lists: &Lists, ranks: &[u32], first: usize, nodes: &[u32]) -> Vec<[u32; 3]> {
-    let most: usize = nodes.iter().map(|&node| lists.of(node).len()).sum();
-    let (mut upwards, mut count) = (vec![[0; 3]; most + 1], 0);
-    for (own, &node) in (first as u32..).zip(nodes) {
-        for &[other, number] in lists.of(node) {
-            let other = ranks[other as usize];
-            upwards[count] = [own, other, number];
-            count += usize::from(other > own);
-        }
-    }
-    upwards.truncate(count);
-    upwards
+/// Where each key's entries start if they are sorted by it, and where the last one's end.
+pub(super) fn starts(count: usize, keys: impl Iterator<Item = u32>) -> Vec<u32> {
+    let mut starts = vec![0; count + 1];
+    keys.for_each(|key| starts[key as usize + 1] += 1);
+    (1..=count).for_each(|key| starts[key] += starts[key - 1]);
+    starts
 }

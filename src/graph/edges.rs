@@ -9,7 +9,7 @@ use super::{Adjacency, Link};
 use crate::error::{Result, ensure, ensure_not_empty, ensure_shape};
 use crate::grid::{MAX_PIXELS, flat};
 use crate::model::{Form, LabelSet, Pairwise};
-use crate::runtime::{Runtime, require_memory};
+use crate::runtime::{Buffer, Runtime, require_memory};
 
 /// The most edges in a graph.
 pub const MAX_EDGES: usize = (1 << 30) - 1;
@@ -49,7 +49,10 @@ pub(crate) enum Terms {
 }
 
 /// Each edge's nodes, given the `shape` of the unary costs.
-pub(crate) fn checked<I: Copy + Into<i64>>(edges: ArrayView2<I>, shape: &[usize]) -> Result<Vec<[u32; 2]>> {
+pub(crate) fn checked<I: Copy + Into<i64>>(
+    edges: ArrayView2<I>,
+    shape: &[usize],
+) -> Result<Buffer<[u32; 2]>> {
     ensure!(shape.len() == 2, "unary", "has shape {shape:?}; expected (nodes, labels)");
     ensure_not_empty("unary", shape)?;
     let nodes = shape[0];
@@ -68,24 +71,26 @@ pub(crate) fn checked<I: Copy + Into<i64>>(edges: ArrayView2<I>, shape: &[usize]
             nodes - 1
         );
     }
-    Ok(pairs().map(|ends| ends.map(|node| node as u32)).collect())
+    let mut ends = Buffer::new(edges.nrows())?;
+    ends.as_mut_slice().iter_mut().zip(pairs()).for_each(|(out, pair)| *out = pair.map(|node| node as u32));
+    Ok(ends)
 }
 
 impl Edges {
     pub fn new(
         [nodes, label_count]: [usize; 2],
-        ends: Vec<[u32; 2]>,
+        mut ends: Buffer<[u32; 2]>,
         costs: EdgeCosts,
         weights: Option<ArrayView1<f64>>,
         runtime: &Runtime,
     ) -> Result<Self> {
+        let ends = ends.as_mut_slice();
         let weights = weights.map_or_else(|| vec![1.0; ends.len()].into(), flat);
         check_costs(&costs, &weights, [ends.len(), label_count])?;
-        let lists = Lists::new(nodes, &ends);
-        drop(ends);
-        let order = lists.breadth_first(runtime)?;
-        let (adjacency, slots) = Adjacency::new(&lists, &order, runtime)?;
-        let sums = Sums { slots: &slots, weights: &weights, edges: adjacency.ends.len(), label_count };
+        let order = Lists::new(nodes, ends)?.breadth_first(runtime)?;
+        let (adjacency, slots) = Adjacency::new(ends, &order, runtime)?;
+        let sums =
+            Sums { slots: slots.as_slice(), weights: &weights, edges: adjacency.ends().len(), label_count };
         let terms = match costs {
             EdgeCosts::Shared(pairwise) => sums.shared(pairwise)?,
             EdgeCosts::Tables(tables) => sums.tables(|edge, a, b| tables[[edge, a, b]])?,
@@ -113,10 +118,12 @@ impl Edges {
     /// What the edges that lead up from these nodes cost.
     pub fn costs(&self, nodes: Range<usize>, labels: &[i32]) -> impl Iterator<Item = f64> {
         let (prices, edges) = (self.prices(), self.adjacency.edges_from(nodes));
-        edges
-            .clone()
-            .zip(&self.adjacency.ends[edges])
-            .map(move |(edge, ends)| prices.of(edge, ends.map(|node| labels[node as usize] as usize)))
+        edges.clone().zip(&self.adjacency.ends()[edges]).map(
+            #[inline(always)]
+            move |(edge, &[lower, higher])| {
+                prices.of(edge, [labels[lower as usize] as usize, labels[higher as usize] as usize])
+            },
+        )
     }
 }
 

@@ -112,7 +112,8 @@ impl<'a> GraphModel<'a> {
     }
 
     pub(crate) fn energy_of(&self, argument: &'static str, labels: &[i32], runtime: &Runtime) -> Result<f64> {
-        if let Some(node) = labels.iter().position(|&label| label as usize >= self.label_count()) {
+        let count = self.label_count();
+        if let Some(node) = labels.iter().position(|&label| label as usize >= count) {
             let (label, name) = (labels[node], self.sites().name(node));
             ensure!(false, argument, "has {label} at {name}, which is not one of the model's labels");
         }

@@ -2,35 +2,29 @@
 //!
 //! It is breadth-first, as in Cuthill and McKee (1969), with each layer sorted by a greedy colouring.
 
-use crate::{Result, Runtime};
+use super::adjacency::starts;
+use crate::Result;
+use crate::grid::prefetch;
+use crate::runtime::{Buffer, Runtime};
 
-/// Each node's neighbours, with the number of the edge to each.
+/// Each node's neighbours.
 pub(super) struct Lists {
     starts: Vec<u32>,
-    pub entries: Vec<[u32; 2]>,
+    neighbours: Buffer<u32>,
 }
 
 impl Lists {
-    /// An edge's number is doubled, and odd in the list of its second node.
-    pub fn new(nodes: usize, ends: &[[u32; 2]]) -> Self {
-        let mut starts = vec![0; nodes + 2];
-        ends.as_flattened().iter().for_each(|&node| starts[node as usize + 2] += 1);
-        (2..nodes + 2).for_each(|node| starts[node] += starts[node - 1]);
-        let mut entries = vec![[0; 2]; 2 * ends.len()];
-        for (edge, &[first, second]) in (0..).zip(ends) {
-            for (own, entry) in [(first, [second, 2 * edge]), (second, [first, 2 * edge + 1])] {
-                let next = &mut starts[own as usize + 1];
-                entries[*next as usize] = entry;
-                *next += 1;
+    pub fn new(nodes: usize, ends: &[[u32; 2]]) -> Result<Self> {
+        let (starts, mut neighbours) =
+            (starts(nodes, ends.as_flattened().iter().copied()), Buffer::new(2 * ends.len())?);
+        let (mut next, out) = (starts.clone(), neighbours.as_mut_slice());
+        for &[first, second] in ends {
+            for (own, other) in [(first, second), (second, first)] {
+                out[next[own as usize] as usize] = other;
+                next[own as usize] += 1;
             }
         }
-        starts.pop();
-        Self { starts, entries }
-    }
-
-    #[inline]
-    pub fn of(&self, node: u32) -> &[[u32; 2]] {
-        &self.entries[self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize]
+        Ok(Self { starts, neighbours })
     }
 
     /// The nodes, layer after layer.
@@ -40,7 +34,10 @@ impl Lists {
         const SEEN: u8 = 63;
         /// How many nodes ahead to fetch the neighbours.
         const AHEAD: usize = 8;
-        let count = self.starts.len() - 1;
+        let (count, neighbours) = (self.starts.len() - 1, self.neighbours.as_slice());
+        let of = |node: u32| {
+            &neighbours[self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize]
+        };
         // One more place lets a node be written before it is known to be new.
         let (mut order, mut states, mut sorted) = (vec![0; count + 1], vec![UNSEEN; count], Vec::new());
         let (mut done, mut found) = (0, 0);
@@ -55,9 +52,9 @@ impl Lists {
                     if place % (1 << 16) == 0 {
                         runtime.checkpoint()?;
                     }
-                    crate::grid::prefetch(self.of(order[(place + AHEAD).min(found - 1)]).as_ptr());
+                    prefetch(of(order[(place + AHEAD).min(found - 1)]).as_ptr());
                     let (node, mut taken) = (order[place], 0_u64);
-                    for &[other, _] in self.of(node) {
+                    for &other in of(node) {
                         let state = states[other as usize];
                         (order[found], states[other as usize]) = (other, state.min(SEEN));
                         found += usize::from(state == UNSEEN);

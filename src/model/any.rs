@@ -55,7 +55,7 @@ impl<'a> AnyModel<'a> {
     pub(crate) fn edge_count(self) -> usize {
         match self {
             Self::Grid(model) => model.grid().pixels() * model.grid().directions().len(),
-            Self::Graph(model) => model.edges.adjacency.ends.len(),
+            Self::Graph(model) => model.edges.adjacency.ends().len(),
         }
     }
 

@@ -17,8 +17,8 @@ const PASSES: usize = 8;
 const ITERATIONS: usize = 200;
 /// Each runs TRW-S further, and then expands.
 const ROUNDS: usize = 3;
-/// With no more costs than this, every round together takes under 0.1 s, so all are run.
-const SMALL: usize = 1 << 18;
+/// With no more costs and messages than this, every round together takes a few milliseconds, so all are run.
+const SMALL: usize = 1 << 17;
 
 /// A label is plausible if its belief is within this share of a typical edge's cost from the best.
 const PLAUSIBLE: f64 = 0.4;
@@ -32,14 +32,16 @@ const SLOW: f64 = 1.2e-3;
 const SETTLED: f64 = 5e-4;
 /// Another round is worth its time if the energy is still this far from the bound.
 const FAR: f64 = 1.2e-2;
+/// With more neighbours the bound rises more slowly and ends further off, so graphs hand over sooner by this factor.
+const HASTE_ON_GRAPHS: f64 = 3.0;
 
 pub(super) fn run(tracker: &mut Tracker) -> Outcome {
     let (model, sites) = (tracker.model, tracker.model.sites());
-    let size = sites.total * sites.count;
+    let size = (sites.total + model.edge_count()).saturating_mul(sites.count);
     match model {
         _ if cut::ensure_exact(model).is_ok() => return cut::run(tracker),
         AnyModel::Grid(grid) if bp::is_line(grid) => return bp::run(tracker, grid),
-        AnyModel::Grid(grid) if !sites.unary.is_stored() && size > LARGEST_COPY => {
+        AnyModel::Grid(grid) if !sites.unary.is_stored() && sites.total * sites.count > LARGEST_COPY => {
             return icm::multiscale(tracker, grid, icm::LEVELS, 0);
         }
         _ => {}
@@ -47,8 +49,9 @@ pub(super) fn run(tracker: &mut Tracker) -> Outcome {
     // The moves come late, and beside the messages.
     Moves::require_memory(model, (sites.total + model.edge_count()).saturating_mul(4 * (sites.count + 1)))?;
     let mut solver = trws::solver(model, tracker.runtime)?;
+    let haste = if matches!(model, AnyModel::Graph(_)) { HASTE_ON_GRAPHS } else { 1.0 };
     let gauge = &mut Gauge::new(tracker, solver.floor());
-    let (mut margin, mut slow, mut bounds) = (PLAUSIBLE * gauge.typical_edge, SLOW, Vec::new());
+    let (mut margin, mut slow, mut bounds) = (PLAUSIBLE * gauge.typical_edge, haste * SLOW, Vec::new());
     for round in 0..ROUNDS {
         let is_slow = |bounds: &[f64], gauge: &Gauge| matches!(bounds[..], [.., before, _, _, last] if last - before <= slow * gauge.excess(last));
         loop {
@@ -66,7 +69,7 @@ pub(super) fn run(tracker: &mut Tracker) -> Outcome {
             }
         }
         expand(tracker, gauge, &*solver)?;
-        let is_far = gauge.gap(tracker) > FAR || size <= SMALL;
+        let is_far = gauge.gap(tracker) > haste * FAR || size <= SMALL;
         // Expansion moves are weak unless the pairwise cost is a metric, and then need better beliefs.
         let is_metric = model
             .pairwise()

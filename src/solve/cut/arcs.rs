@@ -4,6 +4,9 @@ use crate::graph::{Adjacency, Link};
 
 /// The arcs of consecutive nodes, which are numbered from 0. An arc may lead outside them.
 pub(super) trait Arcs: Copy {
+    /// Whether arcs to later nodes all head the same few ways, so that what is pushed along them comes together.
+    const ARE_PARALLEL: bool;
+
     /// Where the capacities of a node's arcs start.
     fn place(self, node: usize) -> usize;
 
@@ -27,6 +30,8 @@ pub(super) trait Arcs: Copy {
 pub(super) struct Strides<A>(pub A);
 
 impl<A: AsRef<[isize]> + Copy> Arcs for Strides<A> {
+    const ARE_PARALLEL: bool = true;
+
     #[inline(always)]
     fn place(self, node: usize) -> usize {
         node * self.0.as_ref().len()
@@ -69,6 +74,8 @@ impl<'a> Lists<'a> {
 }
 
 impl Arcs for Lists<'_> {
+    const ARE_PARALLEL: bool = false;
+
     #[inline(always)]
     fn place(self, node: usize) -> usize {
         (self.starts[node] - self.offset) as usize

@@ -12,12 +12,12 @@ use super::search::{Node, Search};
 use crate::Result;
 use crate::runtime::{Buffer, Runtime};
 
-/// Members in a first run: about as many as the L2 cache holds. Shorter runs waste work on their borders,
-const RUN: usize = 1 << 14;
+/// Members in a first run: about as many as the cache holds. Shorter runs waste work on their borders,
+const RUN: usize = 1 << 15;
 /// but a small network is still shared between threads, down to this many.
 const SHORTEST_RUN: usize = 1 << 11;
-/// A search may take this many steps for each arc of its run, which is about the time that pseudoflow takes.
-const STEPS: usize = 64;
+/// A search may take this many steps for each arc of its run, which is a few times what pseudoflow would take.
+const STEPS: usize = 160;
 
 /// A node that takes no part is zeros, and has no capacity towards it.
 pub(super) struct Network<'a> {

@@ -25,7 +25,7 @@ pub(super) fn ensure_exact(model: AnyModel) -> Result<()> {
     let culprits = match (model.pairwise(), model) {
         (None, AnyModel::Graph(graph)) => {
             let (sites, prices) = (model.sites(), graph.edges.prices());
-            let mut edges = graph.edges.adjacency.ends.iter().enumerate();
+            let mut edges = graph.edges.adjacency.ends().iter().enumerate();
             let found = edges.find(|&(edge, _)| !is_submodular(&|a, b| prices.of(edge, [a, b])));
             found.map(|(_, ends)| ends.map(|node| sites.name(node as usize)).join(" and "))
         }
@@ -49,11 +49,11 @@ pub(super) fn run(tracker: &mut Tracker) -> Outcome {
     if sites.count == 2 {
         ensure_exact(model)?;
         // From here, one expansion of label 1 reaches every labelling that is allowed.
-        let mut moves = Moves::new(model, sites.first_allowed_labels(runtime)?, runtime)?;
-        moves.expand(1, &vec![u64::MAX; sites.total.div_ceil(64)])?;
-        let energy = model.energy_of("labels", &moves.labels, runtime)?;
+        let moves = Moves::new(model, sites.first_allowed_labels(runtime)?, runtime)?;
+        let labels = moves.finish(1, &vec![u64::MAX; sites.total.div_ceil(64)])?;
+        let energy = model.energy_of("labels", &labels, runtime)?;
         tracker.raise_bound(energy);
-        tracker.record_known(moves.labels, energy)?;
+        tracker.record_known(labels, energy)?;
         return Ok(Reason::Optimal);
     }
     let cheapest = sites.cheapest_labels(runtime)?;

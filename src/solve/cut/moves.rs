@@ -8,7 +8,7 @@ use crate::Result;
 use crate::graph::{Adjacency, Prices};
 use crate::grid::set_bits;
 use crate::model::{AnyModel, Form, Sites};
-use crate::runtime::{Buffer2, Runtime, require_memory};
+use crate::runtime::{Buffer, Buffer2, Runtime, require_memory};
 
 /// Sites in a task of building the network.
 const GRAIN: usize = 1 << 12;
@@ -22,6 +22,8 @@ pub(in crate::solve) struct Moves<'a> {
     terms: Terms<'a>,
     /// Whether each site takes part in the present move.
     is_member: Vec<bool>,
+    /// Those of each task's members, from the place of its first site on.
+    gains: Buffer<f64>,
     network: Network<'a>,
     is_cleared: bool,
 }
@@ -62,22 +64,48 @@ impl<'a> Moves<'a> {
         };
         let sites = model.sites();
         let (network, is_member) = (Network::new(sites.total, layout)?, vec![false; sites.total]);
-        Ok(Self { sites, runtime, labels, terms, is_member, network, is_cleared: false })
+        Ok(Self {
+            sites,
+            runtime,
+            labels,
+            terms,
+            is_member,
+            gains: Buffer::new(sites.total)?,
+            network,
+            is_cleared: false,
+        })
     }
 
     /// Gives `label` to the best subset of the sites whose bits are `offered`. Returns how many changed.
     pub fn expand(&mut self, label: usize, offered: &[u64]) -> Result<usize> {
-        let (members, gains) = self.members(label, offered)?;
+        self.cut(label, offered, false)
+    }
+
+    /// The labels after one last move, which need not tidy up.
+    pub fn finish(mut self, label: usize, offered: &[u64]) -> Result<Vec<i32>> {
+        self.cut(label, offered, true).map(|_| self.labels)
+    }
+
+    fn cut(&mut self, label: usize, offered: &[u64], is_last: bool) -> Result<usize> {
+        let (mut members, mut count) = (Buffer::new(self.labels.len())?, 0);
+        let members = members.as_mut_slice();
+        for (first, found) in (0..).step_by(GRAIN).zip(self.gather(label, offered, members)?) {
+            if count < first {
+                members.copy_within(first..first + found, count);
+            }
+            count += found;
+        }
+        let members = &members[..count];
         if members.is_empty() {
             return Ok(0);
         }
-        self.build(label, &members, &gains)?;
-        if self.network.has_few_terminals(&members) {
-            self.network.pseudoflow(&members, self.runtime)?;
-        } else if !self.network.augment(&members, self.runtime)? {
+        self.build(label, members)?;
+        if self.network.has_few_terminals(members) {
+            self.network.pseudoflow(members, self.runtime)?;
+        } else if !self.network.augment(members, self.runtime)? {
             // Pseudoflow is faster from the start than from what the paths have left.
-            self.build(label, &members, &gains)?;
-            self.network.pseudoflow(&members, self.runtime)?;
+            self.build(label, members)?;
+            self.network.pseudoflow(members, self.runtime)?;
         }
 
         let (layout, mut changes) = (self.network.layout.clone(), vec![0; self.labels.len().div_ceil(GRAIN)]);
@@ -86,13 +114,13 @@ impl<'a> Moves<'a> {
             self.network.runs(GRAIN).zip(states),
             |(run, ((labels, is_member), changes))| {
                 let (members, offset, mut count) =
-                    (&members[run.share_of(&members)], layout.place(run.first), 0);
+                    (&members[run.share_of(members)], layout.place(run.first), 0);
                 for site in members.iter().map(|site| site - run.first) {
                     let takes_it = std::mem::take(&mut run.nodes[site]).is_on_source_side();
                     labels[site] = if takes_it { label as i32 } else { labels[site] };
                     (count, is_member[site]) = (count + usize::from(takes_it), false);
                 }
-                for stretch in members.chunk_by(|a, b| a + 1 == *b) {
+                for stretch in members.chunk_by(|a, b| a + 1 == *b).take_while(|_| !is_last) {
                     run.capacities[layout.place(stretch[0]) - offset
                         ..layout.place(stretch[0] + stretch.len()) - offset]
                         .fill(0.0);
@@ -104,57 +132,64 @@ impl<'a> Moves<'a> {
         Ok(changes.iter().sum())
     }
 
-    /// Marks the offered sites that could take a label, and returns them with what their unary costs would fall by.
-    fn members(&mut self, label: usize, offered: &[u64]) -> Result<(Vec<usize>, Vec<Vec<f64>>)> {
-        let (sites, count) = (self.sites, self.labels.len().div_ceil(GRAIN));
-        let (mut members, mut gains) = (vec![Vec::new(); count], vec![Vec::new(); count]);
+    /// Lists and marks the offered sites that could take a label. Their gains are what their unary costs would fall by.
+    ///
+    /// Returns how many each task found.
+    fn gather(&mut self, label: usize, offered: &[u64], members: &mut [usize]) -> Result<Vec<usize>> {
+        let (sites, mut counts) = (self.sites, vec![0; self.labels.len().div_ceil(GRAIN)]);
         let given =
             self.labels.chunks(GRAIN).zip(offered.chunks(GRAIN / 64)).zip(self.is_member.chunks_mut(GRAIN));
-        let tasks = given.zip(members.iter_mut().zip(&mut gains)).enumerate();
-        self.runtime.for_each(tasks, |(task, (((labels, offered), is_member), (members, gains)))| {
-            let most = offered.iter().map(|word| word.count_ones() as usize).sum::<usize>();
-            let (first, mut present, mut count) = (task * GRAIN, vec![0; most + 1], 0);
-            *members = vec![0; most + 1];
-            for (start, &word) in (0..labels.len()).step_by(64).zip(offered) {
-                for site in set_bits(word).map(|bit| start + bit).take_while(|&site| site < labels.len()) {
-                    (members[count], present[count]) = (first + site, labels[site] as usize);
-                    count += usize::from((labels[site] as usize != label) & sites.uses(first + site));
+        let outs =
+            members.chunks_mut(GRAIN).zip(self.gains.as_mut_slice().chunks_mut(GRAIN)).zip(&mut counts);
+        self.runtime.for_each(
+            given.zip(outs).enumerate(),
+            |(task, (((labels, offered), is_member), ((members, gains), kept)))| {
+                let (first, mut count) = (task * GRAIN, 0);
+                for (start, &word) in (0..labels.len()).step_by(64).zip(offered) {
+                    let mut offer = |site: usize| {
+                        members[count] = first + site;
+                        count += usize::from((labels[site] as usize != label) & sites.uses(first + site));
+                    };
+                    match word {
+                        u64::MAX => (start..labels.len().min(start + 64)).for_each(offer),
+                        _ => set_bits(word).for_each(|bit| offer(start + bit)),
+                    }
                 }
-            }
-            members.truncate(count);
-            if count == 0 {
-                return Ok(());
-            }
-            let mut costs = vec![0.0; count];
-            *gains = costs.clone();
-            sites.unary.pick(members, &present[..count], gains)?;
-            present.fill(label);
-            sites.unary.pick(members, &present[..count], &mut costs)?;
-            gains.iter_mut().zip(costs).for_each(|(gain, cost)| *gain -= cost);
-            if !gains.iter().fold(true, |all, gain| all & gain.is_finite()) {
-                let mut allowed = gains.iter().map(|gain| gain.is_finite());
-                members.retain(|_| allowed.next() == Some(true));
-                gains.retain(|gain| gain.is_finite());
-            }
-            members.iter().for_each(|&site| is_member[site - first] = true);
-            Ok(())
-        })?;
-        Ok((members.concat(), gains))
+                if count == 0 {
+                    return Ok(());
+                }
+                let mut indices: Vec<usize> =
+                    members[..count].iter().map(|site| labels[site - first] as usize).collect();
+                sites.unary.pick(&members[..count], &indices, &mut gains[..count])?;
+                let (mut costs, mut allowed) = (vec![0.0; count], 0);
+                indices.fill(label);
+                sites.unary.pick(&members[..count], &indices, &mut costs)?;
+                for (place, cost) in costs.into_iter().enumerate() {
+                    let (site, gain) = (members[place], gains[place] - cost);
+                    (members[allowed], gains[allowed], is_member[site - first]) =
+                        (site, gain, gain.is_finite());
+                    allowed += usize::from(gain.is_finite());
+                }
+                *kept = allowed;
+                Ok(())
+            },
+        )?;
+        Ok(counts)
     }
 
     /// Each site works out its own node from its own edges, so that tasks share nothing.
-    fn build(&mut self, new: usize, members: &[usize], gains: &[Vec<f64>]) -> Result<()> {
-        let Self { sites, runtime, labels, terms, is_member, network, is_cleared } = self;
+    fn build(&mut self, new: usize, members: &[usize]) -> Result<()> {
+        let Self { sites, runtime, labels, terms, is_member, gains, network, is_cleared } = self;
         let was_cleared = std::mem::replace(is_cleared, true);
         let (labels, is_member, terms) = (&labels[..], &is_member[..], &*terms);
-        // For each old label on a grid: its cost as an edge's first beside the new one, as its second, and beside itself.
+        // For each old label: its cost as an edge's first beside the new one, as its second, and beside itself.
         let beside: Vec<[f64; 3]> = match terms {
-            Terms::Grid(form, ..) => (0..sites.count)
+            Terms::Grid(form, ..) | Terms::Graph(Prices::Shared(form, ..), _) => (0..sites.count)
                 .map(|old| [form.cost(old, new), form.cost(new, old), form.cost(old, old)])
                 .collect(),
             Terms::Graph(..) => Vec::new(),
         };
-        runtime.for_each(network.runs(GRAIN).zip(gains), |(run, gains)| {
+        runtime.for_each(network.runs(GRAIN).zip(gains.as_slice().chunks(GRAIN)), |(run, gains)| {
             let (share, Run { first, nodes, excess, capacities }) = (run.share_of(members), run);
             if !was_cleared && share.len() < nodes.len() {
                 nodes.fill(Node::default());
@@ -166,6 +201,13 @@ impl<'a> Moves<'a> {
                 Terms::Grid(form, strides, weights) => {
                     let (weights, both): (Vec<&[f64]>, _) =
                         (weights.iter().map(Buffer2::as_slice).collect(), beside[new][2]);
+                    // Most edges join two members of one label.
+                    let inside: Vec<_> = beside
+                        .iter()
+                        .map(|costs| {
+                            [0, 1].map(|side| split([costs[2], costs[1 - side], costs[side], both], true))
+                        })
+                        .collect();
                     for (pixel, mut gain) in members {
                         let own = labels[pixel] as usize;
                         let capacities = &mut capacities[(pixel - first) * strides.len()..][..strides.len()];
@@ -183,16 +225,20 @@ impl<'a> Moves<'a> {
                                     continue;
                                 };
                                 let (theirs, weight) = (theirs as usize, weights[[pixel, other][side]]);
-                                let ends = [own, theirs];
-                                let neither = if own == theirs {
-                                    beside[own][2]
+                                let (cost, capacity) = if (own == theirs) & is_member[other] {
+                                    inside[own][side]
                                 } else {
-                                    form.cost(ends[side], ends[1 - side])
+                                    let ends = [own, theirs];
+                                    let neither = if own == theirs {
+                                        beside[own][2]
+                                    } else {
+                                        form.cost(ends[side], ends[1 - side])
+                                    };
+                                    split(
+                                        [neither, beside[theirs][1 - side], beside[own][side], both],
+                                        is_member[other],
+                                    )
                                 };
-                                let (cost, capacity) = split(
-                                    [neither, beside[theirs][1 - side], beside[own][side], both],
-                                    is_member[other],
-                                );
                                 (gain, capacities[side]) = (gain - weight * cost, weight * capacity);
                             }
                         }
@@ -207,8 +253,15 @@ impl<'a> Moves<'a> {
                             links[places.clone()].iter().zip(&mut capacities[places.start - offset..])
                         {
                             let other = node.wrapping_add_signed(link.step as isize);
-                            let costs = prices.of_move(link, [own, labels[other] as usize], new);
-                            let (cost, outwards) = split(costs, is_member[other]);
+                            let (theirs, edge) = (labels[other] as usize, link.edge as usize);
+                            let (cost, outwards) = match prices {
+                                Prices::Shared(Form::Curve(_), weights, _)
+                                    if (own == theirs) & is_member[other] =>
+                                {
+                                    (0.0, weights[edge] * beside[own][0])
+                                }
+                                _ => split(prices.of_move(link, [own, theirs], new), is_member[other]),
+                            };
                             (gain, *capacity) = (gain - cost, outwards);
                         }
                         excess[node - first] = gain;

@@ -84,14 +84,32 @@ impl<'a, A: Arcs> Search<'a, A> {
                 self.push_on(node - first, true);
             }
             for node in woken.iter().rev().map(|node| node - first) {
-                self.push_on(node, false);
+                if A::ARE_PARALLEL {
+                    self.push_on(node, false);
+                }
                 let tree =
                     u16::from(self.excess[node] > 0.0) * SOURCE + u16::from(self.excess[node] < 0.0) * SINK;
-                self.nodes[node] = Node { tree, arc: TERMINAL, ..Node::default() };
+                // A root among roots of its own tree has nothing to find.
+                let mut queued = 0;
+                for arc in self.arcs.towards(node, true) {
+                    if let Some(other) =
+                        self.nodes.get_mut(node.wrapping_add_signed(self.arcs.follow(node, arc).0))
+                    {
+                        queued |= u16::from(other.tree != tree);
+                        other.queued |= u16::from((other.tree != tree) & (other.tree != FREE));
+                    }
+                }
+                self.nodes[node] =
+                    Node { tree, arc: TERMINAL, queued: queued & u16::from(tree != FREE), ..Node::default() };
             }
-        }
-        for &node in woken {
-            self.activate(node - first);
+            let (mut active, mut count) = (vec![0; woken.len() + 1], 0);
+            for node in woken.iter().map(|node| node - first) {
+                (active[count], count) = (node as u32, count + usize::from(self.nodes[node].queued));
+            }
+            active.truncate(count);
+            self.active = active.into();
+        } else {
+            woken.iter().for_each(|node| self.activate(node - first));
         }
         while let Some(node) = self.active.pop_front() {
             while let Some((from, arc)) = self.grow(node as usize) {
@@ -123,7 +141,7 @@ impl<'a, A: Arcs> Search<'a, A> {
     /// Moves as much as it can of a node's excess, or deficit, to its later neighbours or its earlier ones.
     ///
     /// That changes no cut's cost, cancels most excess against nearby deficits, and gathers the rest into few
-    /// nodes, so that far fewer paths remain to be found.
+    /// nodes, so that far fewer paths remain to be found. Where it would scatter instead, only what cancels is moved.
     #[inline(always)]
     fn push_on(&mut self, node: usize, later: bool) {
         let mut excess = self.excess[node];
@@ -133,8 +151,13 @@ impl<'a, A: Arcs> Search<'a, A> {
             }
             let (other, (there, back)) = self.cross(node, arc);
             let (most, least) = (self.capacities[there], -self.capacities[back]);
-            let flow = if excess < most { excess } else { most };
-            let flow = if flow > least { flow } else { least };
+            let wanted = -self.excess[other];
+            let flow = if A::ARE_PARALLEL {
+                excess
+            } else {
+                lower(higher(excess, lower(wanted, 0.0)), higher(wanted, 0.0))
+            };
+            let flow = higher(lower(flow, most), least);
             (self.capacities[there], self.capacities[back]) = (most - flow, flow - least);
             self.excess[other] += flow;
             excess -= flow;
@@ -206,7 +229,7 @@ impl<'a, A: Arcs> Search<'a, A> {
         let (mut flow, mut length) = (self.capacities[bridge], 0);
         for (mut node, tree) in [(from, SOURCE), (to, SINK)] {
             while let Some((parent, (used, _))) = self.towards_root(node, tree) {
-                flow = if self.capacities[used] < flow { self.capacities[used] } else { flow };
+                flow = lower(self.capacities[used], flow);
                 (node, length) = (parent, length + 1);
             }
             flow = flow.min(self.excess[node].abs());
@@ -306,4 +329,15 @@ impl<'a, A: Arcs> Search<'a, A> {
             }
         }
     }
+}
+
+/// One instruction, where `f64::min` also looks for NaN.
+#[inline(always)]
+fn lower(a: f64, b: f64) -> f64 {
+    if a < b { a } else { b }
+}
+
+#[inline(always)]
+fn higher(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
 }

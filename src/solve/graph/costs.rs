@@ -69,7 +69,7 @@ impl<'a> Costs<'a> {
                 let typical = AnyModel::Graph(model).typical_edge();
                 let scaling = Scaling::new(&Pairwise::Potts { cost: 1.0 }, 1, typical, temperature);
                 let (pairs, floor) = Pairs::own(tables, count, scaling.scale)?;
-                (scaling, vec![1.0; edges.adjacency.ends.len()], &[][..], pairs, floor)
+                (scaling, vec![1.0; edges.adjacency.ends().len()], &[][..], pairs, floor)
             }
         };
         let (unary, floor) = rows(model, stride, scaling.scale, runtime)?;

@@ -43,7 +43,7 @@ pub(super) fn blocks(graph: &Adjacency) -> Vec<Block> {
     let (mut blocks, mut before, mut touched) = (Vec::new(), 0..0, 0);
     while before.end < total {
         let nodes = before.end..(before.end + size).max(touched + 1).min(total);
-        touched = graph.ends[graph.edges_from(nodes.clone())]
+        touched = graph.ends()[graph.edges_from(nodes.clone())]
             .iter()
             .map(|ends| ends[1] as usize)
             .max()

@@ -9,11 +9,14 @@ use super::costs::{Costs, Pairs};
 use super::schedule::{Block, blocks, parts};
 use crate::Result;
 use crate::graph::GraphModel;
-use crate::grid::{Cost, MAX_LANES, load, set_bits};
+use crate::grid::{Cost, MAX_LANES, load, prefetch, set_bits};
 use crate::model::LabelSet;
 use crate::runtime::{Buffer, Runtime, dispatch};
 use crate::solve::message::{Link, Method, Plan, Route, with_route};
 use crate::solve::trws::{Passes, ROUNDING, Read};
+
+/// How many edges ahead to prefetch. Messages lie near each other, but in no order that the processor could guess.
+const AHEAD: usize = 96;
 
 pub(in crate::solve) struct Solver<'a> {
     shared: Shared<'a>,
@@ -40,7 +43,7 @@ impl<'a> Solver<'a> {
     pub fn new(model: &'a GraphModel, runtime: &'a Runtime<'a>) -> Result<Self> {
         let (costs, total) = (Costs::new(model, None, runtime)?, model.node_count());
         let (graph, blocks) = (costs.graph, blocks(costs.graph));
-        let (mut edges, mut earlier) = (Buffer::new(2 * graph.ends.len())?, Buffer::new(total)?);
+        let (mut edges, mut earlier) = (Buffer::new(2 * graph.ends().len())?, Buffer::new(total)?);
         let places = blocks
             .iter()
             .map(|block| graph.starts[block.nodes.start] as usize..graph.starts[block.nodes.end] as usize);
@@ -63,7 +66,7 @@ impl<'a> Solver<'a> {
             }
             Ok(())
         })?;
-        let messages = runtime.zeros(graph.ends.len().saturating_mul(costs.stride))?;
+        let messages = runtime.zeros(graph.ends().len().saturating_mul(costs.stride))?;
         let plan = Plan::new(&costs.scaling.pairwise, &LabelSet::Range { first: 0 }, costs.count)?;
         let labels = (0..total).map(|_| AtomicU16::new(0)).collect();
         Ok(Self {
@@ -180,6 +183,8 @@ impl Walk<'_> {
         let (mut tiles, mut sending, mut scratch) =
             (Tiles::new(costs.stride / lanes), Vec::new(), vec![zero; costs.count]);
         let (mut beliefs, mut kept, mut sent) = (vec![zero; tiles.pieces], 0.0, 0.0);
+        let [first_place, end_place] =
+            [self.block.nodes.start, self.block.nodes.end].map(|node| costs.graph.starts[node] as usize);
         for (index, set) in self.block.sets(self.is_back).enumerate() {
             if index % 256 == 255 {
                 runtime.checkpoint()?;
@@ -188,8 +193,16 @@ impl Walk<'_> {
                 ((costs.graph.starts[set.end] - costs.graph.starts[set.start]) as usize, 0);
             tiles.make_room::<S>(most);
             sending.resize(sending.len().max(most), 0);
-            for node in set {
+            for step in 0..set.len() {
+                let node = if self.is_back { set.end - 1 - step } else { set.start + step };
                 let own = &edges[costs.graph.places(node)];
+                let start = costs.graph.places(node).start;
+                let ahead = if self.is_back {
+                    start.saturating_sub(AHEAD).max(first_place)
+                } else {
+                    (start + AHEAD).min(end_place - own.len())
+                };
+                let upcoming = &edges[ahead..ahead + own.len()];
                 let (before, after) = own.split_at(earlier[node] as usize);
                 let (receivers, share) = (
                     if self.is_back { before } else { after },
@@ -198,7 +211,8 @@ impl Walk<'_> {
                 let mut lowest = zero + f32::INFINITY;
                 for (piece, out) in beliefs.iter_mut().enumerate() {
                     let mut belief = costs.unary(simd, node, piece);
-                    for edge in own {
+                    for (edge, later) in own.iter().zip(upcoming) {
+                        prefetch(self.messages.as_ptr().wrapping_add(self.place::<S>(later / 2, piece)));
                         belief += load::<S, S::f32s>(simd, self.messages, self.place::<S>(edge / 2, piece));
                     }
                     // Each receiver's costs are a share of the belief, less its own message.
@@ -210,6 +224,7 @@ impl Walk<'_> {
                                 - load::<S, S::f32s>(simd, self.messages, self.place::<S>(edge / 2, piece)),
                         );
                         sending[row] = edge;
+                        prefetch(costs.weights.as_ptr().wrapping_add(edge as usize / 2));
                     }
                     (*out, lowest) = (belief, lowest.min(belief));
                 }
