@@ -91,6 +91,26 @@ def minimize(inputs: Inputs, method: str, labels: int, rank: int = 2, connectivi
     )
 
 
+def on_graph(inputs: Inputs, labels: int):
+    """A quarter of the pixels, as a shuffled grid."""
+    costs = inputs.costs(labels)[::2, ::2]
+    nodes = np.random.default_rng(0).permutation(costs[..., 0].size).reshape(costs.shape[:2])
+    sides = [np.c_[np.delete(nodes, 0, axis).ravel(), np.delete(nodes, -1, axis).ravel()] for axis in (0, 1)]
+    unary, edges = costs.reshape(-1, labels)[nodes.ravel().argsort()], np.concatenate(sides)
+    return lambda: lf.minimize(lf.GraphModel(unary, edges, lf.Potts(20)))
+
+
+def seeds_alone(inputs: Inputs):
+    costs = np.zeros((*inputs.shape, 2), np.float32)
+    costs[:, 0, 0] = costs[:, -1, 1] = np.inf
+    return partial(lf.minimize, lf.Model(costs, lf.Potts(1), lf.contrast_weights(inputs.plain)))
+
+
+def hinted(inputs: Inputs):
+    hints = np.where(np.random.default_rng(0).random(inputs.shape) < 0.02, np.float32(4), np.nan)
+    return STEREO(hints=hints)(inputs)
+
+
 def on_model(costs: np.ndarray, job, *arguments, **options):
     return job(lf.Model(costs, lf.Potts(20)), *arguments, **options)
 
@@ -131,6 +151,9 @@ CASES = {
     "stereo, accurate": STEREO(quality="accurate"),
     "stereo, no range": pair(lf.match_stereo),
     "stereo, masked": lambda i: STEREO(left_mask=mask(i))(i),
+    "stereo, hints": hinted,
+    "stereo, init": lambda i: STEREO(init=STEREO()(Inputs(i.shape))())(i),
+    "stereo, bounds": lambda i: pair(lf.match_stereo, disparity_range=(np.zeros(i.shape, np.float32), 31))(i),
     "stereo, paper": STEREO(method=lf.stereo.Paper()),
     "stereo depth": lambda i: partial(
         lf.stereo.depth, i.formed(i.plain + np.float32(1)), focal_length=9, baseline=1
@@ -182,6 +205,9 @@ CASES = {
     **{f"minimize, {m}, 3-D": partial(minimize, method=m, labels=16, rank=3) for m in ("bp", "trws", "icm")},
     "minimize, bp, 8 neighbours": partial(minimize, method="bp", labels=16, connectivity=2),
     **{f"sample, {labels} labels": partial(sample, job=lf.sample, labels=labels) for labels in (2, 16, 256)},
+    "minimize, seeds alone": seeds_alone,
+    **{f"graph, {labels} labels": partial(on_graph, labels=labels) for labels in (2, 16)},
+    "region_graph": lambda i: partial(lf.region_graph, lf.superpixels(i.plain).labels),
     "marginals": partial(sample, job=lf.marginals, labels=16),
     "energy": lambda i: partial(on_model, i.costs(16), lf.Model.energy, i.plain // 16),
     "coarsen": lambda i: partial(on_model, i.costs(16), lf.Model.coarsen),

@@ -1,11 +1,13 @@
 """Timing, tables and scenes for the Python benchmarks."""
 
+import io
 import json
 import re
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -61,6 +63,19 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for row in rows:
         print(f"| {' | '.join(row)} |", flush=True)
     print()
+
+
+def publish(name: str, table: Callable[[], None]) -> None:
+    """Print a table, and put it between the comments of its name in docs/performance.md."""
+    with redirect_stdout(io.StringIO()) as printed:
+        table()
+    print(printed.getvalue())
+    page = Path(__file__).parent.parent / "docs/performance.md"
+    before, opening, rest = page.read_text("utf-8").partition(f"<!-- {name} -->\n")
+    if opening:
+        page.write_text(
+            f"{before}{opening}\n{printed.getvalue()}{rest[rest.index('<!-- end -->') :]}", "utf-8"
+        )
 
 
 def scene_folders(data: Path, job: str) -> Iterator[tuple[Path, dict[str, Any]]]:

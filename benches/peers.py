@@ -1,24 +1,28 @@
 """Time and score labelfield beside the tools that people use today.
 
-    python benches/peers.py [TABLE ...] [--data FOLDER] [--threads N]
+    python benches/peers.py [TABLE ...] [--data FOLDER] [--threads N] [--write]
 
 Without --data it runs on scikit-image's photographs. docs/performance.md describes the folder.
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import cv2
+import peers_graphs
 import peers_motion
 import peers_pixels
 import peers_segmentation
 import peers_solvers
 import peers_stereo
+import scaling
+from harness import publish
 
 import labelfield as lf
 
 TABLES = peers_stereo.TABLES | peers_solvers.TABLES | peers_motion.TABLES | peers_segmentation.TABLES
-TABLES |= peers_pixels.TABLES
+TABLES |= peers_pixels.TABLES | peers_graphs.TABLES | scaling.TABLES
 
 
 def main() -> None:
@@ -28,16 +32,18 @@ def main() -> None:
     )
     parser.add_argument("--data", type=Path, metavar="FOLDER", help="a folder of scenes with ground truth")
     parser.add_argument("--threads", type=int, default=2, metavar="N", help="for both sides; by default 2")
+    parser.add_argument("--write", action="store_true", help="put the tables in docs/performance.md")
     arguments = parser.parse_args()
     if unknown := set(arguments.tables) - set(TABLES):
         parser.error(f"there is no table {', '.join(sorted(unknown))}")
 
     cv2.setNumThreads(arguments.threads)
-    lf.set_num_threads(arguments.threads)
     print(f"{lf.simd_level()}, OpenCV {cv2.__version__}, {arguments.threads} threads\n")
     for name in arguments.tables or TABLES:
         print(f"## {name}: {TABLES[name].__doc__}\n")
-        TABLES[name](arguments.data)
+        lf.set_num_threads(arguments.threads)
+        table = partial(TABLES[name], arguments.data)
+        publish(name, table) if arguments.write else table()
 
 
 if __name__ == "__main__":

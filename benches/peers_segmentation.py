@@ -51,7 +51,7 @@ def gabor_clusters(image: np.ndarray, classes: int) -> np.ndarray:
 def flooded_grabcut(image: np.ndarray, scribbles: np.ndarray) -> np.ndarray:
     """Five rounds of GrabCut from a watershed, which beats either alone."""
     lab = cv2.cvtColor(image.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
-    edges = np.linalg.norm(ndimage.gaussian_gradient_magnitude(lab, (1, 1, 0)), axis=2)
+    edges = np.linalg.norm([ndimage.gaussian_gradient_magnitude(lab[..., c], 1) for c in range(3)], axis=0)
     states = np.where(segmentation.watershed(edges, scribbles) == 1, cv2.GC_PR_FGD, cv2.GC_PR_BGD).astype(
         np.uint8
     )

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -73,9 +74,14 @@ def minimize(data: Path | None) -> None:
 
 
 def min_cut(data: Path | None) -> None:
-    """two labels, against PyMaxflow"""
-    doubled = ((name, cv2.resize(image, None, fx=2, fy=2)) for name, image in energies.pictures(data, 8))
-    compare("PyMaxflow", pymaxflow, [energies.colours(*picture, 2, 30) for picture in doubled])
+    """two labels under weak and strong smoothing, against PyMaxflow"""
+    doubled = ((name, cv2.resize(image, None, fx=2, fy=2)) for name, image in energies.pictures(data, 4))
+    pairs = zip(doubled, cycle((30, 300)))
+    models = [
+        energies.colours(f"{name}, strength {strength}", image, 2, strength)
+        for (name, image), strength in pairs
+    ]
+    compare("PyMaxflow", pymaxflow, models)
 
 
 def bounds(data: Path | None) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import geometric_mean
 
 import cv2
 import imageio.v3 as iio
@@ -19,14 +18,13 @@ import labelfield as lf
 
 @dataclass
 class Scene:
-    name: str
+    group: str
     left: np.ndarray
     right: np.ndarray
     truth: np.ndarray
     """NaN where unknown."""
     largest: int
-    visible: np.ndarray | None = None
-    colours: tuple[np.ndarray, np.ndarray] | None = None
+    colours: list[np.ndarray]
 
     def match(self, quality: str = "fast") -> lf.StereoResult:
         pair = self.colours if quality == "accurate" else (self.left, self.right)
@@ -36,40 +34,40 @@ class Scene:
         """The percentage of pixels, occluded ones too, that are off by more than 2."""
         return 100 * lf.metrics.bad_pixel_rate(disparity, self.truth)
 
-    def tiled(self, times: int) -> "Scene":
-        left, right, truth = (np.tile(image, (times, times)) for image in (self.left, self.right, self.truth))
-        colours = tuple(np.tile(image, (times, times, 1)) for image in self.colours)
-        return Scene(self.name, left, right, truth, times * self.largest, None, colours)
 
-
-def scenes(data: Path | None) -> Iterator[Scene]:
+def scenes(data: Path | None, job: str = "stereo") -> Iterator[Scene]:
     grey = partial(cv2.cvtColor, code=cv2.COLOR_RGB2GRAY)
     if data is None:
-        left, right, truth = photographs.stereo_motorcycle()
-        yield Scene(
-            "motorcycle",
-            grey(left),
-            grey(right),
-            np.where(np.isfinite(truth), truth, np.nan),
-            69,
-            None,
-            (left, right),
-        )
+        *pair, truth = photographs.stereo_motorcycle()
+        yield Scene("Motorcycle", *map(grey, pair), np.where(np.isfinite(truth), truth, np.nan), 69, pair)
         return
-    for folder, about in scene_folders(data, "stereo"):
-        left, right = (
-            iio.imread(folder / f"{side}.png", plugin="pillow", mode="RGB") for side in ("left", "right")
-        )
+    for folder, about in scene_folders(data, job):
+        pair = [iio.imread(folder / f"{side}.png", plugin="pillow", mode="RGB") for side in ("left", "right")]
         truth = lf.io.read_disparity(next(folder.glob("truth.*")), scale=about["truth_scale"])
-        mask = folder / "mask.png"
-        visible = iio.imread(mask, plugin="pillow", mode="L") == 255 if mask.exists() else None
+        size = pair[0].shape[1::-1]
+        truth = cv2.resize(truth, size, interpolation=cv2.INTER_NEAREST_EXACT) * size[0] / truth.shape[1]
+        origin = about.get("dataset", "Yours").split()[0].replace("MiddEval3", "Middlebury")
         yield Scene(
-            folder.name, grey(left), grey(right), truth, about["max_disparity"], visible, (left, right)
+            "Large" if job == "large" else origin, *map(grey, pair), truth, about["max_disparity"], pair
         )
+
+
+def padded(matcher, scene: Scene, count: int) -> Callable[[], np.ndarray]:
+    """So that it sees the left margin."""
+    pad = partial(cv2.copyMakeBorder, top=0, bottom=0, left=count, right=0, borderType=cv2.BORDER_REPLICATE)
+    return lambda: matcher.compute(pad(scene.left), pad(scene.right))[:, count:] * np.float32(1 / 16)
+
+
+def block_matcher(scene: Scene) -> Callable[[], np.ndarray]:
+    """OpenCV's fastest matcher, with the window and speckle filter that suit these scenes."""
+    matcher = cv2.StereoBM_create(count := (scene.largest // 16 + 1) * 16, 9)
+    matcher.setSpeckleWindowSize(100)
+    matcher.setSpeckleRange(16)
+    return padded(matcher, scene, count)
 
 
 def sgbm(scene: Scene) -> Callable[[], np.ndarray]:
-    """OpenCV's fastest semi-global matcher, tuned on Middlebury and KITTI, padded to see the margin."""
+    """OpenCV's fastest semi-global matcher, tuned on Middlebury and KITTI."""
     count = (scene.largest // 16 + 1) * 16
     matcher = cv2.StereoSGBM_create(
         numDisparities=count,
@@ -83,8 +81,7 @@ def sgbm(scene: Scene) -> Callable[[], np.ndarray]:
         speckleRange=2,
         mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY,
     )
-    pad = partial(cv2.copyMakeBorder, top=0, bottom=0, left=count, right=0, borderType=cv2.BORDER_REPLICATE)
-    return lambda: matcher.compute(pad(scene.left), pad(scene.right))[:, count:] * np.float32(1 / 16)
+    return padded(matcher, scene, count)
 
 
 def filled(disparity: np.ndarray) -> np.ndarray:
@@ -97,61 +94,68 @@ def filled(disparity: np.ndarray) -> np.ndarray:
     return np.minimum(from_left(disparity), from_left(disparity[:, ::-1])[:, ::-1])
 
 
-def compare(chosen: list[Scene]) -> None:
-    rows, bads, speedups = [], [], []
-    for scene in chosen:
-        theirs, their_time = timed(sgbm(scene))
-        ours, times = zip(
-            *(timed(partial(scene.match, quality)) for quality in ("fast", "accurate")), strict=True
-        )
-        bads.append([scene.bad(filled(theirs)), *(scene.bad(result.disparity) for result in ours)])
-        speedups.append(their_time / np.array(times))
-        size = "{1}×{0}×{2}".format(*scene.left.shape, scene.largest + 1)
-        rows.append(
-            (
-                scene.name,
-                size,
-                *(f"{number:.1f}" for number in (*bads[-1], their_time, *times, *speedups[-1])),
-            )
-        )
-    means = [f"{mean:.2f}" for mean in np.mean(bads, axis=0)] + [""] * 3
-    means += [f"{geometric_mean(column):.1f}" for column in np.transpose(speedups)]
-    header = [f"{name} {unit}" for unit in ("bad %", "ms") for name in ("SGBM", "Fast", "Accurate")]
-    print_table(
-        ("Scene", "Size", *header, "Fast speed-up", "Accurate speed-up"), [*rows, ("Mean", "", *means)]
-    )
-
-
 def usual(data: Path | None) -> None:
-    """against OpenCV SGBM 3-way"""
-    compare(list(scenes(data)))
+    """against OpenCV's StereoBM and SGBM 3-way"""
+    groups = {}
+    for scene in [*scenes(data), *(scenes(data, "large") if data and (data / "large").is_dir() else [])]:
+        calls = block_matcher(scene), sgbm(scene), scene.match, partial(scene.match, "accurate")
+        outputs, times = zip(*(timed(call, budget=0.3) for call in calls), strict=True)
+        found = [*map(filled, outputs[:2]), *(result.disparity for result in outputs[2:])]
+        for group in {scene.group, scene.group if scene.group == "Large" else "All but large"}:
+            groups.setdefault(group, []).append((list(map(scene.bad, found)), times))
+
+    def row(group: str) -> list[str]:
+        bads, times = np.moveaxis(groups[group], 1, 0)
+        speedups = np.exp(np.log(times[:, [0, 1, 1]] / times[:, [2, 2, 3]]).mean(axis=0))
+        figures = *(f"{bad:.1f}" for bad in bads.mean(axis=0)), f"{np.median(bads[:, 2] / bads[:, 1]):.2f}"
+        return [
+            f"{group} ({len(bads)})",
+            *figures,
+            f"{times[:, 2].mean():.1f}",
+            *(f"{each:.1f}×" for each in speedups),
+        ]
+
+    bads = (f"{name} bad %" for name in ("BM", "SGBM", "Fast", "Accurate"))
+    speeds = "Fast ms", "Fast on BM", "Fast on SGBM", "Accurate on SGBM"
+    order = sorted(groups, key=lambda group: (group == "Large", group == "All but large", group))
+    print_table(("Scenes", *bads, "Median fast / SGBM", *speeds), map(row, order))
 
 
-def large(data: Path | None) -> None:
-    """the same, on the two tallest scenes tiled 4 by 4"""
-    compare([scene.tiled(4) for scene in sorted(scenes(data), key=lambda scene: len(scene.left))[-2:]])
+def trust(data: Path | None) -> None:
+    """how well `valid` and `confidence` tell right from wrong, and what hints and no range change"""
+    rng = np.random.default_rng(0)
 
+    def figures(scene: Scene, quality: str) -> list[float]:
+        match = partial(
+            lf.match_stereo,
+            *(scene.colours if quality == "accurate" else (scene.left, scene.right)),
+            quality=quality,
+        )
+        result, known = scene.match(quality), np.isfinite(scene.truth)
+        is_right, valid, chances = (
+            (abs(result.disparity - scene.truth) <= 2)[known],
+            result.valid[known],
+            result.confidence[known],
+        )
+        calibration = np.abs(np.bincount((chances * 10).astype(int), chances - is_right)).sum() / len(chances)
+        hints = np.where(rng.random(known.shape) < 0.02, scene.truth, np.nan)
+        others = match((0, scene.largest), hints=hints), match()
+        shares = 1 - is_right[valid].mean(), valid[is_right].mean(), calibration
+        return [*(100 * share for share in shares), *(scene.bad(each.disparity) for each in others)]
 
-def validity(data: Path | None) -> None:
-    """what `valid` rejects and keeps, and the cost of leaving the range out"""
-
-    def row(scene: Scene) -> tuple[str, ...]:
-        result, estimated = scene.match(), lf.match_stereo(scene.left, scene.right)
-        shares = ("", "")
-        if scene.visible is not None:
-            # Some masks also blank a frame around the image, which is not occlusion.
-            known = np.isfinite(scene.truth) & scene.visible.any(axis=1, keepdims=True)
-            known[:, np.flatnonzero(scene.visible.any(axis=0))[-1] + 1 :] = False
-            shares = (
-                f"{100 * share.mean():.0f}"
-                for share in (~result.valid[known & ~scene.visible], result.valid[known & scene.visible])
-            )
-        change = scene.bad(estimated.disparity) - scene.bad(result.disparity)
-        return scene.name, *shares, str(estimated.disparity_range), f"{change:+.2f}"
-
+    means = {
+        quality: np.mean([figures(scene, quality) for scene in scenes(data)], axis=0)
+        for quality in ("fast", "accurate")
+    }
+    header = (
+        "Bad % of valid",
+        "Valid % of good",
+        "Calibration error %",
+        "Bad % with 2% hints",
+        "Bad % with no range",
+    )
     print_table(
-        ("Scene", "Occluded rejected %", "Others kept %", "Estimated range", "Change in bad %"),
-        map(row, scenes(data)),
+        ("Quality", *header), ([name, *(f"{each:.1f}" for each in row)] for name, row in means.items())
     )
 
 
@@ -183,12 +187,16 @@ def memory(_: Path | None) -> None:
 from skimage.data import stereo_motorcycle
 left, right = (np.tile(image, (8, 9, 1))[:, :6000].copy() for image in stereo_motorcycle()[:2])
 """
-    milliseconds, peak, _ = in_fresh_process(setup, "lf.match_stereo(left, right, (0, 319))")
-    print_table(
-        ("Size", "First call ms", "Peak MB"), [("6000×4000×320", f"{milliseconds:.0f}", f"{peak / 1e6:.0f}")]
-    )
+
+    def row(quality: str) -> tuple[str, ...]:
+        milliseconds, peak, _ = in_fresh_process(
+            setup, f"lf.match_stereo(left, right, (0, 319), quality={quality!r})"
+        )
+        return quality, f"{milliseconds:.0f}", f"{peak / 1e6:.0f}"
+
+    print_table(("Quality", "First call ms", "Peak MB"), map(row, ("fast", "accurate")))
 
 
-TABLES = {"stereo": usual, "stereo-large": large, "stereo-validity": validity, "stereo-planes": planes}
+TABLES = {"stereo": usual, "stereo-trust": trust, "stereo-planes": planes}
 if sys.platform == "linux":
     TABLES["stereo-memory"] = memory

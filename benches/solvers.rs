@@ -2,8 +2,9 @@
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use labelfield::solve::{Method, Options, Sampling, minimize, sample};
-use labelfield::{Model, Pairwise, Runtime};
+use labelfield::{GraphModel, Model, Pairwise, Runtime};
 use ndarray::{Array2, Array3};
+use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -73,5 +74,37 @@ fn messages(criterion: &mut Criterion) {
     }
 }
 
-criterion_group!(benches, methods, messages);
+/// The discs as a shuffled triangle mesh, from its arrays to its labels.
+fn graphs(criterion: &mut Criterion) {
+    const SIDE: usize = 256;
+    let (runtime, mut pixels) = (Runtime::new().unwrap().with_threads(1), Vec::from_iter(0..SIDE * SIDE));
+    pixels.shuffle(&mut ChaCha8Rng::seed_from_u64(0));
+    let mut nodes = vec![0; pixels.len()];
+    (0..).zip(&pixels).for_each(|(node, &pixel)| nodes[pixel] = node);
+    let inner = (0..SIDE * (SIDE - 1)).filter(|pixel| pixel % SIDE < SIDE - 1);
+    let edges: Vec<[u32; 2]> =
+        inner.flat_map(|pixel| [1, SIDE, SIDE + 1].map(|step| [nodes[pixel], nodes[pixel + step]])).collect();
+    let (edges, mut group) = (Array2::from(edges), criterion.benchmark_group("graph"));
+    for count in [2, 16] {
+        let costs = noisy_discs(SIDE, count);
+        let unary = Array2::from_shape_fn((pixels.len(), count), |(node, label)| {
+            costs[[pixels[node] / SIDE, pixels[node] % SIDE, label]]
+        });
+        group.throughput(Throughput::Elements(unary.len() as u64)).sample_size(10);
+        group.bench_function(format!("{count} labels"), |b| {
+            b.iter(|| {
+                let model = GraphModel::new(
+                    unary.view(),
+                    edges.view(),
+                    Pairwise::Potts { cost: 7.0 },
+                    None,
+                    &runtime,
+                );
+                minimize(&model.unwrap(), Method::Auto, limited(None), &runtime).unwrap()
+            })
+        });
+    }
+}
+
+criterion_group!(benches, methods, messages, graphs);
 criterion_main!(benches);

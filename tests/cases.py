@@ -119,6 +119,27 @@ def minimize(draw, function):
     return result
 
 
+@case(lf.region_graph)
+def region_graph(draw, function):
+    """And then every solver of graphs, on that one."""
+    labels = draw.labels(draw.grid(300), draw.pick(1, 2, 30))
+    edges, lengths = function(labels)
+    assert (has(edges, (len(lengths), 2), np.int32, 0) @ [1, -1] < 0).all()
+    count, nodes = draw.pick(1, 2, 2, 3, 17), edges.max(initial=0) + 1
+    pairwise = draw.pick(form(draw), draw.array((count, count)), draw.array((len(edges), count, count)))
+    energy = lf.GraphModel(
+        draw.array((nodes, count)), draw.give(edges), pairwise, draw.array(lengths.shape, top=2)
+    )
+    method = draw.pick("auto", "trws", "icm", "anneal", "auto" if count == 2 else "cut")
+    result = lf.minimize(energy, method=method, iterations=draw.pick(1, 20))
+    assert np.isclose(
+        energy.energy(has(result.labels, (nodes,), np.int32, 0, count - 1)), result.energy, atol=0
+    )
+    assert result.bound is None or result.bound <= result.energy
+    assert np.allclose(lf.marginals(energy, 2, draw.number(0.1, 50)).probabilities.sum(axis=1), 1, atol=1e-4)
+    return edges
+
+
 @case(lf.sample)
 def sample(draw, function):
     energy = model(draw)

@@ -19,17 +19,24 @@ def model(image):
 
 
 def graph(image, count):
-    """A ring of the first rows' pixels, with chords."""
-    values = image[:64].ravel()
-    nodes = np.arange(values.size)
+    """A node for each pixel, and a ring with chords through the first of them."""
+    unary = np.lib.stride_tricks.sliding_window_view(image.reshape(-1), count)
+    nodes = np.arange(min(len(unary), 20_000))
     edges = np.c_[np.tile(nodes, 2), np.r_[nodes + 1, nodes + 7] % nodes.size]
-    return lf.GraphModel(abs(values[:, None] - np.linspace(0, 199, count)), edges, lf.Linear(9))
+    return lf.GraphModel(unary, edges, lf.Linear(9))
 
 
 def seeds(image):
-    unary = np.zeros((*image.shape, 2), np.float32)
-    unary[0, :, 0] = unary[-1, :, 1] = np.inf
+    ends = np.array([[0, 0], [np.inf, 0], [0, np.inf]])
+    unary = lf.OnDemand(lambda y, x: ends[(y == 0) + 2 * (y == len(image) - 1)], (*image.shape, 2))
     return lf.minimize(lf.Model(unary, lf.Potts(1), lf.contrast_weights(image))).labels
+
+
+def guided_stereo(image):
+    first = lf.match_stereo(image, image, (-4, 27))
+    return lf.match_stereo(
+        image, image, (first.disparity - 4, 27), hints=first.disparity, init=first
+    ).confidence
 
 
 def foreground(image):
@@ -55,6 +62,7 @@ def refine_labels(image):
 JOBS = {
     "stereo": lambda image: lf.match_stereo(image, image, (-4, 27)).disparity,
     "accurate stereo": lambda image: lf.match_stereo(image, image, (-4, 27), quality="accurate").disparity,
+    "guided stereo": guided_stereo,
     "stereo paper": lambda image: lf.match_stereo(image, image, (0, 7), method=lf.stereo.Paper()).disparity,
     "flow": lambda image: lf.optical_flow(image, image[::-1]).flow,
     "accurate flow": lambda image: lf.optical_flow(image, image[::-1], quality="accurate").flow,
@@ -72,6 +80,10 @@ JOBS = {
     "classify": lambda image: classifier(image).predict(image).probabilities,
     "examples": lambda image: lf.segment(image, examples=[image[:20, :20], image[-20:, -20:]]).labels,
     "segment paper": lambda image: lf.segment(image, classes=3, method="paper").labels,
+    "seeds": seeds,
+    "graph": lambda image: lf.minimize(graph(image, 5), iterations=9).labels,
+    "graph cut": lambda image: lf.minimize(graph(image, 2)).labels,
+    "graph marginals": lambda image: lf.marginals(graph(image, 16), 2).probabilities,
     "sample": lambda image: lf.sample(model(image), 2).labels,
     "marginals": lambda image: lf.marginals(model(image), 2).probabilities,
 } | {

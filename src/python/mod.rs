@@ -103,6 +103,14 @@ mod _core {
         Ok(runtime::require_memory(bytes as usize)?)
     }
 
+    /// For the benchmarks: the seconds of each task of each kernel that `job` runs.
+    #[pyfunction]
+    fn trace(job: &Bound<PyAny>) -> PyResult<Vec<Vec<f64>>> {
+        let mut outcome = Ok(());
+        let kernels = runtime::trace(|| outcome = job.call0().map(drop));
+        outcome.map(|()| kernels)
+    }
+
     #[pyfunction]
     fn release_memory() {
         runtime::release_memory();

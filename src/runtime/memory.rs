@@ -8,12 +8,9 @@ use memmap2::MmapMut;
 use ndarray::{ArrayView, ArrayViewMut, Dimension, IntoDimension, Ix1, Ix2, Ix3};
 
 use super::limits::available_memory;
-use super::process::{Process, Spare};
+use super::process::Process;
 use crate::{Error, Result};
 
-/// The most memory that is kept between calls, and in how many pieces.
-const SPARE_BYTES: usize = 256 << 20;
-const SPARE_PIECES: usize = 256;
 /// Smaller requests are granted without asking the operating system what is free, which takes 0.1 ms.
 const UNCHECKED_BYTES: usize = 128 << 20;
 /// Smaller ones still are granted without trying the process's own limit, which takes a few µs.
@@ -95,12 +92,8 @@ impl<T: Pod + fmt::Debug, D: Dimension> fmt::Debug for Buffer<T, D> {
 
 impl<T, D> Drop for Buffer<T, D> {
     fn drop(&mut self) {
-        let Some(pages) = self.pages.take().filter(|pages| pages.len() <= SPARE_BYTES) else { return };
-        let mut spare = Process::current().spare_memory();
-        spare.push((pages, rayon::current_thread_index()));
-        let mut bytes: usize = spare.iter().map(|(pages, _)| pages.len()).sum();
-        while bytes > SPARE_BYTES || spare.len() > SPARE_PIECES {
-            bytes -= spare.remove(0).0.len();
+        if let Some(pages) = self.pages.take() {
+            Process::current().spare.keep(pages);
         }
     }
 }
@@ -108,16 +101,8 @@ impl<T, D> Drop for Buffer<T, D> {
 fn take(bytes: usize) -> Result<MmapMut> {
     let unit = if bytes < 16 * HUGE_PAGE { PAGE } else { HUGE_PAGE };
     let size = bytes.max(1).checked_next_multiple_of(unit).ok_or(Error::Memory { bytes })?;
-    {
-        // This thread's newest piece is the likeliest to be in its cache.
-        // A loose fit would bloat results that users keep.
-        let mut spare = Process::current().spare_memory();
-        let fits = |(pages, _): &Spare| pages.len() >= size && pages.len() - size <= size / 4;
-        let thread = rayon::current_thread_index();
-        let own = spare.iter().rposition(|spare| fits(spare) && spare.1 == thread);
-        if let Some(index) = own.or_else(|| spare.iter().rposition(fits)) {
-            return Ok(spare.remove(index).0);
-        }
+    if let Some(pages) = Process::current().spare.take(size) {
+        return Ok(pages);
     }
     require_memory(size)?;
     let pages = MmapMut::map_anon(size).map_err(|_| Error::Memory { bytes })?;
@@ -149,18 +134,19 @@ fn can_map(bytes: usize) -> bool {
 
 /// Returns the memory that is kept between calls, at most 256 MiB, to the operating system.
 pub fn release_memory() {
-    Process::current().spare_memory().clear();
+    Process::current().spare.clear();
 }
 
 #[cfg(test)]
 mod tests {
+    use super::super::spare::SPARE_BYTES;
     use super::*;
 
     #[test]
     fn spare_memory_is_bounded() {
         let buffers: Vec<_> = (0..8).map(|_| Buffer::<u8>::new(SPARE_BYTES / 4).unwrap()).collect();
         drop(buffers);
-        let kept: usize = Process::current().spare_memory().iter().map(|(pages, _)| pages.len()).sum();
+        let kept = Process::current().spare.bytes();
         assert!(0 < kept && kept <= SPARE_BYTES);
     }
 

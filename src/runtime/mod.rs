@@ -5,7 +5,9 @@ mod memory;
 mod process;
 mod settings;
 mod simd;
+mod spare;
 mod tasks;
+mod trace;
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -16,6 +18,8 @@ pub use memory::{Buffer, Buffer2, Buffer3, release_memory, require_memory};
 pub use settings::{num_threads, set_num_threads, simd_level};
 pub use simd::SimdLevel;
 pub(crate) use simd::{Token, dispatch};
+#[cfg(feature = "python")]
+pub(crate) use trace::trace;
 
 use crate::{Error, Result};
 

@@ -5,20 +5,17 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use memmap2::MmapMut;
 use once_cell::race::OnceBox;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::spare::Spare;
 use crate::Result;
-
-/// A mapping, and the pool thread that used it last, if one did.
-pub(super) type Spare = (MmapMut, Option<usize>);
 
 #[derive(Default)]
 pub(super) struct Process {
     id: u32,
     helpers: Mutex<Option<Arc<ThreadPool>>>,
-    spare_memory: Mutex<Vec<Spare>>,
+    pub spare: Spare,
     child: OnceBox<Process>,
 }
 
@@ -42,11 +39,6 @@ impl Process {
         }
         let builder = ThreadPoolBuilder::new().num_threads(count).thread_name(|i| format!("labelfield-{i}"));
         Ok(helpers.insert(Arc::new(builder.build()?)).clone())
-    }
-
-    /// The mappings that no buffer uses, oldest first.
-    pub fn spare_memory(&self) -> MutexGuard<'_, Vec<Spare>> {
-        lock(&self.spare_memory)
     }
 }
 

@@ -3,14 +3,17 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
+use crossbeam_utils::CachePadded;
 use ndarray::{Array2, ArrayView, Dimension, IntoDimension, IxDyn};
+use rayon::Scope;
 
 use super::process::{Process, lock};
-use super::{Buffer, POLL_INTERVAL, Runtime, dispatch};
+use super::{Buffer, POLL_INTERVAL, Runtime, dispatch, trace};
 use crate::Result;
 use crate::grid::flat;
 
@@ -31,38 +34,48 @@ impl Runtime<'_> {
     /// Runs `work` on every task, in any order, and stops early with the error of the first that fails.
     ///
     /// The caller works too: it starts at once while the helpers wake, and it is there to see an interrupt. Each
-    /// thread has its own stretch of the tasks, so that from kernel to kernel the same rows stay in its cache, and
-    /// then takes from the far end of the longest other.
+    /// thread has its own queue of the tasks, so that from kernel to kernel the same rows stay in its cache, and
+    /// then steals from the far ends of the others'.
     pub(crate) fn for_each<T: Send>(
         &self,
         tasks: impl ExactSizeIterator<Item = T>,
         work: impl Fn(T) -> Result<()> + Sync,
     ) -> Result<()> {
         let (count, mut tasks) = (tasks.len(), tasks.enumerate());
-        let threads = self.threads.min(count);
+        let (threads, work) = (self.threads.min(count), |task| self.checkpoint().and_then(|()| work(task)));
+        // One call, so that the work is compiled once.
+        let work: &(dyn Fn(T) -> Result<()> + Sync) = &work;
         if threads <= 1 {
-            return tasks.try_for_each(|(_, task)| self.checkpoint().and_then(|()| work(task)));
+            return tasks.try_for_each(|(_, task)| work(task));
+        }
+        if trace::is_tracing() {
+            return trace::kernel(&mut || tasks.next().map(|(_, task)| work(task)));
         }
         let stretch = |thread: usize| tasks.by_ref().take((count + threads - 1 - thread) / threads).collect();
-        let (queues, failure) =
-            (Mutex::new((0..threads).map(stretch).collect::<Vec<VecDeque<_>>>()), Mutex::new(None));
-        let next = |thread: usize| {
-            let mut queues = lock(&queues);
-            queues[thread]
-                .pop_front()
-                .or_else(|| queues.iter_mut().max_by_key(|queue| queue.len())?.pop_back())
-        };
+        let queues: Vec<CachePadded<Mutex<VecDeque<_>>>> =
+            (0..threads).map(stretch).map(|queue| Mutex::new(queue).into()).collect();
+        let (first_failed, failure) = (AtomicUsize::new(count), Mutex::new(None));
         self.run_together(threads, &|thread| {
-            while let Some((index, task)) = next(thread) {
-                let Err(error) = self.checkpoint().and_then(|()| work(task)) else { continue };
-                lock(&queues).iter_mut().for_each(|queue| queue.retain(|&(earlier, _)| earlier < index));
-                let mut failure = lock(&failure);
-                if failure.as_ref().is_none_or(|&(earliest, _)| index < earliest) {
-                    *failure = Some((index, error));
+            for owner in (thread..threads).chain(0..thread) {
+                let next = || {
+                    if owner == thread {
+                        lock(&queues[owner]).pop_front()
+                    } else {
+                        lock(&queues[owner]).pop_back()
+                    }
+                };
+                for (index, task) in
+                    std::iter::from_fn(next).filter(|&(index, _)| index < first_failed.load(Relaxed))
+                {
+                    let Err(error) = work(task) else { continue };
+                    let mut failure = lock(&failure);
+                    if index < first_failed.fetch_min(index, Relaxed) {
+                        *failure = Some(error);
+                    }
                 }
             }
         })?;
-        lock(&failure).take().map_or(Ok(()), |(_, error)| Err(error))
+        lock(&failure).take().map_or(Ok(()), Err)
     }
 
     /// Builds an array whose first axis is rows: `fill` gets a range of them and must write all their elements.
@@ -171,13 +184,7 @@ impl Runtime<'_> {
         } else {
             Process::current().helpers(self.threads - 1)?.in_place_scope(|scope| {
                 let (working, finished) = mpsc::channel();
-                for (thread, working) in (1..).zip(std::iter::repeat_n::<Sender<()>>(working, threads - 1)) {
-                    scope.spawn(move |_| {
-                        job(thread);
-                        rayon::spawn(linger);
-                        drop(working);
-                    });
-                }
+                wake(scope, 1..threads, job, working);
                 job(0);
                 self.wait(&finished);
             });
@@ -198,6 +205,20 @@ impl Runtime<'_> {
         while start.elapsed() < LEAVING {
             std::hint::spin_loop();
         }
+    }
+}
+
+/// Starts `job` for each of these threads. Each wakes half of the rest, since waking takes several microseconds.
+fn wake<'s>(scope: &Scope<'s>, threads: Range<usize>, job: &'s (dyn Fn(usize) + Sync), working: Sender<()>) {
+    let middle = threads.start.midpoint(threads.end);
+    for half in [middle..threads.end, threads.start..middle].into_iter().filter(|half| !half.is_empty()) {
+        let working = working.clone();
+        scope.spawn(move |scope| {
+            wake(scope, half.start + 1..half.end, job, working.clone());
+            job(half.start);
+            rayon::spawn(linger);
+            drop(working);
+        });
     }
 }
 

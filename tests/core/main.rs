@@ -5,6 +5,7 @@ mod classify;
 mod flow;
 mod front_end;
 mod general;
+mod graph;
 mod image;
 mod marching;
 mod motion;

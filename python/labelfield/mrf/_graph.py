@@ -25,8 +25,8 @@ class GraphModel(Energy, Stored, module="labelfield"):
     Parameters
     ----------
     unary
-        (N, L) costs. Lower is better, and ``+inf`` forbids a label. A C-contiguous ``float32``, ``float64`` or
-        ``int32`` array is used in place, not copied.
+        (N, L) costs. Lower is better, and ``+inf`` forbids a label. A C-contiguous ``float32``, ``float64``
+        or ``int32`` array is used in place, not copied.
     edges
         (E, 2) node numbers from 0, in any order. Repeated edges add up. Or an (N, N) `scipy.sparse` matrix of
         weights, in which an entry and its mirror image are one edge, of the larger weight, unless `pairwise`
