@@ -39,9 +39,10 @@ pub(super) fn improve(
     let levels = finest.pyramid(halvings, runtime)?;
     let (coarsest, finer) = levels.split_last().expect("there is the finest");
     let [left, right] = colours.map(|colours| halved(three_channels(colours, runtime)?, halvings, runtime));
+    let checked = search.cells.view();
     let matches = Matches::sample(
         (first.disparity.view(), first.visible.view()),
-        |y, x| search.cells.view()[[y >> (1 + searched), x >> (1 + searched)]] != UNKNOWN,
+        |y, x| checked[[y >> (1 + searched), x >> (1 + searched)]] != UNKNOWN,
         halvings,
     );
     let (greys, colours) = photometry::equalise(coarsest, [left?, right?], &matches, runtime)?;
@@ -54,16 +55,23 @@ pub(super) fn improve(
     )?;
     let mut expectations = expect(coarsest, halvings)?;
     // The first match saw wider and knows of planes, but only guessed at what is occluded.
-    expectations.push(Expectation::near(coarsest.shape(), |y, x| {
-        let (pixel, cell) =
-            ([y << halvings, x << halvings], [y, x].map(|at| at << halvings >> (1 + searched)));
-        let penalty = match (first.visible[pixel], search.settled.view()[cell], search.cells.view()[cell]) {
+    let (cells, settled, disparity) =
+        (search.cells.as_slice(), search.settled.as_slice(), first.disparity.as_slice());
+    let (visible, widths) = (
+        first.visible.as_slice().expect("it is contiguous"),
+        [finest.shape()[1], search.cells.view().ncols()],
+    );
+    let site = |y: usize, x: usize| {
+        let (y, x, shift) = (y << halvings, x << halvings, 1 + searched);
+        let (pixel, cell) = (y * widths[0] + x, (y >> shift) * widths[1] + (x >> shift));
+        let penalty = match (visible[pixel], settled[cell], cells[cell]) {
             (true, UNKNOWN, _) => tuning.first_plane,
             (false, ..) | (.., UNKNOWN) => 0,
             _ => tuning.first_match,
         };
-        (first.disparity.view()[pixel] / (1 << halvings) as f32, penalty)
-    }));
+        (disparity[pixel] * ((1 << halvings) as f32).recip(), penalty)
+    };
+    expectations.push(Expectation::near(coarsest.shape(), site, runtime)?);
     let swapped = Level { left: &greys[1], right: &greys[0], range: (-high, -low), ..*coarsest };
     let from_left = forth.solve(None, &expectations, tuning.each_view, runtime)?;
     let from_right = View::new(swapped, [&colours[1], &colours[0]], runtime)?.solve(

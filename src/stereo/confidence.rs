@@ -1,13 +1,13 @@
 //! The chance that each disparity is right: logistic regression on what the search saw, in and around its cell.
 
 use fearless_simd::prelude::*;
-use ndarray::{Array2, ArrayView2, Axis};
+use ndarray::{ArrayView2, Axis};
 
-use super::UNKNOWN;
 use super::fast::Matched;
 use super::level::Level;
 use super::repeats::{WINDOW, repetition};
 use super::search::Search;
+use super::{GRAIN, UNKNOWN};
 use crate::Result;
 use crate::grid::{Rows, exp_minus, fill, load_or_zero, store};
 use crate::image::convolve;
@@ -17,21 +17,21 @@ use crate::runtime::{Buffer2, Runtime, dispatch};
 const CLUES: usize = 9;
 /// The weights of a cell's clues, of their means over 5 cells a side, and of those over 17.
 ///
-/// They are fitted by maximum likelihood to photographed scenes, with a little weight on ranges that are too narrow,
-/// drawn poles and blank ceilings.
+/// They are fitted to photographed scenes, with a little weight on ranges that are too narrow, drawn poles and blank
+/// ceilings. Wrong pixels count tenfold, since the surest matter most, and Platt scaling then calibrates the result.
 const WEIGHTS: [[f32; CLUES]; 3] = [
-    [0.63, 0.32, -0.51, -0.38, -0.35, -0.06, -0.43, -0.1, -0.23],
-    [-0.74, 0.8, -1.57, 0.26, -4.83, -1.56, -2.35, -0.61, 0.05],
-    [5.32, 2.15, 2.74, 0.75, 3.76, 0.73, -1.0, -3.23, -1.65],
+    [0.59, 0.47, -0.61, -0.5, -0.43, -0.11, -0.41, 0.0, -0.12],
+    [-0.9, 0.6, -1.29, 0.24, -3.41, -1.29, -2.14, -0.63, -0.06],
+    [5.48, 2.96, 2.29, -0.04, 2.64, 0.04, -2.22, -3.15, -2.69],
 ];
 /// The log odds without any clue.
-const OFFSET: f32 = 0.97;
+const OFFSET: f32 = 1.66;
 /// Between these degrees of [`repetition`] a pattern becomes a fence,
 const FENCE: (f32, f32) = (0.6, 0.8);
 /// of which this share are matched a whole period off, with nothing to show for it.
 const ALIASED: f32 = 0.25;
 /// A pixel that both cameras see is valid from this confidence on.
-const VALID: f32 = 0.86;
+pub(super) const VALID: f32 = 0.86;
 /// The blur over 5 cells. The wider one repeats it with so many cells between its taps.
 const NEAR: [f32; 5] = [0.125, 0.25, 0.25, 0.25, 0.125];
 const FAR_STEP: usize = 3;
@@ -75,7 +75,10 @@ pub(super) fn confidence(
         convolve(values.insert_axis(Axis(0)).insert_axis(Axis(3)), [&NEAR, &NEAR], step, runtime)
     };
     let mut wider = blurred(far.view(), FAR_STEP)?.into_shape((rows, columns));
-    wider.as_mut_slice().iter_mut().zip(near.as_slice()).for_each(|(wider, near)| *wider += near);
+    runtime.for_each(wider.as_mut_slice().chunks_mut(GRAIN).zip(near.as_slice().chunks(GRAIN)), |(wider, near)| {
+        dispatch!(runtime.simd(), _ => wider.iter_mut().zip(near).for_each(|(wider, near)| *wider += near));
+        Ok(())
+    })?;
     let (own, around) = (own.as_slice(), blurred(wider.view(), 1)?);
 
     let repeats = repetition(coarsest.left.halved(runtime)?.pixels(), coarsest.count() / 2, runtime)?;
@@ -100,13 +103,6 @@ pub(super) fn confidence(
         });
         Ok(())
     })
-}
-
-/// The pixels that are `visible` and confident.
-pub(super) fn valid(confidence: &[f32], mut visible: Array2<bool>, runtime: &Runtime) -> Array2<bool> {
-    let flags = visible.as_slice_mut().expect("it is contiguous");
-    dispatch!(runtime.simd(), _ => flags.iter_mut().zip(confidence).for_each(|(flag, &chance)| *flag &= chance >= VALID));
-    visible
 }
 
 #[inline(always)]

@@ -2,6 +2,7 @@
 
 use ndarray::{Array2, ArrayView2};
 
+use super::GRAIN;
 use super::candidate_costs::CandidateCosts;
 use super::level::Level;
 use super::margins::extend_margins;
@@ -67,9 +68,15 @@ pub(super) fn finish(
     let visible = unoccluded(whole, [level.left.mask(), level.right.mask()], checked, runtime)?;
     // A hidden pixel has no match to take its fraction from.
     let (whole, flags) = (flat(whole), visible.as_slice().expect("it is contiguous"));
-    dispatch!(runtime.simd(), _ => for ((own, &whole), &is_visible) in disparity.as_mut_slice().iter_mut().zip(&*whole).zip(flags) {
-        *own = if is_visible { *own } else { whole.into() };
-    });
+    let parts = disparity.as_mut_slice().chunks_mut(GRAIN).zip(whole.chunks(GRAIN)).zip(flags.chunks(GRAIN));
+    runtime.for_each(parts, |((disparity, whole), flags)| {
+        dispatch!(runtime.simd(), _ => for ((own, &whole), &is_visible) in disparity.iter_mut().zip(whole).zip(flags) {
+            // In bits, since a store under a condition would not vectorise.
+            let (fine, whole) = (own.to_bits(), f32::from(whole).to_bits());
+            *own = f32::from_bits(whole ^ ((fine ^ whole) & u32::from(is_visible).wrapping_neg()));
+        });
+        Ok(())
+    })?;
     extend_margins(disparity.view_mut(), (level.range.0.into(), level.range.1.into()));
     Ok(Matched { disparity, visible })
 }

@@ -165,13 +165,13 @@ impl Matcher {
             visible = Turn::Mirror.of(visible.view()).as_standard_layout().into_owned();
         }
         let memory = if diagnosis.is_hopeless { 0.0 } else { self.tuning.priors.memory };
-        priors.settle(disparity.as_mut_slice(), confidence.as_mut_slice(), memory, runtime);
-        let pixels = disparity.as_mut_slice().iter_mut().zip(confidence.as_mut_slice());
-        for ((disparity, confidence), &used) in pixels.zip(left.flat_mask().unwrap_or_default()) {
-            (*disparity, *confidence) = if used { (*disparity, *confidence) } else { (f32::NAN, 0.0) };
-        }
-        let valid = confidence::valid(confidence.as_slice(), visible, runtime);
-        Ok(Disparity { disparity, confidence, valid, calibration, warning: diagnosis.warning })
+        let result = (
+            disparity.as_mut_slice(),
+            confidence.as_mut_slice(),
+            visible.as_slice_mut().expect("it is contiguous"),
+        );
+        priors.settle(result, left.flat_mask(), memory, runtime)?;
+        Ok(Disparity { disparity, confidence, valid: visible, calibration, warning: diagnosis.warning })
     }
 
     /// The pyramid of greys that are `shrunk` halvings smaller than the calibrated pair.

@@ -46,5 +46,8 @@ pub(crate) use {chunks::Overview, occlusion::unoccluded};
 /// The largest disparity of either sign. They are 16-bit, with room for a range's length.
 pub const MAX_DISPARITY: i16 = 16_383;
 
+/// Values in a task that does little to each.
+const GRAIN: usize = 1 << 15;
+
 /// The disparity of a pixel that has none.
 const UNKNOWN: i16 = i16::MIN;

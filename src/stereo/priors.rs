@@ -1,17 +1,20 @@
 //! What is known before matching, as costs on the disparities that go against it.
 
+use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
 use ndarray::{Array2, ArrayView2};
 
+use super::GRAIN;
+use super::confidence::VALID;
 use super::level::Level;
 use crate::error::{Result, ensure, ensure_shape};
-use crate::grid::{MAX_LANES, Rows, View2, load};
+use crate::grid::{MAX_LANES, Rows, View2, flat, load};
 use crate::image::Turn;
 use crate::model::BandCosts;
-use crate::runtime::{Runtime, dispatch};
+use crate::runtime::{Buffer2, Runtime, dispatch};
 
 /// What a cell pays for a disparity past its bounds: more than any match and its neighbours can save.
-const OUT_OF_BOUNDS: u8 = 200;
+const OUT_OF_BOUNDS: u16 = 200;
 
 /// What is already known of a pair's disparities. Every map has the left image's shape, with NaN where it says nothing.
 ///
@@ -24,29 +27,31 @@ pub struct Priors<'a> {
     pub highest: Option<View2<'a, f32>>,
     /// Disparities that are known roughly at some pixels, as from a lidar. The images can overrule them.
     pub hints: Option<View2<'a, f32>>,
-    /// The disparity and the confidence of a video's previous frame, which steady this one's.
+    /// The disparity and the confidence of a video's previous frame, which steady this one's confidence.
     pub previous: Option<(View2<'a, f32>, View2<'a, f32>)>,
 }
 
 /// For each site of a grid: a span of disparities, and what any other costs.
 pub(super) struct Expectation {
-    sites: Array2<Site>,
+    sites: Buffer2<Site>,
     /// Whether a match that agrees with it needs no other check.
     pub vouches: bool,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
 struct Site {
     low: i16,
     high: i16,
-    penalty: u8,
+    /// It fits a byte.
+    penalty: u16,
 }
 
 impl Site {
     fn near(disparity: f32, penalty: u8) -> Self {
         let nearest = (disparity + 32_768.5) as i32 - 32_768;
         let [low, high] = [-1, 1].map(|step| (nearest + step).clamp(-32_768, 32_767) as i16);
-        Self { low, high, penalty }
+        Self { low, high, penalty: penalty.into() }
     }
 }
 
@@ -104,7 +109,7 @@ impl Priors<'_> {
                 }),
                 None => sites.map_inplace(|site| site.high = i16::MAX),
             }
-            found.push(Expectation { sites, vouches: false });
+            found.push(Expectation::of(sites, false)?);
         }
         if let Some(hints) = self.hints {
             let guide = if cell == 1 { level.left } else { level.left.halved(runtime)? };
@@ -115,23 +120,7 @@ impl Priors<'_> {
                 |hint| around(hint, tuning.hint),
                 (tuning.hint_reach.0, tuning.hint_fading),
             );
-            found.push(Expectation { sites, vouches: true });
-        }
-        if let Some((disparity, confidence)) = self.previous {
-            let [disparity, confidence] = [disparity, confidence]
-                .map(|map| oriented(map, is_mirrored).slice_move(ndarray::s![..;side, ..;side]));
-            let sites =
-                ndarray::Zip::from(disparity).and(confidence).map_collect(|&disparity, &confidence| {
-                    around(
-                        disparity,
-                        if disparity.is_finite() {
-                            (confidence * f32::from(tuning.previous) + 0.5) as u8
-                        } else {
-                            0
-                        },
-                    )
-                });
-            found.push(Expectation { sites, vouches: false });
+            found.push(Expectation::of(sites, true)?);
         }
         Ok(found)
     }
@@ -165,35 +154,38 @@ impl Priors<'_> {
         }
     }
 
-    /// Keeps the finished disparities within their bounds, and steadies the confidence where they have not changed.
+    /// Keeps a result within its bounds and its `mask`, steadies the confidence where the disparity has not changed,
+    /// and leaves only the confident pixels `valid`.
     pub(super) fn settle(
         &self,
-        disparity: &mut [f32],
-        confidence: &mut [f32],
+        (disparity, confidence, valid): (&mut [f32], &mut [f32], &mut [bool]),
+        mask: Option<&[bool]>,
         memory: f32,
         runtime: &Runtime,
-    ) {
-        for (map, keep) in [(self.lowest, f32::max as fn(f32, f32) -> f32), (self.highest, f32::min)] {
-            let ends = map.iter().flatten();
-            disparity
-                .iter_mut()
-                .zip(ends)
-                .filter(|(_, end)| end.is_finite())
-                .for_each(|(own, &end)| *own = keep(*own, end));
-        }
-        let Some([before, trust]) = self.previous.map(|maps| <[_; 2]>::from(maps).map(crate::grid::flat))
-        else {
-            return;
-        };
-        dispatch!(runtime.simd(), _ => for ((own, &now), (&trust, &before)) in confidence.iter_mut().zip(&*disparity).zip(trust.iter().zip(&*before)) {
-            let is_same = ((now - before).abs() <= 2.0) & (0.0..=1.0).contains(&trust);
-            *own = if is_same { *own + memory * (trust - *own) } else { *own };
-        });
+    ) -> Result<()> {
+        let (before, trust) = self.previous.unzip();
+        let maps = [self.lowest, self.highest, before, trust].map(|map| map.map(flat).unwrap_or_default());
+        let parts =
+            disparity.chunks_mut(GRAIN).zip(confidence.chunks_mut(GRAIN)).zip(valid.chunks_mut(GRAIN));
+        runtime.for_each(parts.enumerate(), |(task, ((disparity, confidence), valid))| {
+            let [lowest, highest, before, trust] = maps.each_ref().map(|map| map.get(task * GRAIN..).unwrap_or_default());
+            dispatch!(runtime.simd(), _ => {
+                for (ends, keep) in [(lowest, f32::max as fn(f32, f32) -> f32), (highest, f32::min)] {
+                    disparity.iter_mut().zip(ends).filter(|(_, end)| end.is_finite()).for_each(|(own, &end)| *own = keep(*own, end));
+                }
+                for ((own, &now), (&trust, &before)) in confidence.iter_mut().zip(&*disparity).zip(trust.iter().zip(before)) {
+                    let is_same = ((now - before).abs() <= 2.0) & (0.0..=1.0).contains(&trust);
+                    *own += memory * if is_same { trust - *own } else { 0.0 };
+                }
+                let used = mask.map_or(&[][..], |mask| &mask[task * GRAIN..]);
+                for ((disparity, confidence), &used) in disparity.iter_mut().zip(&mut *confidence).zip(used) {
+                    (*disparity, *confidence) = if used { (*disparity, *confidence) } else { (f32::NAN, 0.0) };
+                }
+                valid.iter_mut().zip(confidence).for_each(|(flag, chance)| *flag &= *chance >= VALID);
+            });
+            Ok(())
+        })
     }
-}
-
-fn oriented(map: ArrayView2<f32>, is_mirrored: bool) -> ArrayView2<f32> {
-    if is_mirrored { Turn::Mirror.of(map) } else { map }
 }
 
 /// Passes each of a map's values to `visit`, with the site of `side`² pixels that it lies in.
@@ -204,7 +196,7 @@ fn each_pixel(
     sites: &mut Array2<Site>,
     visit: impl Fn(&mut Site, f32),
 ) {
-    for (y, row) in oriented(map, is_mirrored).outer_iter().enumerate() {
+    for (y, row) in if is_mirrored { Turn::Mirror.of(map) } else { map }.outer_iter().enumerate() {
         let sites = sites.row_mut(y / side).into_slice().expect("rows are contiguous");
         row.iter().enumerate().for_each(|(x, &value)| visit(&mut sites[x >> side.ilog2()], value));
     }
@@ -239,33 +231,49 @@ fn spread(
         }
     }
     for (site, distance) in sites.iter_mut().zip(distances) {
-        site.penalty = (u32::from(site.penalty) * (fading - distance) / fading) as u8;
+        site.penalty = (u32::from(site.penalty) * (fading - distance) / fading) as u16;
     }
     Array2::from_shape_vec(shape, sites).expect("there is one for each")
 }
 
 impl Expectation {
     /// The same for every cell of a level.
-    pub fn everywhere(level: &Level, (low, high): (i16, i16), penalty: u8) -> Self {
-        Self {
-            sites: Array2::from_elem(level.shape().map(|side| side.div_ceil(2)), Site { low, high, penalty }),
-            vouches: false,
-        }
+    pub fn everywhere(level: &Level, (low, high): (i16, i16), penalty: u8) -> Result<Self> {
+        Self::of(
+            Array2::from_elem(
+                level.shape().map(|side| side.div_ceil(2)),
+                Site { low, high, penalty: penalty.into() },
+            ),
+            false,
+        )
+    }
+
+    fn of(given: Array2<Site>, vouches: bool) -> Result<Self> {
+        let mut sites = Buffer2::new(given.dim())?;
+        sites.view_mut().assign(&given);
+        Ok(Self { sites, vouches })
     }
 
     /// Within 1 of the disparity that `site` gives for each site of a grid, with its penalty.
-    pub fn near(shape: [usize; 2], site: impl Fn(usize, usize) -> (f32, u8)) -> Self {
-        Self {
-            sites: Array2::from_shape_fn(shape, |(y, x)| {
-                let (disparity, penalty) = site(y, x);
-                Site::near(disparity, penalty)
-            }),
-            vouches: false,
-        }
+    pub fn near(
+        [height, width]: [usize; 2],
+        site: impl Fn(usize, usize) -> (f32, u8) + Sync,
+        runtime: &Runtime,
+    ) -> Result<Self> {
+        let sites = runtime.build_rows((height, width), |rows, out| {
+            for (y, out) in rows.zip(out.chunks_exact_mut(width)) {
+                for (x, out) in out.iter_mut().enumerate() {
+                    let (disparity, penalty) = site(y, x);
+                    *out = Site::near(disparity, penalty);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(Self { sites, vouches: false })
     }
 
     pub fn agrees(&self, site: (usize, usize), disparity: i16) -> bool {
-        let Site { low, high, penalty } = self.sites[site];
+        let Site { low, high, penalty } = self.sites.view()[site];
         penalty > 0 && (low..=high).contains(&disparity)
     }
 }
@@ -306,7 +314,7 @@ impl Guided<'_> {
                 for (lane, site) in column.iter().enumerate() {
                     let place = |disparity: i32| (disparity - first).clamp(0, BATCH as i32) as u8;
                     (starts[lane], ends[lane], penalties[lane]) =
-                        (place(site.low.into()), place(i32::from(site.high) + 1), site.penalty);
+                        (place(site.low.into()), place(i32::from(site.high) + 1), site.penalty as u8);
                 }
                 let (start, penalty): (S::u8s, S::u8s) = (load(simd, &starts, 0), load(simd, &penalties, 0));
                 let (length, zero) =

@@ -35,7 +35,7 @@ impl Glimpse {
             std::iter::successors(Some(reach / 2), |span| Some(span / 2)).take(tuning.range.doublings);
         let modesty: Vec<_> = spans
             .map(|span| Expectation::everywhere(&level, (-span, span), tuning.range.per_doubling))
-            .collect();
+            .collect::<Result<_>>()?;
         let Search { cells, lowest, .. } =
             Search::new(&Level { range: (-reach, reach), ..level }, &modesty, runtime)?;
         let misfit = lowest.as_slice().iter().map(|&belief| u64::from(belief)).sum::<u64>() as f64
@@ -108,7 +108,8 @@ pub(super) fn nearest_thin_object(
     let (left, right) = (level.left.turned(rows, runtime)?, level.right.turned(rows, runtime)?);
     let sparse = Level { left: &left, right: &right, range: (low, reach), ..level };
     let cells =
-        Search::new(&sparse, &[Expectation::everywhere(&sparse, (low, high), tuning.beyond)], runtime)?.cells;
+        Search::new(&sparse, &[Expectation::everywhere(&sparse, (low, high), tuning.beyond)?], runtime)?
+            .cells;
     let mut nearer: Vec<i16> = cells.as_slice().iter().copied().filter(|&cell| cell > high - 2).collect();
     nearer.sort_unstable();
     let object = nearer.windows(tuning.fewest).rfind(|cells| cells[cells.len() - 1] - cells[0] <= 2);

@@ -99,8 +99,6 @@ pub(super) struct Trust {
     pub hint_reach: (usize, usize),
     /// and has no say from this difference in intensity on.
     pub hint_fading: u8,
-    /// At full confidence. More would pass for evidence, and make wrong pixels sure of themselves.
-    pub previous: u8,
     /// The share of an unchanged pixel's confidence that comes from the frame before.
     pub memory: f32,
 }
@@ -150,7 +148,7 @@ pub(super) const TUNING: Tuning = Tuning {
         largest_search: 1 << 26,
     },
     accurate: Accurate {
-        each_view: Smoothness { slope: 4, cap: 38, cap_across_edges: 5 },
+        each_view: Smoothness { slope: 4, cap: 50, cap_across_edges: 5 },
         last: Smoothness { slope: 8, cap: 64, cap_across_edges: 4 },
         edge: 3.0,
         first_match: 1,
@@ -174,7 +172,7 @@ pub(super) const TUNING: Tuning = Tuning {
         edge: 6.0,
     },
     range: Range { per_doubling: 2, doublings: 4, widest: 1024, rows: 128, beyond: 2, fewest: 16 },
-    priors: Trust { hint: 12, hint_reach: (4, 6), hint_fading: 32, previous: 1, memory: 0.7 },
+    priors: Trust { hint: 12, hint_reach: (4, 6), hint_fading: 32, memory: 0.7 },
     doubt: Doubt {
         healthy: 0.9,
         aligned: 0.8,

@@ -49,7 +49,7 @@ def match_stereo(
     hints
         (H, W) disparities that are known roughly at some pixels, as from a lidar, and NaN elsewhere.
     init
-        In a video, the previous frame's result, which steadies this one.
+        In a video, the previous frame's result, which steadies this one's `confidence` and `valid`.
     left_mask, right_mask
         True for the pixels to use. NaN, transparent and ``numpy.ma``-masked pixels are masked too.
     method

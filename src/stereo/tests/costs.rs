@@ -70,7 +70,7 @@ proptest! {
         let (scene, first) = (Scene::new((h, w), &mut random), -7);
         let (pair, shape) = (scene.pair(), [h.div_ceil(2), w.div_ceil(2)]);
         let sites = Array2::from_shape_simple_fn(shape, || (random.random_range(-10..count as i16), random.random::<u8>()));
-        let expectations = &[Expectation::near(shape, |y, x| (sites[[y, x]].0.into(), sites[[y, x]].1))];
+        let expectations = &[Expectation::near(shape, |y, x| (sites[[y, x]].0.into(), sites[[y, x]].1), &runtimes().next().unwrap()).unwrap()];
         let costs = &CellCosts::new(&pair, first, count);
         for runtime in runtimes() {
             let mut expected = volume(costs, &runtime);
