@@ -6,6 +6,7 @@ Without --data it runs on scikit-image's photographs. docs/performance.md descri
 """
 
 import argparse
+import os
 from functools import partial
 from pathlib import Path
 
@@ -37,6 +38,7 @@ def main() -> None:
     if unknown := set(arguments.tables) - set(TABLES):
         parser.error(f"there is no table {', '.join(sorted(unknown))}")
 
+    os.environ.setdefault("LABELFIELD_SIMD", "avx2")
     cv2.setNumThreads(arguments.threads)
     print(f"{lf.simd_level()}, OpenCV {cv2.__version__}, {arguments.threads} threads\n")
     for name in arguments.tables or TABLES:
