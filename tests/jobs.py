@@ -20,7 +20,9 @@ def model(image):
 
 def graph(image, count):
     """A node for each pixel, and a ring with chords through the first of them."""
-    unary = np.lib.stride_tricks.sliding_window_view(image.reshape(-1), count)
+    unary = np.broadcast_to(image.reshape(-1, 1), (image.size, count))
+    if image.size < 10**7:
+        unary = abs(unary - np.linspace(0, 199, count, dtype=np.float32))
     nodes = np.arange(min(len(unary), 20_000))
     edges = np.c_[np.tile(nodes, 2), np.r_[nodes + 1, nodes + 7] % nodes.size]
     return lf.GraphModel(unary, edges, lf.Linear(9))
@@ -29,7 +31,7 @@ def graph(image, count):
 def seeds(image):
     ends = np.array([[0, 0], [np.inf, 0], [0, np.inf]])
     unary = lf.OnDemand(lambda y, x: ends[(y == 0) + 2 * (y == len(image) - 1)], (*image.shape, 2))
-    return lf.minimize(lf.Model(unary, lf.Potts(1), lf.contrast_weights(image))).labels
+    return lf.minimize(lf.Model(unary, lf.Potts(1))).labels
 
 
 def guided_stereo(image):

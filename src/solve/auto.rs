@@ -32,7 +32,7 @@ const SLOW: f64 = 1.2e-3;
 const SETTLED: f64 = 5e-4;
 /// Another round is worth its time if the energy is still this far from the bound.
 const FAR: f64 = 1.2e-2;
-/// With more neighbours the bound rises more slowly and ends further off, so graphs hand over sooner by this factor.
+/// With more neighbours the bound rises more slowly, so a graph's first round hands over sooner by this factor.
 const HASTE_ON_GRAPHS: f64 = 3.0;
 
 pub(super) fn run(tracker: &mut Tracker) -> Outcome {
@@ -69,7 +69,7 @@ pub(super) fn run(tracker: &mut Tracker) -> Outcome {
             }
         }
         expand(tracker, gauge, &*solver)?;
-        let is_far = gauge.gap(tracker) > haste * FAR || size <= SMALL;
+        let is_far = gauge.gap(tracker) > FAR || size <= SMALL;
         // Expansion moves are weak unless the pairwise cost is a metric, and then need better beliefs.
         let is_metric = model
             .pairwise()
@@ -77,7 +77,7 @@ pub(super) fn run(tracker: &mut Tracker) -> Outcome {
         if !is_far && (round > 0 || is_metric) {
             break;
         }
-        slow /= 3.0;
+        slow = slow.min(SLOW) / 3.0;
         margin *= if is_far { 3.0 } else { 1.0 };
     }
     Ok(Reason::Converged)

@@ -18,14 +18,14 @@ const CLUES: usize = 9;
 /// The weights of a cell's clues, of their means over 5 cells a side, and of those over 17.
 ///
 /// They are fitted to photographed scenes, with a little weight on ranges that are too narrow, drawn poles and blank
-/// ceilings. Wrong pixels count tenfold, since the surest matter most, and Platt scaling then calibrates the result.
+/// ceilings. Wrong pixels count extra, since the surest matter most, and Platt scaling then calibrates the result.
 const WEIGHTS: [[f32; CLUES]; 3] = [
-    [0.59, 0.47, -0.61, -0.5, -0.43, -0.11, -0.41, 0.0, -0.12],
-    [-0.9, 0.6, -1.29, 0.24, -3.41, -1.29, -2.14, -0.63, -0.06],
-    [5.48, 2.96, 2.29, -0.04, 2.64, 0.04, -2.22, -3.15, -2.69],
+    [0.61, 0.42, -0.62, -0.46, -0.43, -0.09, -0.43, -0.05, -0.05],
+    [-0.81, 0.71, -1.2, 0.27, -3.89, -1.32, -2.13, -0.66, -0.12],
+    [5.47, 2.73, 2.22, 0.68, 2.8, 0.32, -2.22, -3.16, -2.53],
 ];
 /// The log odds without any clue.
-const OFFSET: f32 = 1.66;
+const OFFSET: f32 = 1.4;
 /// Between these degrees of [`repetition`] a pattern becomes a fence,
 const FENCE: (f32, f32) = (0.6, 0.8);
 /// of which this share are matched a whole period off, with nothing to show for it.

@@ -126,8 +126,10 @@ pub(super) fn diagnose(
         return Ok(Diagnosis::default());
     }
 
-    // The largest plane that a vertical rig sees passes for a misalignment.
-    let is_doubtful = share < doubt.doubtful || calibration.misalignment != Misalignment::default();
+    // The largest plane that a vertical rig sees passes for a misalignment, with no disparity.
+    let is_flat = || 2 * sample.iter().filter(|cell| (-1..=1).contains(*cell)).count() > found;
+    let is_doubtful =
+        share < doubt.doubtful || (calibration.misalignment != Misalignment::default() && is_flat());
     if is_doubtful && is_vertical(level, runtime)? {
         return Ok(Diagnosis::hopeless(Warning::Vertical));
     }

@@ -39,8 +39,17 @@ fn of_window(lines: [&[u8]; 2], left: usize, longest: usize) -> f32 {
         let line = &line[left.saturating_sub(longest / 2).min(last)..][..WINDOW[1] + longest];
         for (lag, difference) in (1..=longest).zip(&mut differences) {
             let start = (longest - lag) / 2;
-            let (a, b) = (&line[start..][..WINDOW[1]], &line[start + lag..][..WINDOW[1]]);
-            *difference += (0..WINDOW[1]).map(|x| (i32::from(a[x]) - i32::from(b[x])).abs()).sum::<i32>();
+            let (Some(a), Some(b)) = (
+                line[start..].first_chunk::<{ WINDOW[1] }>(),
+                line[start + lag..].first_chunk::<{ WINDOW[1] }>(),
+            ) else {
+                break;
+            };
+            let mut sum = 0;
+            for x in 0..WINDOW[1] {
+                sum += (i32::from(a[x]) - i32::from(b[x])).abs();
+            }
+            *difference += sum;
         }
     }
     let (mut total, mut lowest) = (0, 1.0);

@@ -62,7 +62,9 @@ class GraphModel(Energy, Stored, module="labelfield"):
         for name, value in ("unary", unary), ("edges", edges), ("weights", weights):
             if (hidden := _checks.hidden(value)) is not None and hidden.any():
                 raise ValueError(f"{name} has masked values; leave those nodes or edges out")
-        _checks.room("unary", costs.shape[:1], _BYTES_PER_NODE)
+        _checks.room(
+            "unary", costs.shape[:1], _BYTES_PER_NODE + 4 * costs.shape[1] * (not costs.flags.c_contiguous)
+        )
         form = pairwise if isinstance(pairwise, Form) else _tables(pairwise)
         if hasattr(edges, "tocsr"):
             if weights is not None or np.ndim(form) == 3:  # type: ignore[arg-type]
