@@ -11,19 +11,36 @@ T = TypeVar("T")
 
 
 def set_num_threads(count: int) -> None:
-    """Use at most `count` threads in each call, the calling one included. Results do not depend on it."""
+    """Set the number of threads that each call may use. Results do not depend on it.
+
+    Parameters
+    ----------
+    count : int
+        From 1 to 1024, the calling thread included.
+    """
     _core.set_num_threads(_checks.integer("count", count, 1, 1024))
 
 
 def get_num_threads() -> int:
-    """The thread count: as last set, or ``LABELFIELD_NUM_THREADS``, or the cores that the process may use."""
+    """Get the number of threads that each call may use.
+
+    Returns
+    -------
+    int
+        As last set, or ``LABELFIELD_NUM_THREADS``, or the cores that the process may use.
+    """
     return _core.get_num_threads()
 
 
 def simd_level() -> str:
-    """The instruction set in use: ``"avx512"``, ``"avx2"``, ``"neon"`` or ``"scalar"``.
+    """Get the instruction set in use.
 
     ``LABELFIELD_SIMD`` caps it, if set before the first call. Results do not depend on it.
+
+    Returns
+    -------
+    str
+        ``"avx512"``, ``"avx2"``, ``"neon"`` or ``"scalar"``.
     """
     return _core.simd_level()
 

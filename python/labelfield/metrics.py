@@ -18,6 +18,27 @@ def bad_pixel_rate(
 ) -> float:
     """The share of pixels that are off by more than `threshold`, or have no disparity (Middlebury).
 
+    Parameters
+    ----------
+    disparity, truth : array_like
+        Of one shape, in pixels.
+    threshold : float, optional
+        The largest error that still counts as right.
+    mask : array_like, optional
+        True for the pixels that count.
+
+    Returns
+    -------
+    float
+        From 0 to 1. Lower is better.
+
+    References
+    ----------
+    .. [1] D. Scharstein and R. Szeliski (2002). A taxonomy and evaluation of dense two-frame stereo
+       correspondence algorithms. IJCV 47.
+
+    Examples
+    --------
     >>> bad_pixel_rate([[1, 5, np.nan, 4, 0]], [[1, 2, 3, 4, np.nan]])
     0.5
     """
@@ -49,6 +70,20 @@ def f_measure(found: ArrayLike, truth: ArrayLike, *, mask: ArrayLike | None = No
 
     For a video, stack the frames: CDnet pools their pixels.
 
+    Parameters
+    ----------
+    found, truth : array_like
+        Boolean masks of one shape.
+    mask : array_like, optional
+        True for the pixels that count.
+
+    Returns
+    -------
+    float
+        From 0 to 1. Higher is better.
+
+    Examples
+    --------
     >>> f_measure([True, True, False], [True, False, True])
     0.5
     """
@@ -59,6 +94,20 @@ def f_measure(found: ArrayLike, truth: ArrayLike, *, mask: ArrayLike | None = No
 def iou(found: ArrayLike, truth: ArrayLike, *, mask: ArrayLike | None = None) -> float:
     """The intersection of two boolean masks over their union, or 1 if both are empty.
 
+    Parameters
+    ----------
+    found, truth : array_like
+        Boolean masks of one shape.
+    mask : array_like, optional
+        True for the pixels that count.
+
+    Returns
+    -------
+    float
+        From 0 to 1. Higher is better.
+
+    Examples
+    --------
     >>> iou([True, True, False], [True, False, False])
     0.5
     """
@@ -73,6 +122,20 @@ def iou(found: ArrayLike, truth: ArrayLike, *, mask: ArrayLike | None = None) ->
 def matched_accuracy(labels: ArrayLike, truth: ArrayLike, *, mask: ArrayLike | None = None) -> float:
     """The share of right pixels, once classes are paired one to one with the true ones in the best way.
 
+    Parameters
+    ----------
+    labels, truth : array_like
+        Label maps of one shape. Their numbers need not agree.
+    mask : array_like, optional
+        True for the pixels that count.
+
+    Returns
+    -------
+    float
+        From 0 to 1. Higher is better.
+
+    Examples
+    --------
     >>> matched_accuracy([7, 7, 3, 5], [1, 1, 2, 2])
     0.75
     """
@@ -88,6 +151,25 @@ def covering(labels: ArrayLike, truth: ArrayLike, *, mask: ArrayLike | None = No
 
     Diagonal neighbours are connected. With several people's truths, take the mean of their scores.
 
+    Parameters
+    ----------
+    labels, truth : array_like
+        Label maps of one shape. Their numbers need not agree.
+    mask : array_like, optional
+        True for the pixels that count.
+
+    Returns
+    -------
+    float
+        From 0 to 1. Higher is better.
+
+    References
+    ----------
+    .. [1] P. Arbeláez, M. Maire, C. Fowlkes and J. Malik (2011). Contour detection and hierarchical image
+       segmentation. IEEE TPAMI 33(5).
+
+    Examples
+    --------
     >>> covering([[1, 1, 2, 1]], [[1, 1, 2, 2]])
     0.75
     """

@@ -31,12 +31,25 @@ filters of Pérez and Heitz.
 
 
 def halve(image: ArrayLike, *, filter: Filter = "mean") -> Array:
-    """Low-pass an (H, W) or (H, W, C) image and keep every second row and column.
+    """Low-pass an image and keep every second row and column.
 
-    The border repeats, and an odd side rounds up. ``uint8`` is kept; other numbers become ``float32``.
-    A boolean mask stays one, True where any of the four pixels was. NaN and masked pixels do not spread:
-    the result is NaN only where all four were.
+    The border repeats. NaN and masked pixels do not spread: the result is NaN only where all four were.
 
+    Parameters
+    ----------
+    image : array_like
+        (H, W) or (H, W, C).
+    filter : {"mean", "binomial", "gaussian", "lowpass"}, optional
+        The low-pass filter, whose taps are in `FILTERS`. ``"mean"`` is that of 2×2 pixels.
+
+    Returns
+    -------
+    ndarray
+        Half the size, with an odd side rounded up. ``uint8`` is kept, and other numbers become ``float32``. A
+        boolean mask stays one, True where any of the four pixels was.
+
+    Examples
+    --------
     >>> halve([[0, 2, 8], [2, 4, 6]])
     array([[2., 7.]], dtype=float32)
     """
@@ -52,8 +65,24 @@ def halve(image: ArrayLike, *, filter: Filter = "mean") -> Array:
 
 
 def build(image: ArrayLike, levels: int, *, filter: Filter = "mean") -> list[Array]:
-    """The image and its `levels` - 1 successive `halve`-ings, finest first.
+    """Halve an image again and again.
 
+    Parameters
+    ----------
+    image : array_like
+        (H, W) or (H, W, C).
+    levels : int
+        How many levels, the image itself included.
+    filter : {"mean", "binomial", "gaussian", "lowpass"}, optional
+        The low-pass filter of `halve`.
+
+    Returns
+    -------
+    list of ndarray
+        The levels, finest first.
+
+    Examples
+    --------
     >>> [level.shape for level in build(np.zeros((10, 7)), 3)]
     [(10, 7), (5, 4), (3, 2)]
     """
@@ -64,8 +93,22 @@ def build(image: ArrayLike, levels: int, *, filter: Filter = "mean") -> list[Arr
 
 
 def expand(labels: ArrayLike, shape: tuple[int, ...]) -> Array:
-    """Give each coarse pixel's value to its four children on the finer level, whose size is `shape`.
+    """Give each coarse pixel's value to its four children on the finer level.
 
+    Parameters
+    ----------
+    labels : array_like
+        The coarse level, with any further axes after its first two.
+    shape : (int, int)
+        The finer level's (H, W).
+
+    Returns
+    -------
+    ndarray
+        The finer level, in the same dtype.
+
+    Examples
+    --------
     >>> expand([[1, 2]], (2, 3))
     array([[1, 1, 2],
            [1, 1, 2]])

@@ -20,12 +20,18 @@ _GROWTH = 4
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RefineResult(Drawable, Located, Stored, module="labelfield"):
-    """What `refine` or `refine_labels` found."""
+    """What `refine` or `refine_labels` found.
+
+    Attributes
+    ----------
+    labels : ndarray
+        Each pixel's class: 0 to L - 1, its `class_values` or the labels given. `nodata` where masked.
+    valid : ndarray of bool
+        False where masked.
+    """
 
     labels: Array
-    """Each pixel's class: 0 to L - 1, its `class_values` or the labels given. `nodata` where masked."""
     valid: Mask
-    """False where masked."""
 
     def __repr__(self) -> str:
         return f"RefineResult(shape={self.labels.shape})"
@@ -51,25 +57,39 @@ def refine(
 
     Parameters
     ----------
-    probabilities
-        (H, W, L) or (D, H, W, L), summing to the same total at each pixel: 1, or say 255. A probability
-        of 0 is unlikely, not forbidden. NaN masks a pixel. (H, W) or (D, H, W, 1) is the probability of
-        class 1 against class 0: from 0 to 1, or over the whole range of ``uint8`` or ``uint16``.
-    image
+    probabilities : array_like
+        (H, W, L) or (D, H, W, L), summing to the same total at each pixel: 1, or say 255. A probability of 0
+        is unlikely, not forbidden. NaN masks a pixel. (H, W) or (D, H, W, 1) is the probability of class 1
+        against class 0: from 0 to 1, or over the whole range of ``uint8`` or ``uint16``.
+    image : array_like, optional
         What was classified, of the same spatial shape, with any number of channels.
-    strength
+    strength : float, optional
         Scales what it does. More removes larger specks and rounds more corners; 0 gives the most probable
         class.
-    spacing
+    spacing : float or sequence of float, optional
         The distance between pixels along each axis. Only the ratios matter.
-    mask
+    mask : array_like, optional
         True for the pixels to use.
-    class_values, nodata
-        The numbers to give the L classes, and the masked pixels.
-    channels, value_range
-        How to read `image`. More than four channels are always bands.
-    progress
+    class_values : array_like, optional
+        The numbers to give the L classes. By default 0 to L - 1.
+    nodata : int, optional
+        The number to give masked pixels.
+    channels : {"bands"}, optional
+        ``"bands"`` scales each channel of `image` on its own. More than four channels are always bands.
+    value_range : (float, float), optional
+        The values of black and white in `image`. By default they come from it.
+    progress : bool, optional
         Show a progress bar.
+
+    Returns
+    -------
+    RefineResult
+        Each pixel's class in `labels`, and where it is `valid`.
+
+    See Also
+    --------
+    refine_labels : The same for a hard mask or label map.
+    labelfield.dask.refine : The same in chunks.
 
     Examples
     --------
@@ -107,22 +127,37 @@ def refine_labels(
 ) -> RefineResult:
     """Clean up a hard mask or label map: remove its speckle, and move rough borders onto the image's edges.
 
-    Borders that already lie on those edges stay. The result's `labels` have the input's numbers and dtype.
+    Borders that already lie on those edges stay.
 
     Parameters
     ----------
-    labels
+    labels : array_like
         (H, W) or (D, H, W) booleans or whole numbers, of any count. 0 is a label like any other.
-    image
+    image : array_like, optional
         What was labelled, of the same spatial shape. Without one, only speckle is removed.
-    strength
+    strength : float, optional
         Scales what it does. More removes larger specks and rounds more corners; 0 changes nothing.
-    mask
+    spacing : float or sequence of float, optional
+        The distance between pixels along each axis. Only the ratios matter.
+    mask : array_like, optional
         True for the pixels to use. The others keep their labels, unless there is a `nodata`.
-    nodata
+    nodata : int, optional
         The number that marks masked pixels, in `labels` and in the result.
-    spacing, channels, value_range, progress
-        As for `refine`.
+    channels : {"bands"}, optional
+        ``"bands"`` scales each channel of `image` on its own. More than four channels are always bands.
+    value_range : (float, float), optional
+        The values of black and white in `image`. By default they come from it.
+    progress : bool, optional
+        Show a progress bar.
+
+    Returns
+    -------
+    RefineResult
+        Its `labels` have the input's numbers and dtype.
+
+    See Also
+    --------
+    refine : The same for probabilities.
 
     Examples
     --------

@@ -15,9 +15,12 @@ class Located:
     """A result whose arrays lie on the input's grid, as its `valid` does."""
 
     def to_xarray(self) -> "xarray.Dataset":
-        """The arrays as a dataset, with the input's coordinates if that was an xarray.
+        """Gather the arrays in a dataset. It needs the ``xarray`` extra.
 
-        It needs the ``xarray`` extra.
+        Returns
+        -------
+        xarray.Dataset
+            On the input's axes and coordinates, if that was an xarray.
         """
         _checks.installed("xarray", "xarray")
         import xarray

@@ -22,16 +22,24 @@ from ._training import Example, Samples
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ClassifyResult(Drawable, Located, Stored, module="labelfield"):
-    """What `PixelClassifier.predict` found."""
+    """What `PixelClassifier.predict` found.
+
+    Attributes
+    ----------
+    labels : ndarray of int32
+        Each pixel's class, with the scribbles' numbers, under a light Potts prior. It is 0 where masked.
+    probabilities : ndarray of float32
+        Those of the `classes`, on a last axis, if all were equally common. They are NaN where masked.
+    valid : ndarray of bool
+        False where masked.
+    classes : tuple of int
+        The scribbles' numbers, rising.
+    """
 
     labels: Labels
-    """Each pixel's class, with the scribbles' numbers, under a light Potts prior. It is 0 where masked."""
     probabilities: Floats
-    """Those of the `classes`, on a last axis, if all were equally common. They are NaN where masked."""
     valid: Mask
-    """False where masked."""
     classes: tuple[int, ...]
-    """The scribbles' numbers, rising."""
 
     def __repr__(self) -> str:
         return f"ClassifyResult(shape={self.labels.shape}, classes={len(self.classes)})"
@@ -45,12 +53,21 @@ class PixelClassifier(Stored, module="labelfield"):
 
     Parameters
     ----------
-    channels
-        How to read the images. More than four channels are always bands.
-    spacing
+    channels : {"bands"}, optional
+        ``"bands"`` scales each channel on its own. More than four channels are always bands.
+    spacing : float or sequence of float, optional
         The distance between pixels along each axis. Only the ratios matter.
-    value_range
+    value_range : (float, float), optional
         The values of black and white. By default they come from the images of `fit`.
+
+    See Also
+    --------
+    labelfield.dask.classify : Predict in chunks.
+
+    References
+    ----------
+    .. [1] J. H. Friedman (2001). Greedy function approximation: a gradient boosting machine. Annals of
+       Statistics 29(5).
 
     Examples
     --------
@@ -87,17 +104,22 @@ class PixelClassifier(Stored, module="labelfield"):
         scribbles: ArrayLike | Sequence[ArrayLike],
         mask: ArrayLike | Sequence[ArrayLike | None] | None = None,
     ) -> Self:
-        """Learn from these strokes alone, and return the classifier.
+        """Learn from these strokes alone, forgetting any earlier ones.
 
         Parameters
         ----------
-        image
+        image : array_like or sequence of array_like
             An image or a volume, or a list of arrays, which may differ in size.
-        scribbles
+        scribbles : array_like or sequence of array_like
             Of the image's spatial shape, which tells a volume from an image: 0 where unmarked, and else one
             of up to 256 classes. Each class counts the same, however few strokes it has.
-        mask
+        mask : array_like or sequence of array_like, optional
             True for the pixels to use.
+
+        Returns
+        -------
+        PixelClassifier
+            The classifier itself.
         """
         examples = [self._example(*each) for each in _one_by_one(image, scribbles, mask)]
         first = examples[0]
@@ -123,10 +145,17 @@ class PixelClassifier(Stored, module="labelfield"):
 
         Parameters
         ----------
-        mask
+        image : array_like
+            With the rank, channels and units of those of `fit`.
+        mask : array_like, optional
             True for the pixels to use.
-        progress
+        progress : bool, optional
             Show a progress bar.
+
+        Returns
+        -------
+        ClassifyResult
+            Each pixel's class in `labels`, and the classes' `probabilities`.
         """
         training = self._trained()
         shape = self._grid(np.shape(image))
@@ -149,12 +178,33 @@ class PixelClassifier(Stored, module="labelfield"):
         """Write a ``.npz`` of plain arrays, which every later release reads.
 
         It is written whole or not at all.
+
+        Parameters
+        ----------
+        path : path-like
+            The file to write.
         """
         _archive.write(path, self._trained())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read what `save` wrote. A damaged file, or one from a newer release, raises `ValueError`."""
+        """Read what `save` wrote.
+
+        Parameters
+        ----------
+        path : path-like
+            The file to read.
+
+        Returns
+        -------
+        PixelClassifier
+            A classifier that is ready to `predict`.
+
+        Raises
+        ------
+        ValueError
+            If the file is damaged, or from a newer release.
+        """
         training = _archive.read(path)
         classifier = cls("bands" if training.bands else None, training.learnt.viewer.pyramid.spacing)
         classifier._training = training

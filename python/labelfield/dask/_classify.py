@@ -21,10 +21,26 @@ from ._tiling import Tiling
 def classify(
     classifier: PixelClassifier, image: ArrayLike, *, mask: ArrayLike | None = None
 ) -> LazyResult[ClassifyResult]:
-    """`labelfield.PixelClassifier.predict` in chunks: `labels`, `probabilities` and `valid` are Dask arrays.
+    """Run `labelfield.PixelClassifier.predict` in chunks.
 
     The call reads nothing, unless the image has an alpha channel or another dtype than those of `fit`.
 
+    Parameters
+    ----------
+    classifier : PixelClassifier
+        A fitted one.
+    image : array_like
+        A Dask, Zarr or other array, with the rank, channels and units of those of `fit`.
+    mask : array_like, optional
+        True for the pixels to use.
+
+    Returns
+    -------
+    LazyResult
+        A `labelfield.ClassifyResult` whose `labels`, `probabilities` and `valid` are Dask arrays.
+
+    Examples
+    --------
     >>> import dask.array as da
     >>> scene = np.tile(np.repeat([20, 200], 150), (200, 1))
     >>> classifier = PixelClassifier().fit(scene[:9], 1 + (scene[:9] > 99))

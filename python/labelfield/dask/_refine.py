@@ -42,10 +42,38 @@ def refine(
     channels: Channels = None,
     value_range: Range | None = None,
 ) -> LazyResult[RefineResult]:
-    """`labelfield.refine` in chunks: `labels` and `valid` are Dask arrays.
+    """Run `labelfield.refine` in chunks.
 
     The call reads its inputs to calibrate. What it finds sets the overlap, with `strength` and `spacing`.
 
+    Parameters
+    ----------
+    probabilities : array_like
+        A Dask, Zarr or other array: (H, W, L) or (D, H, W, L), or one class's (H, W) or (D, H, W, 1).
+    image : array_like, optional
+        What was classified, of the same spatial shape, with any number of channels.
+    strength : float, optional
+        Scales what it does. More removes larger specks and rounds more corners.
+    spacing : float or sequence of float, optional
+        The distance between pixels along each axis. Only the ratios matter.
+    mask : array_like, optional
+        True for the pixels to use.
+    class_values : array_like, optional
+        The numbers to give the L classes. By default 0 to L - 1.
+    nodata : int, optional
+        The number to give masked pixels.
+    channels : {"bands"}, optional
+        ``"bands"`` scales each channel of `image` on its own. More than four channels are always bands.
+    value_range : (float, float), optional
+        The values of black and white in `image`. By default they come from it.
+
+    Returns
+    -------
+    LazyResult
+        A `labelfield.RefineResult` whose `labels` and `valid` are Dask arrays.
+
+    Examples
+    --------
     >>> water = np.full((100, 100), 0.9)
     >>> water[50, 50] = 0.3
     >>> int(refine(da.from_array(water, chunks=50)).labels.min())

@@ -15,7 +15,16 @@ Result = TypeVar("Result", bound=Located)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LazyResult(Located, Generic[Result]):
-    """The attributes of a job's usual result, with Dask arrays for its arrays."""
+    """The attributes of a job's usual result, with Dask arrays for its arrays.
+
+    Each computation runs the job anew, so ask for several arrays at once, with `compute` or
+    ``dask.array.store``.
+
+    Attributes
+    ----------
+    valid : dask.array.Array
+        As in the usual result. Each job's docstring names its other arrays.
+    """
 
     _kind: type[Result]
     _values: dict[str, Any]
@@ -28,7 +37,18 @@ class LazyResult(Located, Generic[Result]):
         raise AttributeError(f"this result has no attribute {name!r}")
 
     def compute(self, **options: Any) -> Result:
-        """Run the job once, and gather the usual result in memory. `options` go to `dask.compute`."""
+        """Run the job once, and gather its arrays in memory.
+
+        Parameters
+        ----------
+        **options
+            Passed to ``dask.compute``.
+
+        Returns
+        -------
+        object
+            The job's usual result, such as a `labelfield.StereoResult`.
+        """
         return located_like(self._kind(**compute(self._values, **options)[0]), self)
 
     def __repr__(self) -> str:

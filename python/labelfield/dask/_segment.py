@@ -29,10 +29,30 @@ def segment(
     channels: Channels = None,
     value_range: Range | None = None,
 ) -> LazyResult[SegmentResult]:
-    """`labelfield.segment` from `examples`, in chunks: `labels` and `valid` are Dask arrays.
+    """Run `labelfield.segment` from examples, in chunks.
 
-    The call reads the image for its scale, and learns the examples, which must fit in memory.
+    The call reads the image for its scale, and learns the examples.
 
+    Parameters
+    ----------
+    image : array_like
+        Grey, colour or bands, as a Dask, Zarr or other array.
+    examples : sequence of array_like
+        One image for each class, at the image's scale. They count from 1, and must fit in memory.
+    mask : array_like, optional
+        True for the pixels to use.
+    channels : {"bands"}, optional
+        ``"bands"`` for any number of bands, each scaled on its own.
+    value_range : (float, float), optional
+        The values of black and white. By default they come from the image.
+
+    Returns
+    -------
+    LazyResult
+        A `labelfield.SegmentResult` whose `labels` and `valid` are Dask arrays.
+
+    Examples
+    --------
     >>> import dask.array as da
     >>> scene = da.from_array(np.tile(np.repeat([20, 200], 150), (200, 1)), chunks=128)
     >>> segment(scene, examples=[np.full((9, 9), 20), np.full((9, 9), 200)]).labels[0, 148:152].compute()

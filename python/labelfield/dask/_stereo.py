@@ -42,10 +42,32 @@ def match_stereo(
     channels: Channels = None,
     value_range: Range | None = None,
 ) -> LazyResult[StereoResult]:
-    """`labelfield.match_stereo` in chunks: `disparity`, `confidence` and `valid` are Dask arrays.
+    """Run `labelfield.match_stereo` in chunks.
 
-    The call reads the pair to calibrate it, and gives any `StereoWarning`. The range sets the overlap.
+    The call reads the pair to calibrate it, and gives any `labelfield.StereoWarning`.
 
+    Parameters
+    ----------
+    left, right : array_like
+        A rectified pair of the same size, as Dask, Zarr or other arrays.
+    disparity_range : (int, int), optional
+        The lowest and highest disparity, which set the overlap. Estimated generously if left out.
+    quality : {"fast", "accurate"}, optional
+        ``"accurate"`` uses colour, keeps thin objects and fills occlusions better.
+    left_mask, right_mask : array_like, optional
+        True for the pixels to use.
+    channels : {"bands"}, optional
+        ``"bands"`` for any number of bands, each scaled on its own.
+    value_range : (float, float), optional
+        The values of black and white. By default they come from the pair.
+
+    Returns
+    -------
+    LazyResult
+        A `labelfield.StereoResult` whose `disparity`, `confidence` and `valid` are Dask arrays.
+
+    Examples
+    --------
     >>> import dask.array as da
     >>> scene = da.from_array(np.random.default_rng(0).random((200, 307)), chunks=128)
     >>> float(match_stereo(scene[:, :300], scene[:, 7:], (0, 15)).disparity[128, 128].compute().round())

@@ -26,16 +26,24 @@ _BYTES_PER_PIXEL = 32
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Features(Stored, module="labelfield.features"):
-    """Each pixel's features, sorted by how a region of them is modelled. Any kind may be left out."""
+    """Each pixel's features, sorted by how a region of them is modelled. Any kind may be left out.
+
+    Parameters
+    ----------
+    quantised : tuple of Quantised, optional
+        Each is modelled by its histogram.
+    details : ndarray of float32, optional
+        (H, W, bands), each modelled as a Gaussian of mean 0.
+    vectors : ndarray of float32, optional
+        (H, W, V), modelled as Gaussians with one covariance for all regions.
+    mask : ndarray of bool, optional
+        True for the pixels to use.
+    """
 
     quantised: tuple[Quantised, ...] = ()
-    """Each is modelled by its histogram."""
     details: Floats | None = None
-    """(H, W, bands), each modelled as a Gaussian of mean 0."""
     vectors: Floats | None = None
-    """(H, W, V), modelled as Gaussians with one covariance for all regions."""
     mask: Mask | None = None
-    """True for the pixels to use."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.quantised, Sequence) or not all(
@@ -58,11 +66,23 @@ class Features(Stored, module="labelfield.features"):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The image's spatial shape."""
         planes = self.vectors if self.details is None else self.details
         return self.quantised[0].codes.shape if planes is None else planes.shape[:-1]
 
     def with_bands(self, bands: Sequence[int]) -> "Features":
-        """The same, with only these of the `details`."""
+        """Keep only some of the `details`.
+
+        Parameters
+        ----------
+        bands : sequence of int
+            Indices along their last axis.
+
+        Returns
+        -------
+        Features
+            A copy with those bands.
+        """
         if self.details is None:
             return self
         if np.ndim(bands) != 1:
@@ -85,20 +105,38 @@ def extract(
     channels: Channels = None,
     value_range: Range | None = None,
 ) -> Features:
-    """The features of Sifakis (2000).
+    """Measure the colour, intensity and texture that Sifakis's method segments by.
 
     Parameters
     ----------
-    use
+    image : array_like
+        Grey, colour or bands.
+    use : collection of str, optional
         Any of ``"texture"``, the details of `wavelet_frames`; ``"colour"``, the a* and b* of `lab` (or the
         bands) quantised to 64, which a grey image lacks; and ``"intensity"``, quantised to 32.
-    levels
+    levels : int, optional
         Of the wavelet frames.
-    source
+    source : {"intensity", "lightness", "approximation"}, optional
         What counts as intensity, from 0 to 255: `intensity`, L* as ``"lightness"``, or the wavelet
         ``"approximation"``. Texture comes from L* in the second case.
-    smoothing
+    smoothing : float, optional
         That of the intensity's histograms, in grey levels.
+    mask : array_like, optional
+        True for the pixels to use.
+    channels : {"bands"}, optional
+        ``"bands"`` for any number of bands, each scaled on its own.
+    value_range : (float, float), optional
+        The values of black and white. By default they come from the image.
+
+    Returns
+    -------
+    Features
+        Texture as its `details`, and the others as `quantised`.
+
+    References
+    ----------
+    .. [1] E. D. Sifakis (2000). Image segmentation by color and texture features using statistical models and
+       PDE methods. Technical Report CSD-TR-2000-01.
 
     Examples
     --------

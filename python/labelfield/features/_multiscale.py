@@ -59,15 +59,33 @@ def multiscale(
     channels: Channels = None,
     value_range: Range | None = None,
 ) -> NDArray[np.uint8]:
-    """What `labelfield.PixelClassifier` sees at each pixel, on a last axis, for a classifier of your own.
+    """What `labelfield.PixelClassifier` sees at each pixel, for a classifier of your own.
 
     Each scale has six features of each channel: the value, its Gaussian blur, and that blur's gradient
     length, Laplacian and two Hessian eigenvalues within the plane. Derivatives are stored as their roots, and
     signed ones around 128. The scales are 1 to 16 pixels in an image and 1 to 4 in a volume, finest first.
     Those from 4 on end in 21 measures of the first channel's texture.
 
-    A volume is (D, H, W, C), or (D, H, W) with ``channels="none"``.
+    Parameters
+    ----------
+    image : array_like
+        An image, or a volume: (D, H, W, C), or (D, H, W) with ``channels="none"``.
+    spacing : float or sequence of float, optional
+        The distance between pixels along each axis. Only the ratios matter.
+    mask : array_like, optional
+        True for the pixels to use.
+    channels : {"bands", "none"}, optional
+        ``"bands"`` for any number of bands, or ``"none"`` for a grey volume.
+    value_range : (float, float), optional
+        The values of black and white. By default they come from the image.
 
+    Returns
+    -------
+    ndarray of uint8
+        The features, on a last axis.
+
+    Examples
+    --------
     >>> multiscale(np.eye(8)).shape
     (8, 8, 93)
     """

@@ -22,6 +22,24 @@ def intensity(
     ordinary image, and bends to contain outliers and a high dynamic range, unless `value_range` gives its two
     ends. A masked pixel repeats the nearest unmasked one.
 
+    Parameters
+    ----------
+    image : array_like
+        Grey, colour or bands.
+    mask : array_like, optional
+        True for the pixels to use.
+    channels : {"bands"}, optional
+        ``"bands"`` for any number of bands, each scaled on its own.
+    value_range : (float, float), optional
+        The values of black and white. By default they come from the image.
+
+    Returns
+    -------
+    ndarray of uint8
+        (H, W) grey levels.
+
+    Examples
+    --------
     >>> intensity([[0.2, 0.3, 0.6]])
     array([[  0,  64, 255]], dtype=uint8)
     """
@@ -41,6 +59,29 @@ def census(
     The low byte has the 8 neighbours one step away and the high byte those two steps away, each in row order
     from the lowest bit. The border repeats.
 
+    Parameters
+    ----------
+    image : array_like
+        Grey, colour or bands.
+    mask : array_like, optional
+        True for the pixels to use.
+    channels : {"bands"}, optional
+        ``"bands"`` for any number of bands, each scaled on its own.
+    value_range : (float, float), optional
+        The values of black and white. By default they come from the image.
+
+    Returns
+    -------
+    ndarray of uint16
+        (H, W) bit strings.
+
+    References
+    ----------
+    .. [1] R. Zabih and J. Woodfill (1994). Non-parametric local transforms for computing visual
+       correspondence. ECCV.
+
+    Examples
+    --------
     >>> f"{census([[0, 9, 0], [0, 1, 0], [0, 0, 0]])[1, 1]:016b}"
     '0000001000000010'
     """
@@ -54,10 +95,29 @@ def lab(
     channels: Channels = None,
     value_range: Range | None = None,
 ) -> Floats:
-    """CIE L*a*b* as (H, W, 3), reading the image's range as sRGB's. A grey image gets L* alone, as (H, W, 1).
+    """Convert to CIE ``L*a*b*``, reading the image's range as sRGB's.
 
-    Bands keep their number, and run from 0 to 100. The range and masked pixels are as for `intensity`.
+    The range and masked pixels are as for `intensity`.
 
+    Parameters
+    ----------
+    image : array_like
+        Grey, colour or bands.
+    mask : array_like, optional
+        True for the pixels to use.
+    channels : {"bands"}, optional
+        ``"bands"`` for any number of bands, each scaled on its own.
+    value_range : (float, float), optional
+        The values of black and white. By default they come from the image.
+
+    Returns
+    -------
+    ndarray of float32
+        (H, W, 3). A grey image gets its lightness alone, as (H, W, 1). Bands keep their number, and run from
+        0 to 100.
+
+    Examples
+    --------
     >>> lab([[[255, 0, 0]]], value_range=(0, 255)).round()
     array([[[53., 80., 67.]]], dtype=float32)
     """

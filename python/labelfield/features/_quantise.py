@@ -16,17 +16,35 @@ _ITERATIONS = 30
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Quantised(Stored, module="labelfield.features"):
-    """What `quantise` found."""
+    """What `quantise` found.
+
+    Attributes
+    ----------
+    codes : ndarray of int32
+        Each pixel's centre, counting from 1.
+    centres : ndarray of float32
+        (count, channels) values that the codes stand for.
+    smoothing : float
+        In a histogram, a pixel also counts for other centres, by a Gaussian of this width.
+    """
 
     codes: Labels
-    """Each pixel's centre, counting from 1."""
     centres: Floats
-    """(count, channels)."""
     smoothing: float = 0
-    """In a histogram, a pixel also counts for other centres, by a Gaussian of this width."""
 
     def smoothed(self, histograms: Array) -> Floats:
-        """Apply `smoothing` to histograms of the centres, on a last axis."""
+        """Apply `smoothing` to histograms.
+
+        Parameters
+        ----------
+        histograms : ndarray
+            With the centres on a last axis.
+
+        Returns
+        -------
+        ndarray of float32
+            Histograms of the same shape.
+        """
         shares = np.ascontiguousarray(histograms, np.float32)
         if self.smoothing < 1 / _checks.LARGEST:
             return shares
@@ -43,11 +61,33 @@ class Quantised(Stored, module="labelfield.features"):
 def quantise(
     values: ArrayLike, count: int, *, mask: ArrayLike | None = None, smoothing: float = 0
 ) -> Quantised:
-    """Reduce (H, W, C) or (H, W) values to `count` centres, or fewer if they have fewer.
+    """Reduce values to a few centres.
 
-    This is k-means from farthest-point picks, which for one channel is Lloyd-Max quantisation. Only the
-    pixels of `mask` place the centres.
+    This is k-means from farthest-point picks, which for one channel is Lloyd-Max quantisation.
 
+    Parameters
+    ----------
+    values : array_like
+        (H, W, C) or (H, W).
+    count : int
+        How many centres, up to 1024. There are fewer if there are fewer values.
+    mask : array_like, optional
+        True for the pixels that place the centres.
+    smoothing : float, optional
+        In a histogram, a pixel also counts for other centres, by a Gaussian of this width.
+
+    Returns
+    -------
+    Quantised
+        The `centres`, and each pixel's in `codes`.
+
+    References
+    ----------
+    .. [1] S. P. Lloyd (1982). Least squares quantization in PCM. IEEE Transactions on Information Theory
+       28(2).
+
+    Examples
+    --------
     >>> result = quantise([[0, 2, 10, 12]], 2)
     >>> result.codes, result.centres.ravel()
     (array([[1, 1, 2, 2]], dtype=int32), array([ 1., 11.], dtype=float32))

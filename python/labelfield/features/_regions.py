@@ -28,24 +28,44 @@ Columns = tuple[list[int], int, int]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Descriptions(Stored, module="labelfield.features"):
-    """The models of some regions or classes, one a row, for each kind of `Features`."""
+    """The models of some regions or classes, one a row, for each kind of `Features`.
+
+    Attributes
+    ----------
+    sizes : ndarray of float32
+        Each region's area, in pixels.
+    histograms : tuple of ndarray of float32
+        For each quantised feature, the share of each centre.
+    variances : ndarray of float32 or None
+        Of each band of the details.
+    means : ndarray of float32 or None
+        Of the vectors.
+    covariance : ndarray or None
+        Of the vectors about their means, which all the regions share.
+    """
 
     sizes: Floats
-    """In pixels."""
     histograms: tuple[Floats, ...] = ()
-    """For each quantised feature, the share of each centre."""
     variances: Floats | None = None
-    """Of each band of the details."""
     means: Floats | None = None
-    """Of the vectors."""
     covariance: Array | None = None
-    """Of the vectors about their means, which all the regions share."""
 
     def __len__(self) -> int:
         return len(self.sizes)
 
     def pooled(self, groups: ArrayLike) -> "Descriptions":
-        """Descriptions of groups of these, given each one's group: from 1, or 0 to leave it out."""
+        """Describe groups of these regions.
+
+        Parameters
+        ----------
+        groups : array_like
+            Each region's group: from 1, or 0 to leave it out.
+
+        Returns
+        -------
+        Descriptions
+            Group k is in row k - 1.
+        """
         numbers = _checks.label_map("groups", np.asarray(groups)[None], (1, len(self)))[0]
         count = int(numbers.max())
         sizes = np.bincount(numbers, self.sizes, count + 1)[1:]
@@ -65,10 +85,24 @@ class Descriptions(Stored, module="labelfield.features"):
 
 
 def describe(features: Features, labels: ArrayLike, *, covariance: ArrayLike | None = None) -> Descriptions:
-    """Model the regions 1 to ``labels.max()``. Pixels that are 0 or masked are left out.
+    """Model the regions 1 to ``labels.max()``.
 
-    The vectors' `covariance` is by default the one that they have within the regions.
+    Parameters
+    ----------
+    features : Features
+        Those of the image.
+    labels : array_like
+        Each pixel's region. Pixels that are 0 or masked are left out.
+    covariance : array_like, optional
+        (V, V), of the features' `vectors`. By default the one that they have within the regions.
 
+    Returns
+    -------
+    Descriptions
+        Region k is in row k - 1.
+
+    Examples
+    --------
     >>> from labelfield.features import quantise
     >>> describe(Features((quantise([[5, 5, 9, 5]], 2),)), [[1, 1, 2, 2]]).histograms[0]
     array([[1. , 0. ],
@@ -143,10 +177,22 @@ def as_table(descriptions: Descriptions, covariance: Array | None) -> tuple[Floa
 def bhattacharyya(first: Descriptions, second: Descriptions) -> Floats:
     """The distance from each of the `first` to each of the `second`, summed over the features.
 
-    It is ``-ln Σ √(p q)`` for a histogram, where an overlap of 0 counts as 0.01; for a band with deviations
-    a and b, ``½ ln((a² + b²) / (2 a b))``; and for vectors, an eighth of the squared Mahalanobis distance, by
+    It is ``-ln Σ √(p q)`` for a histogram, where an overlap of 0 counts as 0.01; for a band with deviations a
+    and b, ``½ ln((a² + b²) / (2 a b))``; and for vectors, an eighth of the squared Mahalanobis distance, by
     the covariance of the `second`.
 
+    Parameters
+    ----------
+    first, second : Descriptions
+        Regions or classes, described by the same kinds of features.
+
+    Returns
+    -------
+    ndarray of float32
+        Distances, with a row for each of the `first`.
+
+    Examples
+    --------
     >>> regions = describe(Features(details=[[[1], [-1], [3], [-3]]]), [[1, 1, 2, 2]])
     >>> bhattacharyya(regions, regions).round(2)
     array([[0.  , 0.25],
@@ -161,10 +207,29 @@ def bhattacharyya(first: Descriptions, second: Descriptions) -> Floats:
 
 
 def likelihood_distance(features: Features, classes: Descriptions) -> Floats:
-    """(H, W, classes): the negative log-likelihood of each pixel's features in each class.
+    """The negative log-likelihood of each pixel's features in each class.
 
     For vectors it leaves out a term that is the same for all classes.
 
+    Parameters
+    ----------
+    features : Features
+        Those of the image.
+    classes : Descriptions
+        Described by the same kinds of features.
+
+    Returns
+    -------
+    ndarray of float32
+        (H, W, classes) distances.
+
+    References
+    ----------
+    .. [1] E. D. Sifakis (2000). Image segmentation by color and texture features using statistical models and
+       PDE methods. Technical Report CSD-TR-2000-01.
+
+    Examples
+    --------
     >>> features = Features(details=[[[1], [-1], [3], [-3]]])
     >>> likelihood_distance(features, describe(features, [[1, 1, 2, 2]])).argmin(axis=2)
     array([[0, 0, 1, 1]])

@@ -17,12 +17,18 @@ MAX_LEVELS = 8
 
 @dataclass(frozen=True, eq=False, repr=False)
 class WaveletFrames(Stored, module="labelfield.features"):
-    """What `wavelet_frames` found."""
+    """What `wavelet_frames` found.
+
+    Attributes
+    ----------
+    details : ndarray of float32
+        (H, W, 3 × levels), finest first. A level's bands are high-pass downwards, rightwards, and both.
+    approximation : ndarray of float32
+        (H, W): what the last level's low-pass filter left.
+    """
 
     details: Floats
-    """(H, W, 3 × levels), finest first. A level's bands are high-pass downwards, rightwards, and both."""
     approximation: Floats
-    """(H, W): what the last level's low-pass filter left."""
 
     def __repr__(self) -> str:
         return f"WaveletFrames(shape={self.details.shape})"
@@ -34,6 +40,27 @@ def wavelet_frames(grey: ArrayLike, levels: int = 3) -> WaveletFrames:
     The filters are ``[1, 4, 6, 4, 1] / 16`` and ``[1, -4, 6, -4, 1] / 16``. Level i spreads their taps
     ``2**i`` apart, and the borders are mirrored.
 
+    Parameters
+    ----------
+    grey : array_like
+        (H, W) values.
+    levels : int, optional
+        How many levels. Each has three bands of details.
+
+    Returns
+    -------
+    WaveletFrames
+        The `details`, and the `approximation` that is left.
+
+    References
+    ----------
+    .. [1] M. Unser (1995). Texture classification and segmentation using wavelet frames. IEEE Transactions on
+       Image Processing 4(11).
+    .. [2] E. D. Sifakis (2000). Image segmentation by color and texture features using statistical models and
+       PDE methods. Technical Report CSD-TR-2000-01.
+
+    Examples
+    --------
     >>> wavelet_frames([[0, 8, 0, 8]] * 4, levels=1).details[0, 0]
     array([ 0., -4.,  0.], dtype=float32)
     """

@@ -13,10 +13,20 @@ _KITTI_SCALE = 256
 
 
 def read_disparity(path: PathLike, *, scale: float | None = None) -> NDArray[np.float32]:
-    """Disparity in pixels from PFM, PNG, PGM, TIFF or ``.npy``, with NaN where it is unknown.
+    """Read a disparity map.
 
-    Stored values are divided by `scale`. It is 256 for a 16-bit PNG, as in KITTI. An 8-bit PNG or a PGM has
-    no usual scale, so it needs one. In those two formats, 0 is unknown.
+    Parameters
+    ----------
+    path : path-like
+        A PFM, PNG, PGM, TIFF or ``.npy``. In a PNG or a PGM, 0 is unknown.
+    scale : float, optional
+        What the stored values are divided by. It is 256 for a 16-bit PNG, as in KITTI. An 8-bit PNG or a PGM
+        has no usual scale, so it needs one.
+
+    Returns
+    -------
+    ndarray of float32
+        (H, W) disparities in pixels, with NaN where unknown.
     """
     with naming("read", path) as file:
         suffix = suffix_of(file, SUFFIXES)
@@ -41,9 +51,16 @@ def read_disparity(path: PathLike, *, scale: float | None = None) -> NDArray[np.
 
 
 def write_disparity(path: PathLike, disparity: ArrayLike, *, like: PathLike | None = None) -> None:
-    """Write (H, W) disparity, with NaN where unknown, as PFM, TIFF, ``.npy`` or KITTI's PNG.
+    """Write a disparity map.
 
-    The PNG holds 0 to 255.996 in steps of 1/256. `like` is as in `write_image`.
+    Parameters
+    ----------
+    path : path-like
+        A PFM, TIFF, ``.npy`` or KITTI's PNG, which holds 0 to 255.996 in steps of 1/256.
+    disparity : array_like
+        (H, W), with NaN where unknown.
+    like : path-like, optional
+        A GeoTIFF whose georeferencing a TIFF takes.
     """
     with naming("write", path) as file:
         suffix = suffix_of(file, WRITABLE)

@@ -19,7 +19,18 @@ _KITTI_SCALE, _KITTI_ZERO = 64, 2**15
 
 
 def read_flow(path: PathLike) -> NDArray[np.float32]:
-    """(H, W, 2) flow from ``.flo``, KITTI's PNG, PFM, TIFF or ``.npy``, with NaN where it is unknown."""
+    """Read a field of flow vectors.
+
+    Parameters
+    ----------
+    path : path-like
+        A ``.flo``, KITTI's PNG, PFM, TIFF or ``.npy``.
+
+    Returns
+    -------
+    ndarray of float32
+        (H, W, 2) as (u, v), with NaN where unknown.
+    """
     with naming("read", path) as file:
         suffix = suffix_of(file, SUFFIXES)
         stored = _read_flo(file) if suffix == ".flo" else _image.only_page(file, indices=True)
@@ -35,9 +46,16 @@ def read_flow(path: PathLike) -> NDArray[np.float32]:
 
 
 def write_flow(path: PathLike, flow: ArrayLike, *, like: PathLike | None = None) -> None:
-    """Write (H, W, 2) flow, with NaN where unknown, in any format that `read_flow` takes.
+    """Write a field of flow vectors.
 
-    The PNG holds -512 to 511.98 in steps of 1/64. `like` is as in `write_image`.
+    Parameters
+    ----------
+    path : path-like
+        A ``.flo``, PFM, TIFF, ``.npy`` or KITTI's PNG, which holds -512 to 511.98 in steps of 1/64.
+    flow : array_like
+        (H, W, 2), with NaN where unknown.
+    like : path-like, optional
+        A GeoTIFF whose georeferencing a TIFF takes.
     """
     with naming("write", path) as file:
         suffix = suffix_of(file, SUFFIXES)

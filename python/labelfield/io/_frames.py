@@ -17,10 +17,18 @@ WRITABLE = (*_video.CONTAINERS, *_tiff.WRITABLE, ".npy")
 
 
 def read_frames(path: PathLike) -> Iterator[Array]:
-    """The frames of a video, a file of several pages or a folder, one at a time and as `read_image` would.
+    """Read frames one at a time.
 
-    A folder's images come in natural order, ``2.png`` before ``10.png``. A ``.npy`` has its frames on the
-    first axis. Video needs the ``video`` extra.
+    Parameters
+    ----------
+    path : path-like
+        A video, a file of several pages, a folder, or a ``.npy`` with its frames on the first axis. A
+        folder's images come in natural order, ``2.png`` before ``10.png``. Video needs the ``video`` extra.
+
+    Returns
+    -------
+    iterator of ndarray
+        Each frame, as `read_image` would give it.
     """
     # A wrong name fails here, not at the first frame.
     Path(path).stat()
@@ -51,11 +59,19 @@ def _stream(path: PathLike) -> Iterator[Array]:
 def write_frames(
     path: PathLike, frames: Iterable[ArrayLike], *, rate: float = _video.RATE, like: PathLike | None = None
 ) -> None:
-    """Write frames of one shape as they come: all of them, or none.
+    """Write frames as they come: all of them, or none.
 
-    ``.tif``, ``.npy``, ``.mkv`` and ``.avi`` keep every value, and ``.mp4`` and ``.mov`` are lossy. A name
-    without a suffix is a folder of numbered PNGs. `rate` is a video's frames a second, and `like` is as in
-    `write_image`.
+    Parameters
+    ----------
+    path : path-like
+        ``.tif``, ``.npy``, ``.mkv`` and ``.avi`` keep every value, and ``.mp4`` and ``.mov`` are lossy. A
+        name without a suffix is a folder of numbered PNGs.
+    frames : iterable of array_like
+        Images of one shape.
+    rate : float, optional
+        A video's frames a second.
+    like : path-like, optional
+        A GeoTIFF whose georeferencing a TIFF takes.
     """
     with naming("write", path) as target:
         if target.is_dir() or not target.suffix:

@@ -21,20 +21,38 @@ NIFTI = (".nii", ".nii.gz")
 
 
 def read_image(path: PathLike) -> Array:
-    """An image as it is displayed, in the file's own depth: (H, W), or (H, W, C) with any alpha last.
+    """Read an image as it is displayed, in the file's own depth.
 
-    It reads TIFF, GeoTIFF, Netpbm, ``.npy``, and PNG, JPEG and whatever else imageio does. A GeoTIFF's
-    no-data pixels are NaN, or masked if it holds whole numbers. Several frames are for `read_frames` or
-    `read_volume`.
+    Parameters
+    ----------
+    path : path-like
+        A TIFF, GeoTIFF, Netpbm or ``.npy``, or a PNG, JPEG or whatever else imageio reads.
+
+    Returns
+    -------
+    ndarray
+        (H, W), or (H, W, C) with any alpha last. A GeoTIFF's no-data pixels are NaN, or masked if it holds
+        whole numbers.
+
+    See Also
+    --------
+    read_frames, read_volume : For a file with several frames.
     """
     with naming("read", path) as file:
         return only_page(file)
 
 
 def write_image(path: PathLike, image: ArrayLike, *, like: PathLike | None = None) -> None:
-    """Write an image's values as they are, and booleans as 0 and 255. Only JPEG is lossy.
+    """Write an image's values as they are, and booleans as 0 and 255.
 
-    A TIFF marks NaN and masked pixels as no-data, and takes the georeferencing of the file `like`.
+    Parameters
+    ----------
+    path : path-like
+        Its suffix picks the format. Only JPEG is lossy.
+    image : array_like
+        (H, W) or (H, W, C). A TIFF marks NaN and masked pixels as no-data.
+    like : path-like, optional
+        A GeoTIFF whose georeferencing a TIFF takes.
     """
     with naming("write", path) as file:
         save(file, _values.checked("image", image), like)

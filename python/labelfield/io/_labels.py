@@ -15,11 +15,21 @@ WRITABLE = (".png", *_tiff.WRITABLE, ".pgm", ".bmp", ".gif", ".npy")
 
 
 def read_labels(path: PathLike) -> Array:
-    """A whole number for each pixel: its grey value, its palette index, or the number of its colour.
+    """Read a whole number for each pixel: its grey value, its palette index, or the number of its colour.
 
     Colours count from 1 by hue (red, yellow, green, cyan, blue, magenta), and then greys from dark to light.
     Their transparent or plain background is 0, and soft edges make no classes. Grey values and indices stay
-    as they are, whichever is transparent. No-data pixels are masked.
+    as they are, whichever is transparent.
+
+    Parameters
+    ----------
+    path : path-like
+        Any file that `read_image` takes.
+
+    Returns
+    -------
+    ndarray
+        The labels, with no-data pixels masked.
     """
     with naming("read", path) as file:
         stored = _image.only_page(file, indices=True)
@@ -27,10 +37,22 @@ def read_labels(path: PathLike) -> Array:
 
 
 def read_scribbles(path: PathLike, *, image: ArrayLike | None = None) -> Array:
-    """Marks for `labelfield.segment`: as `read_labels`, but sure to be 0 where nothing is marked.
+    """Read marks for `labelfield.segment` or `labelfield.PixelClassifier`.
 
-    Strokes with a background other than 0 or with soft edges are numbered by colour even in a grey or
-    palette file. Give the `image` if they may be painted on a copy of it.
+    It is like `read_labels`, but strokes with a background other than 0 or with soft edges are numbered by
+    colour even in a grey or palette file.
+
+    Parameters
+    ----------
+    path : path-like
+        Any file that `read_image` takes.
+    image : array_like, optional
+        The photograph, if the strokes may be painted on a copy of it.
+
+    Returns
+    -------
+    ndarray
+        Each stroke's class, and 0 where nothing is marked.
     """
     return _scribbles(path, image)[0]
 
@@ -58,9 +80,18 @@ def _scribbles(path: PathLike, image: ArrayLike | None) -> tuple[Array, Array | 
 def write_labels(
     path: PathLike, labels: ArrayLike, *, nodata: int | None = None, like: PathLike | None = None
 ) -> None:
-    """Write (H, W) whole numbers as grey values, and booleans as 0 and 255. A volume needs ``.npy``.
+    """Write whole numbers as grey values, and booleans as 0 and 255.
 
-    Masked pixels get the number `nodata`, which a TIFF records as no-data. `like` is as in `write_image`.
+    Parameters
+    ----------
+    path : path-like
+        Its suffix picks the format, which must be lossless.
+    labels : array_like
+        (H, W). A volume needs ``.npy``, or `write_volume`.
+    nodata : int, optional
+        The number for masked pixels, which a TIFF records as no-data.
+    like : path-like, optional
+        A GeoTIFF whose georeferencing a TIFF takes.
     """
     with naming("write", path) as file:
         suffix = suffix_of(file, WRITABLE)

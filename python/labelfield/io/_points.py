@@ -16,12 +16,12 @@ def write_points(path: PathLike, points: ArrayLike, colours: ArrayLike | None = 
 
     Parameters
     ----------
-    path
+    path : path-like
         A name that ends in ``.ply``.
-    points
+    points : array_like
         (..., 3) coordinates, as from `labelfield.stereo.points`. They are stored as float32, or if given as
         float64, as that.
-    colours
+    colours : array_like, optional
         A grey or RGB colour for each point, such as the left image: whole numbers from 0 to 255, uint16, or
         floats from 0 to 1. Alpha is left out.
     """

@@ -19,21 +19,36 @@ SUFFIXES = (*_tiff.SUFFIXES, *NIFTI, ".npy")
 
 
 class Volume(NamedTuple):
-    """What `read_volume` found."""
+    """What `read_volume` found.
+
+    Attributes
+    ----------
+    voxels : ndarray
+        (D, H, W), or (D, H, W, C) with any channels last.
+    spacing : tuple of float
+        The distance between voxels along D, H and W, in the file's unit, or 1 where it does not say.
+    """
 
     voxels: Array
-    """(D, H, W), or (D, H, W, C) with any channels last."""
     spacing: tuple[float, ...]
-    """The distance between voxels along D, H and W, in the file's unit, or 1 where it does not say."""
 
 
 Volume.__module__ = "labelfield.io"
 
 
 def read_volume(path: PathLike) -> Volume:
-    """The voxels and spacing of a TIFF stack, a NIfTI file or a ``.npy``.
+    """Read a volume and its spacing.
 
-    NIfTI's axes are reversed, so that its slices come first, as a TIFF's do. It needs the ``nifti`` extra.
+    Parameters
+    ----------
+    path : path-like
+        A TIFF stack, a NIfTI file or a ``.npy``. NIfTI needs the ``nifti`` extra, and its axes are reversed,
+        so that its slices come first, as a TIFF's do.
+
+    Returns
+    -------
+    Volume
+        The `voxels` and their `spacing`.
     """
     return read(path, indices=False)
 
@@ -53,10 +68,18 @@ def read(path: PathLike, indices: bool) -> Volume:
 def write_volume(
     path: PathLike, voxels: ArrayLike, *, spacing: Spacing | None = None, like: PathLike | None = None
 ) -> None:
-    """Write (D, H, W) or (D, H, W, C) voxels as they are, and booleans as 0 and 255.
+    """Write voxels as they are, and booleans as 0 and 255.
 
-    The volume `like` gives its spacing and unit, and from one NIfTI file to another its affine too.
-    A `spacing` overrides that. A ``.npy`` holds none of them.
+    Parameters
+    ----------
+    path : path-like
+        A TIFF, a NIfTI file, or a ``.npy``, which holds no spacing.
+    voxels : array_like
+        (D, H, W) or (D, H, W, C).
+    spacing : float or sequence of float, optional
+        The distance between voxels along D, H and W. It overrides that of `like`.
+    like : path-like, optional
+        A volume that gives its spacing and unit, and from one NIfTI file to another its affine too.
     """
     with naming("write", path) as target:
         suffix, values = suffix_of(target, WRITABLE), _values.plain(_values.checked("voxels", voxels))

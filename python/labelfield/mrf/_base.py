@@ -29,7 +29,7 @@ class Energy:
 
         Parameters
         ----------
-        labels
+        labels : array_like
             Whole numbers from 0 to L - 1, in the model's `shape`.
 
         Returns

@@ -28,14 +28,28 @@ def contrast_weights(
 
     Parameters
     ----------
-    image
+    image : array_like
         An image, or a volume: (D, H, W, C), or (D, H, W) with ``channels="none"``.
-    connectivity
+    connectivity : int, optional
         That of the model.
-    spacing
+    spacing : float or sequence of float, optional
         The distance between pixels along each axis. Only the ratios matter.
-    mask
+    mask : array_like, optional
         True for the pixels to use. An edge to any other has the weight of no change.
+    channels : {"bands", "none"}, optional
+        ``"bands"`` for any number of bands, or ``"none"`` for a grey volume.
+    value_range : (float, float), optional
+        The values of black and white. By default they come from the image.
+
+    Returns
+    -------
+    tuple of ndarray of float32
+        One array for each of the model's `offsets`, shorter by one along each axis that the offset moves on.
+
+    References
+    ----------
+    .. [1] Y. Boykov and M.-P. Jolly (2001). Interactive graph cuts for optimal boundary and region
+       segmentation of objects in N-D images. ICCV.
 
     Examples
     --------

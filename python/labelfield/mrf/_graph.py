@@ -24,18 +24,22 @@ class GraphModel(Energy, Stored, module="labelfield"):
 
     Parameters
     ----------
-    unary
-        (N, L) costs. Lower is better, and ``+inf`` forbids a label. A C-contiguous ``float32``, ``float64`` or
-        ``int32`` array is used in place, not copied.
-    edges
+    unary : array_like
+        (N, L) costs. Lower is better, and ``+inf`` forbids a label. A C-contiguous ``float32``, ``float64``
+        or ``int32`` array is used in place, not copied.
+    edges : array_like or sparse matrix
         (E, 2) node numbers from 0, in any order. Repeated edges add up. Or an (N, N) `scipy.sparse` matrix of
         weights, in which an entry and its mirror image are one edge, of the larger weight, unless `pairwise`
         is an asymmetric table.
-    pairwise
-        `Potts`, `Binary`, `Linear`, `Quadratic`, an (L, L) table, or (E, L, L) with a table for each edge. A
-        table's row is the label of the edge's first node.
-    weights
+    pairwise : Potts, Binary, Linear, Quadratic or array_like
+        One of the forms, an (L, L) table, or (E, L, L) with a table for each edge. A table's row is the label
+        of the edge's first node.
+    weights : array_like, optional
         (E,) factors, finite and not negative. By default 1.
+
+    See Also
+    --------
+    region_graph : The edges between an image's regions.
 
     Examples
     --------
@@ -99,15 +103,19 @@ def region_graph(labels: ArrayLike) -> tuple[NDArray[np.int32], NDArray[np.int64
 
     Parameters
     ----------
-    labels
+    labels : array_like
         (H, W) or (D, H, W) region numbers from 1, as from `superpixels`. Pixels with 0 are in no region.
 
     Returns
     -------
-    edges
+    edges : ndarray of int32
         (E, 2) nodes, each a region's number less 1, in order and with the lower first.
-    lengths
+    lengths : ndarray of int64
         (E,) pairs of pixels that lie side by side across each border. Corners do not count.
+
+    See Also
+    --------
+    GraphModel : An energy on these edges.
 
     Examples
     --------

@@ -25,22 +25,36 @@ _BY_NAME: dict[str, Method] = {method.name: method() for method in get_args(Meth
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution(Drawable, Stored, module="labelfield"):
-    """What `minimize` found."""
+    """What `minimize` found.
+
+    Attributes
+    ----------
+    labels : ndarray of int32
+        0 to L - 1, and -1 where masked.
+    energy : float
+        The energy of `labels`.
+    bound : float or None
+        A proven lower bound on the energy, if the method has one.
+    history : tuple of float
+        The energy after each iteration.
+    bound_history : tuple of float
+        The bound after each iteration, if there is one.
+    equivalent_sweeps : float or None
+        The work of ``"icm"``, ``"multiscale"`` or ``"anneal"``, in sweeps over the full grid.
+    reason : str
+        Why the solver stopped: ``"optimal"``, ``"gap"`` (close to the bound), ``"converged"``,
+        ``"iterations"``, ``"target_energy"`` or ``"callback"``.
+    valid : ndarray of bool
+        False where masked.
+    """
 
     labels: NDArray[np.int32]
-    """0 to L - 1, and -1 where masked."""
     energy: float
-    """The energy of `labels`."""
     bound: float | None
-    """A proven lower bound on the energy, if the method has one."""
     history: tuple[float, ...]
-    """The energy after each iteration."""
     bound_history: tuple[float, ...]
-    """The bound after each iteration, if there is one."""
     equivalent_sweeps: float | None
-    """The work of ``"icm"``, ``"multiscale"`` or ``"anneal"``, in sweeps over the full grid."""
     reason: Reason
-    """Why the solver stopped."""
 
     @property
     def valid(self) -> Mask:
@@ -55,12 +69,22 @@ class Solution(Drawable, Stored, module="labelfield"):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Step(Stored, module="labelfield"):
-    """What the callback of `minimize` gets after each iteration."""
+    """What the callback of `minimize` gets after each iteration.
+
+    Attributes
+    ----------
+    iteration : int
+        How many iterations have run.
+    labels : ndarray of int32
+        A copy of the labels after this one.
+    energy : float
+        The energy of `labels`.
+    bound : float or None
+        A proven lower bound on the energy, if the method has one.
+    """
 
     iteration: int
-    """How many iterations have run."""
     labels: NDArray[np.int32]
-    """A copy of the labels after this one."""
     energy: float
     bound: float | None
 
@@ -83,21 +107,32 @@ def minimize(
 
     Parameters
     ----------
-    method
+    model : Model or GraphModel
+        The energy to minimise.
+    method : str or solver, optional
         One of `labelfield.solvers`, or its name: ``"auto"``, ``"bp"``, ``"trws"``, ``"icm"``,
         ``"multiscale"``, ``"anneal"`` or ``"cut"``.
-    iterations
+    iterations : int, optional
         The most iterations to run.
-    target_energy
+    target_energy : float, optional
         Stop once the energy is this or lower.
-    init
+    init : array_like, optional
         Labels to start from. Message passing cannot, but no method returns worse ones.
-    seed
+    seed : int, optional
         For ``"anneal"``, the only method that is random.
-    callback
+    callback : callable, optional
         Called with a `Step` after each iteration. Return True to stop.
-    progress
+    progress : bool, optional
         Show a progress bar.
+
+    Returns
+    -------
+    Solution
+        The `labels`, their `energy`, a lower `bound` if the method has one, and the `reason` for stopping.
+
+    See Also
+    --------
+    labelfield.solvers : The methods, with their options and sources.
 
     Examples
     --------

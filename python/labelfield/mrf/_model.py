@@ -24,23 +24,28 @@ class Model(Energy, Stored, module="labelfield"):
 
     Parameters
     ----------
-    unary
-        (H, W, L) or (D, H, W, L) costs, or an `OnDemand`. Lower is better, and ``+inf`` forbids a label.
-        A C-contiguous ``float32``, ``float64`` or ``int32`` array is used in place, not copied.
-    pairwise
+    unary : array_like or OnDemand
+        (H, W, L) or (D, H, W, L) costs, or an `OnDemand`. Lower is better, and ``+inf`` forbids a label. A
+        C-contiguous ``float32``, ``float64`` or ``int32`` array is used in place, not copied.
+    pairwise : Potts, Binary, Linear, Quadratic or array_like
         `Potts`, `Binary`, `Linear`, `Quadratic`, or any (L, L) array, whose row is the label of the edge's
         first pixel in C order.
-    weights
+    weights : sequence of array_like, optional
         A factor for each edge, finite and not negative: one array for each of `offsets`, shorter by one along
         each axis that the offset moves on. With connectivity 1 that is ``((H - 1, W), (H, W - 1))``.
         `contrast_weights` builds them from an image.
-    connectivity
+    connectivity : int, optional
         1 for 4 neighbours (6 in 3-D), 2 for 8 (18), 3 for 26.
-    mask
+    mask : array_like, optional
         True for the pixels to use. The others have no costs and no edges.
-    vectors
+    vectors : array_like, optional
         (L, K) whole numbers that the labels stand for, such as displacements. In the pairwise form
         ``|a - b|`` is then the sum over the components, and ``(a - b)**2`` the squared length.
+
+    See Also
+    --------
+    minimize, sample, marginals : Solve it or draw from it.
+    GraphModel : The same on any graph.
 
     Examples
     --------
@@ -95,11 +100,31 @@ class Model(Energy, Stored, module="labelfield"):
         return tuple(map(tuple, _core.offsets(self.shape, self.connectivity)))
 
     def coarsen(self, level: int = 1) -> "Model":
-        """The model of blocks that are ``2**level`` pixels a side, smaller at the far borders.
+        """Build the model whose pixels are blocks of this one's.
 
         This is the exact block renormalisation of Pérez and Heitz: a coarse labelling has the energy of that
-        labelling repeated over its blocks. It is an error if a block's pixels allow no label in common, or if
-        the table is asymmetric and there are diagonal neighbours.
+        labelling repeated over its blocks.
+
+        Parameters
+        ----------
+        level : int, optional
+            Blocks are ``2**level`` pixels a side, and smaller at the far borders.
+
+        Returns
+        -------
+        Model
+            The model of the blocks.
+
+        Raises
+        ------
+        ValueError
+            If a block's pixels allow no label in common, or if the table is asymmetric and there are diagonal
+            neighbours.
+
+        References
+        ----------
+        .. [1] P. Pérez and F. Heitz (1992). Une approche multiéchelle à l'analyse d'images par champs
+           markoviens.
         """
         unary, weights, mask = _core.coarsen(self, _checks.integer("level", level, 0, 30))
         mask = None if mask is None else mask.reshape(unary.shape[:-1])

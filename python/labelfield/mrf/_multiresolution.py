@@ -32,19 +32,30 @@ def multiresolution(
 
     Parameters
     ----------
-    frames
+    frames : sequence of array_like
         The images that `build_model` takes.
-    build_model
+    build_model : callable
         Called with each level's frames, such as `labelfield.flow.model`. If its labels are vectors, they are
         doubled from level to level, and clamped.
-    levels, filter
-        Those of `labelfield.pyramid.build`.
-    changes
+    levels : int, optional
+        Levels of the pyramid, the frames themselves included.
+    filter : {"mean", "gaussian", "binomial", "lowpass"}, optional
+        The low-pass filter of `labelfield.pyramid.halve`.
+    changes : int, optional
         The finest level stops once a sweep changes at most this many labels, and each coarser one a quarter.
-    init
+    init : array_like, optional
         Labels to start the coarsest level from.
-    channels
+    channels : {"bands"}, optional
         ``"bands"`` for any number of bands. Otherwise alpha is dropped, and transparent pixels become NaN.
+
+    Returns
+    -------
+    Solution
+        That of the finest level.
+
+    References
+    ----------
+    .. [1] P. Pérez and F. Heitz (1992). Une approche multiéchelle à l'analyse d'images par champs markoviens.
 
     Examples
     --------

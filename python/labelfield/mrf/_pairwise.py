@@ -9,7 +9,13 @@ from .._results import Stored
 
 @dataclass(frozen=True)
 class Potts(Stored, module="labelfield"):
-    """`cost` wherever the labels differ."""
+    """A pairwise cost that is the same wherever the labels differ.
+
+    Parameters
+    ----------
+    cost : float
+        What differing costs. More smooths more.
+    """
 
     cost: float
 
@@ -19,7 +25,15 @@ class Potts(Stored, module="labelfield"):
 
 @dataclass(frozen=True)
 class Binary(Stored, module="labelfield"):
-    """`cost` wherever ``|a - b|`` exceeds `threshold`. A threshold of 0 is `Potts`."""
+    """A pairwise cost that is the same wherever ``|a - b|`` exceeds a threshold.
+
+    Parameters
+    ----------
+    cost : float
+        What such a jump costs. More smooths more.
+    threshold : int, optional
+        The largest jump that is free. With 0, this is `Potts`.
+    """
 
     cost: float
     threshold: int = 0
@@ -31,7 +45,15 @@ class Binary(Stored, module="labelfield"):
 
 @dataclass(frozen=True)
 class Linear(Stored, module="labelfield"):
-    """``min(slope * |a - b|, cap)``. A steeper slope smooths more; a cap keeps edges sharp."""
+    """The pairwise cost ``min(slope * |a - b|, cap)``.
+
+    Parameters
+    ----------
+    slope : float
+        The cost of a jump of one label. More smooths more.
+    cap : float, optional
+        The most that any jump costs, which keeps edges sharp.
+    """
 
     slope: float
     cap: float | None = None
@@ -43,7 +65,15 @@ class Linear(Stored, module="labelfield"):
 
 @dataclass(frozen=True)
 class Quadratic(Stored, module="labelfield"):
-    """``min(scale * (a - b)**2, cap)``. A larger scale smooths more; a cap keeps edges sharp."""
+    """The pairwise cost ``min(scale * (a - b)**2, cap)``.
+
+    Parameters
+    ----------
+    scale : float
+        The cost of a jump of one label. More smooths more.
+    cap : float, optional
+        The most that any jump costs, which keeps edges sharp.
+    """
 
     scale: float
     cap: float | None = None

@@ -17,10 +17,17 @@ from ._model import Model
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sample(Drawable, Stored, module="labelfield"):
-    """What `sample` drew."""
+    """What `sample` drew.
+
+    Attributes
+    ----------
+    labels : ndarray of int32
+        0 to L - 1, and -1 where masked.
+    valid : ndarray of bool
+        False where masked.
+    """
 
     labels: NDArray[np.int32]
-    """0 to L - 1, and -1 where masked."""
 
     @property
     def valid(self) -> Mask:
@@ -33,10 +40,17 @@ class Sample(Drawable, Stored, module="labelfield"):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Marginals(Drawable, Stored, module="labelfield"):
-    """What `marginals` estimated."""
+    """What `marginals` estimated.
+
+    Attributes
+    ----------
+    probabilities : ndarray of float32
+        Each label's on the last axis. NaN where masked.
+    valid : ndarray of bool
+        False where masked.
+    """
 
     probabilities: NDArray[np.float32]
-    """Each label's on the last axis. NaN where masked."""
 
     @property
     def valid(self) -> Mask:
@@ -60,14 +74,32 @@ def sample(
 
     Parameters
     ----------
-    sweeps
+    model : Model or GraphModel
+        The energy E of the distribution ``exp(-E / temperature)``.
+    sweeps : int, optional
         How many times each pixel is drawn anew. Strong smoothing needs more to forget the start.
-    temperature
+    temperature : float, optional
         Higher is more random.
-    init
+    init : array_like, optional
         Labels to start from. By default each pixel starts with a draw from its unary costs alone.
-    seed
+    seed : int, optional
         The same seed gives the same draws. To continue a chain from its labels, change it.
+    progress : bool, optional
+        Show a progress bar.
+
+    Returns
+    -------
+    Sample
+        The `labels` after the last sweep.
+
+    See Also
+    --------
+    marginals : Each label's probability, over many sweeps.
+
+    References
+    ----------
+    .. [1] S. Geman and D. Geman (1984). Stochastic relaxation, Gibbs distributions, and the Bayesian
+       restoration of images. IEEE TPAMI 6(6).
 
     Examples
     --------
@@ -91,10 +123,38 @@ def marginals(
     burn_in: int | None = None,
     progress: bool = False,
 ) -> Marginals:
-    """Estimate each label's probability at each pixel, over `sweeps` of the Gibbs sampler.
+    """Estimate each label's probability at each pixel, with the Gibbs sampler.
 
-    The first `burn_in` sweeps, by default a tenth as many, come before those and are not counted. The other
-    arguments are those of `sample`.
+    Parameters
+    ----------
+    model : Model or GraphModel
+        The energy E of the distribution ``exp(-E / temperature)``.
+    sweeps : int, optional
+        How many sweeps to average over. Each draws every pixel anew.
+    temperature : float, optional
+        Higher is more random.
+    seed : int, optional
+        The same seed gives the same estimate.
+    init : array_like, optional
+        Labels to start from. By default each pixel starts with a draw from its unary costs alone.
+    burn_in : int, optional
+        How many sweeps to run first, without counting them. By default a tenth of `sweeps`.
+    progress : bool, optional
+        Show a progress bar.
+
+    Returns
+    -------
+    Marginals
+        The `probabilities`, with the labels on a last axis.
+
+    See Also
+    --------
+    sample : One draw from the same distribution.
+
+    References
+    ----------
+    .. [1] S. Geman and D. Geman (1984). Stochastic relaxation, Gibbs distributions, and the Bayesian
+       restoration of images. IEEE TPAMI 6(6).
 
     Examples
     --------

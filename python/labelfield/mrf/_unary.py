@@ -20,9 +20,16 @@ class Computed:
 class OnDemand(Computed, Stored, module="labelfield"):
     """In place of a volume of unary costs, a function that computes them for some pixels.
 
-    `function` gets one array of n indices for each axis, and returns (n, L) costs. It is called many times,
-    from any thread, and must give the same costs each time. `shape` is the volume's, (..., L).
+    Parameters
+    ----------
+    function : callable
+        Gets one array of n indices for each axis, and returns (n, L) costs. It is called many times, from any
+        thread, and must give the same costs each time.
+    shape : tuple of int
+        The volume's: (H, W, L) or (D, H, W, L).
 
+    Examples
+    --------
     >>> import labelfield as lf
     >>> import numpy as np
     >>> unary = lf.OnDemand(lambda y, x: abs(x[:, None] - np.arange(3)), (2, 3, 3))

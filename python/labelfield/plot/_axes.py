@@ -29,7 +29,22 @@ _ARROWS = 24
 
 
 def result(result: Any, image: ArrayLike | None = None, *, ax: Axes | None = None) -> Axes:
-    """Draw any job's result, with masks and labels on `image`. Of a volume, it draws the middle plane."""
+    """Draw any job's result. Of a volume, it draws the middle plane.
+
+    Parameters
+    ----------
+    result : object
+        What a job returned, or a solver or sampler for a model on a grid.
+    image : array_like, optional
+        What to draw masks and labels on.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that it drew on.
+    """
     if _is_on_graph(result):
         raise ValueError(
             "result is of a graph, whose nodes have no places; draw labels[regions - 1] or the like"
@@ -70,14 +85,42 @@ def png(shown: object) -> bytes | None:
 
 
 def disparity(disparity: ArrayLike, *, limits: Range | None = None, ax: Axes | None = None) -> Axes:
-    """Draw `disparity_colours`, with a colour bar."""
+    """Draw `disparity_colours`, with a colour bar.
+
+    Parameters
+    ----------
+    disparity : array_like
+        (H, W), with NaN where unknown.
+    limits : (float, float), optional
+        The disparities of blue and red. By default they span all but the extremes.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that it drew on.
+    """
     values = _colours.field("disparity", disparity)
     limits = _colours.disparity_limits(values, limits)
     return _with_bar(values, _colours.DISPARITY_MAP, limits, "Disparity (pixels)", ax)
 
 
 def confidence(confidence: ArrayLike, *, ax: Axes | None = None) -> Axes:
-    """Draw a result's `confidence`, from 0 to 1, with a colour bar. Of a volume, the middle plane."""
+    """Draw a result's confidence, with a colour bar.
+
+    Parameters
+    ----------
+    confidence : array_like
+        From 0 to 1. Of a volume, the middle plane is drawn.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that it drew on.
+    """
     chances = np.asanyarray(confidence)
     return _with_bar(
         _colours.field("confidence", chances[_plane(chances)]), "viridis", (0, 1), "Confidence", ax
@@ -85,7 +128,24 @@ def confidence(confidence: ArrayLike, *, ax: Axes | None = None) -> Axes:
 
 
 def flow(flow: ArrayLike, *, limit: float | None = None, arrows: bool = True, ax: Axes | None = None) -> Axes:
-    """Draw `flow_colours` with arrows, and beside it the colour wheel with the speed at its rim."""
+    """Draw `flow_colours` with arrows, and beside it the colour wheel with the speed at its rim.
+
+    Parameters
+    ----------
+    flow : array_like
+        (H, W, 2) as (u, v), with NaN where unknown.
+    limit : float, optional
+        The speed of full saturation. By default, 1% of the pixels pass it.
+    arrows : bool, optional
+        Draw a grid of arrows too.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that it drew on.
+    """
     vectors = _colours.field("flow", flow, (2,))
     fastest = _colours.speed_limit(vectors, limit)
     ax = _show(_colours.flow_colours(vectors, limit=limit), ax)
@@ -105,7 +165,22 @@ def flow(flow: ArrayLike, *, limit: float | None = None, arrows: bool = True, ax
 
 
 def mask(mask: ArrayLike, image: ArrayLike | None = None, *, ax: Axes | None = None) -> Axes:
-    """Draw `mask_colours`."""
+    """Draw `mask_colours`.
+
+    Parameters
+    ----------
+    mask : array_like
+        (H, W), non-zero for the pixels to mark.
+    image : array_like, optional
+        What to tint and outline them on. Without one, they are white on black.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that it drew on.
+    """
     return _show(_colours.mask_colours(mask, image), ax)
 
 
@@ -116,12 +191,44 @@ def segments(
     valid: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw `segment_colours`."""
+    """Draw `segment_colours`.
+
+    Parameters
+    ----------
+    labels : array_like
+        (H, W) whole numbers. Negative ones are unknown.
+    image : array_like, optional
+        What to tint and outline the classes on.
+    valid : array_like, optional
+        False for more pixels that are unknown.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that it drew on.
+    """
     return _show(_colours.segment_colours(labels, image, valid=valid), ax)
 
 
 def stages(result: SegmentResult, image: ArrayLike | None = None, *, figure: Figure | None = None) -> Figure:
-    """Draw a segmentation's `stages` and then its labels, side by side, on `figure` or a new one."""
+    """Draw a segmentation's `stages` and then its labels, side by side.
+
+    Parameters
+    ----------
+    result : SegmentResult
+        What `labelfield.segment` returned.
+    image : array_like, optional
+        What to draw the labels on.
+    figure : matplotlib.figure.Figure, optional
+        Where to draw. By default, on a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure that it drew on.
+    """
     if not isinstance(result, SegmentResult):
         raise TypeError(f"result is a {type(result).__name__}; expected what segment returns")
     _checks.installed("matplotlib", "plot")
@@ -143,7 +250,20 @@ def stages(result: SegmentResult, image: ArrayLike | None = None, *, figure: Fig
 
 
 def energy(solution: Solution, *, ax: Axes | None = None) -> Axes:
-    """Draw a solver's energy after each iteration, and its lower bound if it has one."""
+    """Draw a solver's energy after each iteration, and its lower bound if it has one.
+
+    Parameters
+    ----------
+    solution : Solution
+        What `labelfield.minimize` returned.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that it drew on.
+    """
     if not isinstance(solution, Solution):
         raise TypeError(f"solution is a {type(solution).__name__}; expected what minimize returns")
     ax = _or_new(ax)

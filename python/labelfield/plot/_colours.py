@@ -25,7 +25,20 @@ CLASSES = np.frombuffer(
 
 
 def disparity_colours(disparity: ArrayLike, *, limits: Range | None = None) -> Array:
-    """Blue for far and red for near. `limits` are their disparities, by default from all but the extremes."""
+    """Colour a disparity map: blue for far and red for near.
+
+    Parameters
+    ----------
+    disparity : array_like
+        (H, W), with NaN where unknown.
+    limits : (float, float), optional
+        The disparities of blue and red. By default they span all but the extremes.
+
+    Returns
+    -------
+    ndarray of uint8
+        (H, W, 3) RGB, black where unknown.
+    """
     _checks.installed("matplotlib", "plot")
     from matplotlib import colormaps
 
@@ -36,10 +49,29 @@ def disparity_colours(disparity: ArrayLike, *, limits: Range | None = None) -> A
 
 
 def flow_colours(flow: ArrayLike, *, limit: float | None = None) -> Array:
-    """The Middlebury code: hue is direction, and saturation is speed, full at `limit` and darker beyond.
+    """Colour flow by the Middlebury code: hue is direction, and saturation is speed.
 
-    Rightwards is red, down yellow, left cyan and up violet. By default, 1% of the pixels pass the limit.
+    Rightwards is red, down yellow, left cyan and up violet.
 
+    Parameters
+    ----------
+    flow : array_like
+        (H, W, 2) as (u, v), with NaN where unknown.
+    limit : float, optional
+        The speed of full saturation, beyond which colours are darker. By default, 1% of the pixels pass it.
+
+    Returns
+    -------
+    ndarray of uint8
+        (H, W, 3) RGB, black where unknown.
+
+    References
+    ----------
+    .. [1] S. Baker, D. Scharstein, J. P. Lewis, S. Roth, M. J. Black and R. Szeliski (2011). A database and
+       evaluation methodology for optical flow. IJCV 92(1).
+
+    Examples
+    --------
     >>> flow_colours([[[0, 0], [2, 0]]]).tolist()
     [[[255, 255, 255], [255, 0, 0]]]
     """
@@ -53,7 +85,20 @@ def flow_colours(flow: ArrayLike, *, limit: float | None = None) -> Array:
 
 
 def mask_colours(mask: ArrayLike, image: ArrayLike | None = None) -> Array:
-    """A mask's non-zero pixels, tinted and outlined on `image`, or white on black."""
+    """Tint and outline a mask.
+
+    Parameters
+    ----------
+    mask : array_like
+        (H, W), non-zero for the pixels to mark.
+    image : array_like, optional
+        What to tint and outline them on. Without one, they are white on black.
+
+    Returns
+    -------
+    ndarray of uint8
+        (H, W, 3) RGB.
+    """
     inside = np.nan_to_num(field("mask", mask)) != 0
     if image is None:
         return np.dstack([inside * np.uint8(255)] * 3)
@@ -64,7 +109,22 @@ def mask_colours(mask: ArrayLike, image: ArrayLike | None = None) -> Array:
 def segment_colours(
     labels: ArrayLike, image: ArrayLike | None = None, *, valid: ArrayLike | None = None
 ) -> Array:
-    """A colour for each class, tinting and outlining `image` if there is one. Negative labels are unknown."""
+    """Give each class a colour. They repeat after 20.
+
+    Parameters
+    ----------
+    labels : array_like
+        (H, W) whole numbers. Negative ones are unknown.
+    image : array_like, optional
+        What to tint and outline the classes on.
+    valid : array_like, optional
+        False for more pixels that are unknown.
+
+    Returns
+    -------
+    ndarray of uint8
+        (H, W, 3) RGB, black where unknown.
+    """
     numbers = np.nan_to_num(field("labels", labels), nan=-1).astype(np.int64)
     if (used := _checks.mask("valid", valid, numbers.shape)) is not None:
         numbers[~used] = -1

@@ -19,16 +19,23 @@ class Linkage(Stored, module="labelfield.segmentation"):
     """Merging two regions costs ``distance * size**a * edge**b / (contact + apart)**c``.
 
     The distance is Bhattacharyya's. By default that is all, and any two regions may merge.
+
+    Parameters
+    ----------
+    size : float, optional
+        The exponent a. The size is ``n1 * n2 / (n1 + n2)``, as a share of all regions.
+    edge : float, optional
+        The exponent b. The edge is the mean of `edges` along the border between the two.
+    contact : float, optional
+        The exponent c. The contact is that border's length, over the root of the size in pixels.
+    apart : float, optional
+        What is added to the contact. 0 lets only neighbours merge.
     """
 
     size: float = 0
-    """a. The size is ``n1 * n2 / (n1 + n2)``, as a share of all regions."""
     edge: float = 0
-    """b. The edge is the mean of `edges` along the border between the two."""
     contact: float = 0
-    """c. The contact is that border's length, over the root of the size in pixels."""
     apart: float = 1
-    """0 lets only neighbours merge."""
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -46,9 +53,29 @@ def merge(
 ) -> Labels:
     """Merge the cheapest two regions, until `count` are left or that would cost more than `limit`.
 
-    `regions` describes the (H, W) `labels`. The result has the new label of each old one, from 0 on, so
-    ``merge(labels, ...)[labels]`` is the new map. An empty region becomes 0.
+    Parameters
+    ----------
+    labels : array_like
+        (H, W) region numbers from 1.
+    regions : Descriptions
+        Those regions, as from `labelfield.features.describe`.
+    count : int, optional
+        The fewest regions to leave.
+    limit : float, optional
+        The most that one merge may cost.
+    linkage : Linkage, optional
+        What a merge costs.
+    edges : array_like, optional
+        (H, W) strengths of the image's edges, for a `linkage` that uses them.
 
+    Returns
+    -------
+    ndarray of int32
+        The new label of each old one, from 0 on, so ``merge(labels, ...)[labels]`` is the new map. An empty
+        region becomes 0.
+
+    Examples
+    --------
     >>> from labelfield.features import Features, describe
     >>> merge([[1, 2, 3]], describe(Features(details=[[[1], [9], [8]]]), [[1, 2, 3]]), 2)
     array([0, 1, 2, 2], dtype=int32)

@@ -22,14 +22,21 @@ class Found(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SegmentResult(Drawable, Located, Stored, module="labelfield"):
-    """What `segment` found."""
+    """What `segment` or `superpixels` found.
+
+    Attributes
+    ----------
+    labels : ndarray of int32
+        Each pixel's class, from 1. It is 0 where masked, or where masks keep every scribble out.
+    valid : ndarray of bool
+        False where `labels` is 0.
+    stages : dict of str to ndarray
+        The label maps on the way there, in order, each with its own size and numbers.
+    """
 
     labels: Labels
-    """Each pixel's class, from 1. It is 0 where masked, or where masks keep every scribble out."""
     valid: Mask
-    """False where `labels` is 0."""
     stages: Stages = field(default_factory=dict)
-    """The label maps on the way there, in order, each with its own size and numbers."""
 
     def __repr__(self) -> str:
         return f"SegmentResult(shape={self.labels.shape})"

@@ -11,11 +11,34 @@ from .._input._checks import Floats, Labels, Mask
 def reliable_seeds(
     distances: ArrayLike, share: float = 0.35, *, radius: int = 4, mask: ArrayLike | None = None
 ) -> Labels:
-    """Seeds on the `share` of each class's pixels whose (H, W, classes) distances leave the least doubt.
+    """Put seeds on the pixels of each class that leave the least doubt.
 
     For each window from 1 pixel to `radius` around it, a pixel's class has the least sum of distances there,
     and its reliability is the sum of the margins by which that class leads. Each window adds an equal part.
 
+    Parameters
+    ----------
+    distances : array_like
+        (H, W, classes), as from `local_distances`.
+    share : float, optional
+        The share of each class's pixels that become seeds.
+    radius : int, optional
+        How far the largest window reaches from its centre.
+    mask : array_like, optional
+        True for the pixels to use.
+
+    Returns
+    -------
+    ndarray of int32
+        (H, W): each seed's class from 1, and 0 elsewhere.
+
+    References
+    ----------
+    .. [1] E. D. Sifakis (2000). Image segmentation by color and texture features using statistical models and
+       PDE methods. Technical Report CSD-TR-2000-01.
+
+    Examples
+    --------
     >>> reliable_seeds([[[0, 9], [0, 1], [1, 0], [9, 0]]], 0.5, radius=0)
     array([[1, 0, 0, 2]], dtype=int32)
     """
@@ -60,10 +83,29 @@ def _margins(distances: Floats) -> Floats:
 
 
 def posterior_speeds(distances: ArrayLike, *, priors: ArrayLike | None = None, floor: float = 1e-3) -> Floats:
-    """Each class's probability, from (H, W, classes) negative log-likelihoods, plus a `floor`.
+    """Each class's probability at each pixel, as its speed in `labelfield.fast_marching`.
 
-    `priors` are equal by default, or are given for each class or for each pixel and class, in any total.
+    Parameters
+    ----------
+    distances : array_like
+        (H, W, classes) negative log-likelihoods.
+    priors : array_like, optional
+        For each class, or for each pixel and class, in any total. By default they are equal.
+    floor : float, optional
+        Added to each probability, so that no front stops altogether.
 
+    Returns
+    -------
+    ndarray of float32
+        (H, W, classes) speeds.
+
+    References
+    ----------
+    .. [1] E. D. Sifakis (2000). Image segmentation by color and texture features using statistical models and
+       PDE methods. Technical Report CSD-TR-2000-01.
+
+    Examples
+    --------
     >>> posterior_speeds([[[2, 2]]], priors=[3, 1], floor=0).round(2)
     array([[[0.75, 0.25]]], dtype=float32)
     """

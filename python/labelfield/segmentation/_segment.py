@@ -48,30 +48,53 @@ def segment(
 
     Parameters
     ----------
-    image
+    image : array_like
         Grey, colour or bands. It is a volume if the `scribbles` or the `box` say so, if it is (D, H, W, C),
         or if it is (D, H, W) with ``channels="none"``. `examples` take no volumes.
-    classes
+    classes : int, optional
         How many to find, up to 256. They count from 1, by default darkest first. There may be fewer.
-    scribbles
+    scribbles : array_like, optional
         Of the image's spatial shape: 0 where unmarked, and else a class. Marked pixels keep their numbers.
-    examples
+    examples : sequence of array_like, optional
         One image for each class, of any size but at the image's scale. They count from 1.
-    box
+    box : sequence of float, optional
         ``(top, left, bottom, right)``, with the ends exclusive, or three starts and three ends in a volume.
         The object in it becomes 1, and the rest 2.
-    unmarked
+    unmarked : bool, optional
         With `scribbles`, find every object of each class, touched or not, by a `labelfield.PixelClassifier`.
-    method
+    method : {"auto", "paper"} or Paper, optional
         ``"paper"`` or a `labelfield.segmentation.Paper` runs the method of Sifakis (2000) as written, which
         takes `classes` or `examples`. It is slower and less accurate.
-    spacing
-        With `scribbles`, a `box` or a volume, the distance between pixels along each axis. Only the
-        ratios matter.
-    mask
+    spacing : float or sequence of float, optional
+        With `scribbles`, a `box` or a volume, the distance between pixels along each axis. Only the ratios
+        matter.
+    mask : array_like, optional
         True for the pixels to use.
-    progress
+    channels : {"bands", "none"}, optional
+        ``"bands"`` for any number of bands, or ``"none"`` for a grey volume.
+    value_range : (float, float), optional
+        The values of black and white. By default they come from the image.
+    progress : bool, optional
         Show a progress bar.
+
+    Returns
+    -------
+    SegmentResult
+        Each pixel's class in `labels`, and the `stages` on the way.
+
+    See Also
+    --------
+    labelfield.PixelClassifier : Learn from strokes once, and apply that to other images.
+    superpixels : Many small regions.
+
+    References
+    ----------
+    .. [1] C. Rother, V. Kolmogorov and A. Blake (2004). "GrabCut": interactive foreground extraction using
+       iterated graph cuts. ACM Transactions on Graphics 23(3).
+    .. [2] Y. Boykov and M.-P. Jolly (2001). Interactive graph cuts for optimal boundary and region
+       segmentation of objects in N-D images. ICCV.
+    .. [3] E. D. Sifakis (2000). Image segmentation by color and texture features using statistical models and
+       PDE methods. Technical Report CSD-TR-2000-01.
 
     Examples
     --------

@@ -36,16 +36,29 @@ def superpixels(
 ) -> SegmentResult:
     """Divide an image into about `count` small regions whose borders follow its edges.
 
-    They count from 1 without gaps, and each is in one piece.
-
     Parameters
     ----------
-    image
+    image : array_like
         An image, or a volume: (D, H, W, C), or (D, H, W) with ``channels="none"``.
-    spacing
+    count : int, optional
+        About how many regions to make.
+    spacing : float or sequence of float, optional
         The distance between pixels along each axis. Only the ratios matter.
-    mask
+    mask : array_like, optional
         True for the pixels to use. The others are 0.
+    channels : {"bands", "none"}, optional
+        ``"bands"`` for any number of bands, or ``"none"`` for a grey volume.
+    value_range : (float, float), optional
+        The values of black and white. By default they come from the image.
+
+    Returns
+    -------
+    SegmentResult
+        Its `labels` count from 1 without gaps, and each is in one piece.
+
+    See Also
+    --------
+    region_graph : The regions that touch.
 
     Examples
     --------

@@ -21,22 +21,27 @@ def depth(
 
     Parameters
     ----------
-    disparity
+    disparity : StereoResult or array_like
         A result, or an (H, W) array. Pass ``result.disparity`` to convert the filled-in pixels too.
-    focal_length
+    focal_length : float, optional
         In pixels.
-    baseline
+    baseline : float, optional
         The distance between the cameras, in the unit that the depth should have.
-    offset
+    offset : float, optional
         The right principal point's column less the left one's (Middlebury's ``doffs``).
-    Q
+    Q : array_like, optional
         Instead of those three, the 4×4 matrix from OpenCV's ``stereoRectify``.
-    max_depth
+    max_depth : float, optional
         Leave out what is farther. The error in depth grows with its square.
 
     Returns
     -------
-    (H, W) float32, NaN where the result is not valid or the point is too far or behind the camera.
+    ndarray of float32
+        (H, W) distances, NaN where the result is not valid or the point is too far or behind the camera.
+
+    See Also
+    --------
+    points : All three coordinates.
 
     Examples
     --------
@@ -58,10 +63,33 @@ def points(
     Q: ArrayLike | None = None,
     max_depth: float | None = None,
 ) -> NDArray[np.float32]:
-    """Each pixel's (X right, Y down, Z forward) in the left camera's frame, as (H, W, 3) float32.
+    """Each pixel's place in the left camera's frame: X right, Y down and Z forward.
 
-    `principal_point` is the left camera's (x, y) in pixels, by default the image's centre. The other
-    arguments, and the NaNs, are those of `depth`.
+    Parameters
+    ----------
+    disparity : StereoResult or array_like
+        A result, or an (H, W) array. Pass ``result.disparity`` to convert the filled-in pixels too.
+    focal_length : float, optional
+        In pixels.
+    baseline : float, optional
+        The distance between the cameras, in the unit that the points should have.
+    offset : float, optional
+        The right principal point's column less the left one's (Middlebury's ``doffs``).
+    principal_point : (float, float), optional
+        The left camera's (x, y) in pixels. By default the image's centre.
+    Q : array_like, optional
+        Instead of those four, the 4×4 matrix from OpenCV's ``stereoRectify``.
+    max_depth : float, optional
+        Leave out what is farther. The error in depth grows with its square.
+
+    Returns
+    -------
+    ndarray of float32
+        (H, W, 3) coordinates, NaN where the result is not valid or the point is too far or behind the camera.
+
+    See Also
+    --------
+    labelfield.io.write_points : Save them as a point cloud.
 
     Examples
     --------

@@ -39,26 +39,26 @@ def match_stereo(
 
     Parameters
     ----------
-    left, right
+    left, right : array_like
         A rectified pair of the same size: grey or colour, with or without alpha, in any dtype and scale.
-    disparity_range
+    disparity_range : (int or array_like, int or array_like), optional
         The lowest and highest disparity, inclusive and of either sign. Estimated from the pair if left out.
         Either end may be an (H, W) map, as from a terrain model, with NaN where there is no bound.
-    quality
+    quality : {"fast", "accurate"}, optional
         ``"fast"``, or ``"accurate"``, which uses colour, keeps thin objects and fills occlusions better.
-    hints
+    hints : array_like, optional
         (H, W) disparities that are known roughly at some pixels, as from a lidar, and NaN elsewhere.
-    init
+    init : StereoResult, optional
         In a video, the previous frame's result, which steadies this one.
-    left_mask, right_mask
+    left_mask, right_mask : array_like, optional
         True for the pixels to use. NaN, transparent and ``numpy.ma``-masked pixels are masked too.
-    method
+    method : Paper, optional
         ``lf.stereo.Paper(...)`` runs the method of Dvornikov and Goshin as written, in place of the default.
-    channels
+    channels : {"bands"}, optional
         ``"bands"`` for any number of bands, each scaled on its own.
-    value_range
+    value_range : (float, float), optional
         The values of black and white. By default they come from the pair.
-    progress
+    progress : bool, optional
         Show a progress bar.
 
     Returns
@@ -70,6 +70,18 @@ def match_stereo(
     -----
     StereoWarning
         If the pair seems not rectified, vertical, swapped, or outside `disparity_range`.
+
+    See Also
+    --------
+    labelfield.stereo.depth, labelfield.stereo.points : Turn the result into distances or a point cloud.
+    labelfield.dask.match_stereo : The same in chunks.
+
+    References
+    ----------
+    .. [1] D. A. Dvornikov and E. V. Goshin. Параллельная реализация алгоритма итеративного распространения
+       доверия в задаче сопоставления изображений. Samara University.
+    .. [2] R. Zabih and J. Woodfill (1994). Non-parametric local transforms for computing visual
+       correspondence. ECCV.
 
     Examples
     --------

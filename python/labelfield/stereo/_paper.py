@@ -21,25 +21,40 @@ from ._range import Disparities, check_range
 
 @dataclass(frozen=True, kw_only=True)
 class Paper(Stored, module="labelfield.stereo"):
-    """The paper's method and its options, for ``match_stereo(..., method=Paper(...))``.
+    """The method of Dvornikov and Goshin, for ``match_stereo(..., method=Paper(...))``.
 
     It uses intensities as given, and its defaults are for 0 to 255. Disparities are whole numbers.
+
+    Parameters
+    ----------
+    levels : int, optional
+        Levels of the pyramid. The coarsest tries every disparity; 1 is plain belief propagation.
+    corrections : int, optional
+        Labels on each finer level: consecutive disparities around twice the parent's.
+    iterations : int, optional
+        Iterations on each level.
+    target_energy : float, optional
+        Stop early once the full-resolution energy is this or lower.
+    block : int, optional
+        The odd side of the blocks whose mean absolute difference is the data cost.
+    pairwise : Potts, Binary, Linear or Quadratic, optional
+        The smoothness cost.
+    outside : float, optional
+        The data cost of a match that is outside the right image, or masked.
+
+    References
+    ----------
+    .. [1] D. A. Dvornikov and E. V. Goshin. Параллельная реализация алгоритма итеративного распространения
+       доверия в задаче сопоставления изображений. Samara University.
     """
 
     levels: int = 2
-    """Levels of the pyramid. The coarsest tries every disparity; 1 is plain belief propagation."""
     corrections: int = 8
-    """Labels on each finer level: consecutive disparities around twice the parent's."""
     iterations: int = 5
-    """Iterations on each level."""
     target_energy: float | None = None
-    """Stop early once the full-resolution energy is this or lower."""
     block: int = 5
-    """The odd side of the blocks whose mean absolute difference is the data cost."""
     pairwise: Form = Linear(16)  # noqa: RUF009 (it is immutable)
-    """The smoothness cost: `Binary`, `Linear` or `Quadratic`."""
     outside: float = 12
-    """The data cost of a match that is outside the right image, or masked."""
 
     def __post_init__(self) -> None:
         _checks.integer("levels", self.levels, 1, 16)
@@ -85,9 +100,34 @@ def model(
     right_mask: ArrayLike | None = None,
     channels: Channels = None,
 ) -> Model:
-    """The paper's energy, for any solver. Label k is the disparity ``disparity_range[0] + k``.
+    """The stereo energy of Dvornikov and Goshin, for any solver. It uses intensities as given.
 
-    The options are those of `Paper` and `match_stereo`.
+    Parameters
+    ----------
+    left, right : array_like
+        A rectified pair of the same size.
+    disparity_range : (int, int)
+        The lowest and highest disparity, inclusive and of either sign.
+    block : int, optional
+        The odd side of the blocks whose mean absolute difference is the data cost.
+    pairwise : Potts, Binary, Linear or Quadratic, optional
+        The smoothness cost. The default is for intensities from 0 to 255.
+    outside : float, optional
+        The data cost of a match that is outside the right image, or masked.
+    left_mask, right_mask : array_like, optional
+        True for the pixels to use.
+    channels : {"bands"}, optional
+        ``"bands"`` for any number of bands, which are averaged.
+
+    Returns
+    -------
+    Model
+        Label k is the disparity ``disparity_range[0] + k``.
+
+    References
+    ----------
+    .. [1] D. A. Dvornikov and E. V. Goshin. Параллельная реализация алгоритма итеративного распространения
+       доверия в задаче сопоставления изображений. Samara University.
 
     Examples
     --------

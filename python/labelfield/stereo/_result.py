@@ -11,21 +11,29 @@ from .._results import Drawable, Located, Stored
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StereoResult(Drawable, Located, Stored, module="labelfield"):
-    """A disparity for each pixel of the left image."""
+    """A disparity for each pixel of the left image.
+
+    Attributes
+    ----------
+    disparity : ndarray of float32
+        (H, W), in pixels: ``left[y, x]`` matches ``right[y, x - d]``. NaN only where the left image is
+        masked.
+    valid : ndarray of bool
+        True where the pixel is confident, and seen by both cameras.
+    disparity_range : (int, int)
+        The lowest and highest disparity, as given or as estimated.
+    confidence : ndarray of float32
+        The chance that the disparity is within 2 pixels of the truth, and 0 where masked. A result without a
+        measure of it, as from the paper's method, has 1 where it is valid and else 0.
+    misalignment : (float, float, float)
+        How many rows too low the right image was: at its centre, and more for each column and each row.
+    """
 
     disparity: NDArray[np.float32]
-    """In pixels: ``left[y, x]`` matches ``right[y, x - d]``. NaN only where the left image is masked."""
     valid: NDArray[np.bool_]
-    """True where the pixel is confident, and seen by both cameras."""
     disparity_range: tuple[int, int]
-    """The lowest and highest disparity, as given or as estimated."""
     confidence: NDArray[np.float32] = None  # type: ignore[assignment]
-    """The chance that the disparity is within 2 pixels of the truth, and 0 where masked.
-
-    A result without a measure of it, as from the paper's method, has 1 where it is valid and else 0.
-    """
     misalignment: tuple[float, float, float] = (0.0, 0.0, 0.0)
-    """How many rows too low the right image was: at its centre, and more for each column and each row."""
 
     def __post_init__(self) -> None:
         if vars(self).get("confidence") is None:

@@ -21,8 +21,22 @@ def block_side(shape: tuple[int, ...]) -> int:
 
 
 def blocks(shape: tuple[int, ...], side: int | None = None) -> Labels:
-    """Number the blocks of an image from 1, in C order. They are about `side` pixels a side, or about 100.
+    """Divide an image into blocks of nearly equal size.
 
+    Parameters
+    ----------
+    shape : (int, int)
+        The image's (H, W).
+    side : int, optional
+        About how many pixels a block has on a side. By default there are about 100 blocks.
+
+    Returns
+    -------
+    ndarray of int32
+        (H, W) block numbers from 1, in C order.
+
+    Examples
+    --------
     >>> blocks((2, 4), 2)
     array([[1, 1, 2, 2],
            [1, 1, 2, 2]], dtype=int32)
@@ -60,7 +74,22 @@ def _check_blocks(numbers: ArrayLike, regions: Descriptions) -> Labels:
 def block_heterogeneity(numbers: ArrayLike, regions: Descriptions) -> Array:
     """For each of the `blocks`, the median less the least of its distances to its 8 neighbours.
 
-    `regions` describes the blocks. One that has no neighbours gets 0.
+    Parameters
+    ----------
+    numbers : array_like
+        (H, W), as from `blocks`.
+    regions : Descriptions
+        The blocks, as from `labelfield.features.describe`.
+
+    Returns
+    -------
+    ndarray
+        A value for each block. One that has no neighbours gets 0.
+
+    References
+    ----------
+    .. [1] E. D. Sifakis (2000). Image segmentation by color and texture features using statistical models and
+       PDE methods. Technical Report CSD-TR-2000-01.
     """
     distances = neighbour_distances(_check_blocks(numbers, regions), regions)
     return np.array([np.median(near) - near.min() for near in _known(distances)])
@@ -69,6 +98,23 @@ def block_heterogeneity(numbers: ArrayLike, regions: Descriptions) -> Array:
 def homogeneous_blocks(heterogeneity: ArrayLike) -> Mask:
     """Which blocks to keep: those from the largest second difference on, in falling order of heterogeneity.
 
+    Parameters
+    ----------
+    heterogeneity : array_like
+        A value for each block, as from `block_heterogeneity`.
+
+    Returns
+    -------
+    ndarray of bool
+        True for each block to keep.
+
+    References
+    ----------
+    .. [1] E. D. Sifakis (2000). Image segmentation by color and texture features using statistical models and
+       PDE methods. Technical Report CSD-TR-2000-01.
+
+    Examples
+    --------
     >>> homogeneous_blocks([0.1, 5, 0.3, 4.5, 0.2])
     array([ True, False,  True, False,  True])
     """
@@ -78,10 +124,29 @@ def homogeneous_blocks(heterogeneity: ArrayLike) -> Mask:
 
 
 def block_pairs(numbers: ArrayLike, regions: Descriptions, kept: ArrayLike) -> Labels:
-    """For each of the `blocks`, the number of its pair, or 0.
+    """Pair up neighbouring `blocks` that look alike.
 
     Neighbours that are both `kept` pair up, closest first and each once, up to a distance halfway between the
     least and the greatest of the kept blocks' median distances to their neighbours.
+
+    Parameters
+    ----------
+    numbers : array_like
+        (H, W), as from `blocks`.
+    regions : Descriptions
+        The blocks, as from `labelfield.features.describe`.
+    kept : array_like
+        True for each block that may pair up, as from `homogeneous_blocks`.
+
+    Returns
+    -------
+    ndarray of int32
+        For each block, the number of its pair, or 0.
+
+    References
+    ----------
+    .. [1] E. D. Sifakis (2000). Image segmentation by color and texture features using statistical models and
+       PDE methods. Technical Report CSD-TR-2000-01.
     """
     distances = neighbour_distances(_check_blocks(numbers, regions), regions)
     is_kept = np.asarray(_checks.mask("kept", kept, (len(regions),))) & (regions.sizes > 0)
@@ -99,7 +164,29 @@ def block_pairs(numbers: ArrayLike, regions: Descriptions, kept: ArrayLike) -> L
 def block_prototypes(
     features: Features, classes: int, *, side: int | None = None
 ) -> tuple[Descriptions, Labels]:
-    """Describe up to `classes` classes, by merging pairs of homogeneous blocks. Also maps those blocks."""
+    """Describe an image's classes, by merging pairs of homogeneous blocks.
+
+    Parameters
+    ----------
+    features : Features
+        Those of the image.
+    classes : int
+        The most classes to find.
+    side : int, optional
+        That of the `blocks`.
+
+    Returns
+    -------
+    prototypes : Descriptions
+        One for each class.
+    labels : ndarray of int32
+        (H, W): the class of each block that was used, and 0 elsewhere.
+
+    References
+    ----------
+    .. [1] E. D. Sifakis (2000). Image segmentation by color and texture features using statistical models and
+       PDE methods. Technical Report CSD-TR-2000-01.
+    """
     classes = _checks.integer("classes", classes, 1, _MOST_BLOCKS)
     check_features(features)
     numbers = blocks(features.shape, side)

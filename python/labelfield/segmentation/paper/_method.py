@@ -32,20 +32,43 @@ _CONFIDENCE = 4
 
 @dataclass(frozen=True, kw_only=True)
 class Paper(Stored, module="labelfield.segmentation"):
-    """The `method` of `segment` that follows the paper. What is None is chosen from the image."""
+    """The method of Sifakis, for ``segment(..., method=Paper(...))``.
+
+    Options that are None are chosen from the image.
+
+    Parameters
+    ----------
+    use : collection of str, optional
+        Any of ``"texture"``, ``"colour"`` and ``"intensity"``, as for `labelfield.features.extract`.
+    levels : int, optional
+        Of the wavelet frames. By default, as many as leave a block six periods of the coarsest, up to 4.
+    source : {"intensity", "lightness", "approximation"}, optional
+        What counts as intensity, as for `labelfield.features.extract`.
+    smoothing : float, optional
+        That of the intensity's histograms, in grey levels.
+    bands : sequence of int, optional
+        Which wavelet details to use. By default, those that differ more across the image than locally.
+    block : int, optional
+        A block's side. By default there are about 100.
+    seed_share : float, optional
+        The share of each class that becomes seeds. By default, half of the share of pixels that are clearly
+        of one class, within 0.1 to 0.4.
+    priors : {"equal", "local"}, optional
+        Whether the classes are equally likely everywhere, or likelier where the pixel's window is like them.
+
+    References
+    ----------
+    .. [1] E. D. Sifakis (2000). Image segmentation by color and texture features using statistical models and
+       PDE methods. Technical Report CSD-TR-2000-01.
+    """
 
     use: Collection[Kind] = KINDS
-    """As for `labelfield.features.extract`, like the next three."""
     levels: int | None = None
-    """By default, as many as leave a block six periods of the coarsest, up to 4."""
     source: Source = "intensity"
     smoothing: float = 0
     bands: Sequence[int] | None = None
-    """Which wavelet details to use. By default, those that differ more across the image than locally."""
     block: int | None = None
-    """A block's side. By default there are about 100."""
     seed_share: float | None = None
-    """By default, half of the share of pixels that are clearly of one class, within 0.1 to 0.4."""
     priors: Literal["equal", "local"] = "equal"
 
     def __post_init__(self) -> None:

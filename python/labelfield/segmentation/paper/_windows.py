@@ -13,9 +13,28 @@ _STRIP = 2**17
 
 
 def local_distances(features: Features, classes: Descriptions, *, radius: int = 15) -> Floats:
-    """(H, W, classes): the Bhattacharyya distance of the square window around each pixel to each class.
+    """The Bhattacharyya distance of the square window around each pixel to each class.
 
-    The default window has about 1,000 pixels. It is mirrored at the borders, and leaves out masked pixels.
+    The window is mirrored at the borders, and leaves out masked pixels.
+
+    Parameters
+    ----------
+    features : Features
+        Those of the image.
+    classes : Descriptions
+        Described by the same kinds of features.
+    radius : int, optional
+        How far the window reaches from its centre. The default one has about 1,000 pixels.
+
+    Returns
+    -------
+    ndarray of float32
+        (H, W, classes) distances.
+
+    References
+    ----------
+    .. [1] E. D. Sifakis (2000). Image segmentation by color and texture features using statistical models and
+       PDE methods. Technical Report CSD-TR-2000-01.
     """
     check_alike(features, classes)
     if len(features.shape) != 2:
