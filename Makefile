@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 SOURCES := Cargo.toml Cargo.lock $(shell find src -name '*.rs')
 
-.PHONY: demo test lint dist check-wheel test-newest test-oldest bench build
+.PHONY: demo test lint docs pictures dist check-wheel test-newest test-oldest bench build
 
 demo: build
 	$(BIN)/labelfield demo
@@ -21,6 +21,17 @@ lint: build
 	$(BIN)/ruff check
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest labelfield._core --mypy-config-file pyproject.toml --allowlist tests/stubtest.txt
+	$(BIN)/python docs/site/check_docstrings.py
+
+docs: build
+	rm -rf target/manual target/site
+	mkdir -p target/manual
+	cp -R README.md CHANGELOG.md LICENSE-* docs examples docs/site/index.md docs/site/reference.rst target/manual
+	$(BIN)/python -m sphinx -q -W --keep-going -c docs/site -d target/manual/.doctrees target/manual target/site
+	@echo "Open target/site/index.html"
+
+pictures: build
+	$(BIN)/python docs/site/draw_pictures.py
 
 # The wheel is built as the editable install was, so that Cargo has nothing to compile.
 dist: build

@@ -1,24 +1,30 @@
-"""Clean up a classifier that sees one pixel at a time.
+"""
+Refining a speckled classification
+==================================
 
-python examples/clean_up_classifier.py [PICTURE]
+Clean up a classifier that sees one pixel of a noisy scan at a time.
 """
 
 import sys
 
+import matplotlib.pyplot as plt
 import numpy as np
-from skimage.data import coffee
+from scipy.special import softmax
+from skimage.data import shepp_logan_phantom
 
 import labelfield as lf
 
-image = coffee()
-# A stand-in for a real classifier: how near each pixel is to one of four colours.
-colours = np.array([[30, 8, 4], [150, 40, 15], [195, 115, 60], [235, 205, 175]], np.uint8)
-odds = np.exp(-np.linalg.norm(image[:, :, None].astype(float) - colours, axis=3) / 40)
-probabilities = odds / odds.sum(axis=2, keepdims=True)
+greys, noise = np.array([0, 0.2, 0.3, 1]), 0.05
+truth = abs(shepp_logan_phantom()[..., None] - greys).argmin(axis=2)
+image = greys[truth] + np.random.default_rng(0).normal(0, noise, truth.shape)
+probabilities = softmax(-(((image[..., None] - greys) / noise) ** 2) / 2, axis=2)
 
-before, after = probabilities.argmax(axis=2), lf.refine(probabilities, image).labels
+found = {"Each pixel alone": probabilities.argmax(axis=2), "Refined": lf.refine(probabilities, image).labels}
 
-print(f"{np.mean(before != after):.0%} of the pixels changed class")
-lf.io.write_image(
-    sys.argv[1] if len(sys.argv) > 1 else "refined.png", np.hstack([image, colours[before], colours[after]])
-)
+figure, (given, *axes) = plt.subplots(1, 3, figsize=(10, 3.7), layout="constrained")
+given.imshow(image, cmap="gray", vmin=-0.1, vmax=0.6)
+given.set_title("A noisy scan")
+given.set_axis_off()
+for ax, (title, labels) in zip(axes, found.items(), strict=True):
+    lf.plot.segments(labels, ax=ax).set_title(f"{title}: {np.mean(labels != truth):.1%} wrong")
+figure.savefig(sys.argv[1] if len(sys.argv) > 1 else "clean_up_classifier.png")

@@ -1,12 +1,14 @@
-"""Remove noise and scratches from a photograph, with a label for each of 64 grey levels.
+"""
+Denoising and inpainting
+========================
 
-    python examples/denoise_and_inpaint.py [PICTURE]
-
-A pixel costs its squared difference from what was seen, or nothing where that is unknown.
+Remove noise and scratches from a photograph, with a label for each of 64 grey levels. A pixel costs its
+squared difference from what was seen, or nothing where that is unknown.
 """
 
 import sys
 
+import matplotlib.pyplot as plt
 import numpy as np
 from skimage.data import camera
 
@@ -24,6 +26,9 @@ restored = greys[solution.labels]
 
 print(solution)
 print(f"The mean error fell from {np.abs(seen - clean).mean():.1f} to {np.abs(restored - clean).mean():.1f}")
-lf.io.write_image(
-    sys.argv[1] if len(sys.argv) > 1 else "restored.png", np.hstack([seen, restored]).astype(np.uint8)
-)
+figure, axes = plt.subplots(1, 2, figsize=(8, 4.3), layout="constrained")
+for ax, (title, image) in zip(axes, {"As seen": seen, "The labels found": restored}.items(), strict=True):
+    ax.imshow(image, cmap="gray", vmin=0, vmax=255)
+    ax.set_title(title)
+    ax.set_axis_off()
+figure.savefig(sys.argv[1] if len(sys.argv) > 1 else "denoise_and_inpaint.png")

@@ -1,10 +1,13 @@
-"""Grow coins and their background from a few seeds, each fast where it belongs.
+"""
+Fast marching
+=============
 
-python examples/fast_marching.py [PICTURE]
+Grow coins and their background from a few seeds, each fast where it belongs.
 """
 
 import sys
 
+import matplotlib.pyplot as plt
 import numpy as np
 from scipy.ndimage import gaussian_filter
 from skimage.data import coins
@@ -20,5 +23,10 @@ speeds = np.dstack([~is_bright] + [is_bright] * 6) + 0.001
 result = lf.fast_marching(seeds, speeds)
 
 print(f"The last pixel is reached at time {result.time.max():.0f}")
-picture = lf.plot.segment_colours(result.labels, image)
-lf.io.write_image(sys.argv[1] if len(sys.argv) > 1 else "fast_marching.png", picture)
+figure, (times, found) = plt.subplots(1, 2, figsize=(10, 4.3), layout="constrained")
+times.imshow(np.log1p(result.time), cmap="magma")
+times.plot(*np.nonzero(seeds)[::-1], "c.", markersize=4)
+times.set_title("The seeds, and the logarithm of the time")
+times.set_axis_off()
+lf.plot.result(result, image, ax=found).set_title("Who came first")
+figure.savefig(sys.argv[1] if len(sys.argv) > 1 else "fast_marching.png")

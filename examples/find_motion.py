@@ -1,16 +1,19 @@
-"""Find a disc that crosses a still scene, from three frames and against a learnt background.
+"""
+Motion masks
+============
 
-python examples/find_motion.py [PICTURE]
+Find a disc that crosses a still scene, from three frames and against a learnt background.
 """
 
 import sys
 
+import matplotlib.pyplot as plt
 import numpy as np
 from skimage.data import coffee, rocket
 
 import labelfield as lf
 
-scene, skin, random = coffee(), rocket()[:400, :600], np.random.default_rng(0)
+scene, skin, random = rocket()[:400, :600], coffee(), np.random.default_rng(0)
 y, x = np.mgrid[:400, :600]
 
 
@@ -26,9 +29,10 @@ for frame in frames[:-1]:
 moving = lf.detect_motion(*frames[-3:])
 
 print(f"{foreground}\n{moving}")
-panels = [
-    [frames[-2], detector.background],
-    [frames[-2] * found.mask[..., None] for found in (foreground, moving)],
-]
-sheet = np.vstack([np.hstack(row) for row in panels]).clip(0, 255).astype(np.uint8)
-lf.io.write_image(sys.argv[1] if len(sys.argv) > 1 else "motion.png", sheet)
+figure, (given, *found) = plt.subplots(1, 3, figsize=(11, 2.8), layout="constrained")
+given.imshow(frames[-2].clip(0, 255).astype(np.uint8))
+given.set_title("A frame")
+given.set_axis_off()
+lf.plot.result(foreground, ax=found[0]).set_title("Against the learnt background")
+lf.plot.result(moving, ax=found[1]).set_title("From three frames")
+figure.savefig(sys.argv[1] if len(sys.argv) > 1 else "find_motion.png")

@@ -1,12 +1,14 @@
-"""Label the faces of a noisy mesh by the way they face: flat ground, and slopes to four sides.
+"""
+Labelling a mesh
+================
 
-python examples/label_mesh.py [PICTURE]
+Label the faces of a noisy mesh by the way they face: flat ground, and slopes to four sides.
 """
 
 import sys
 
+import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.figure import Figure
 from scipy.spatial import Delaunay
 
 import labelfield as lf
@@ -28,7 +30,7 @@ edges = np.column_stack([faces, mesh.neighbors[faces, side]])
 solution = lf.minimize(lf.GraphModel(unary, edges, lf.Potts(0.15)))
 
 print(solution)
-figure = Figure((9, 4.7), layout="constrained")
+figure = plt.figure(figsize=(9, 4.7), layout="constrained")
 found = {"Each face alone": unary.argmin(axis=1), "With its neighbours": solution.labels}
 for ax, (title, labels) in zip(figure.subplots(1, 2), found.items(), strict=True):
     ax.tripcolor(*places.T, mesh.simplices, facecolors=labels, cmap="tab10", vmin=0, vmax=10)

@@ -1,10 +1,13 @@
-"""Cut a photograph apart along a few strokes.
+"""
+Scribbles
+=========
 
-python examples/segment_scribbles.py [PICTURE]
+Cut a photograph apart along a few strokes.
 """
 
 import sys
 
+import matplotlib.pyplot as plt
 import numpy as np
 from skimage.data import coffee
 
@@ -18,6 +21,9 @@ scribbles[40:44, 250:330] = scribbles[40:170, 290:294] = 3  # the inside of the 
 labels = lf.segment(image, scribbles=scribbles).labels
 
 print(f"The saucer covers {(labels == 2).mean():.0%}")
-picture = lf.plot.segment_colours(labels, image)
-picture[scribbles > 0] = 255
-lf.io.write_image(sys.argv[1] if len(sys.argv) > 1 else "segment_scribbles.png", picture)
+figure, (given, found) = plt.subplots(1, 2, figsize=(10, 3.7), layout="constrained")
+given.imshow(np.where(scribbles[..., None], lf.plot.segment_colours(scribbles), image))
+given.set_title("Strokes of three classes")
+given.set_axis_off()
+lf.plot.segments(labels, image, ax=found).set_title("Their regions")
+figure.savefig(sys.argv[1] if len(sys.argv) > 1 else "segment_scribbles.png")

@@ -1,13 +1,15 @@
-"""Match scikit-image's Motorcycle pair, score the result against its truth, and draw it.
+"""
+Stereo
+======
 
-    python examples/stereo.py [PICTURE]
-
-With disparity d, left[y, x] matches right[y, x - d].
+Match scikit-image's Motorcycle pair, and score the result against its truth. With disparity d, ``left[y, x]``
+matches ``right[y, x - d]``.
 """
 
 import sys
 import time
 
+import matplotlib.pyplot as plt
 import numpy as np
 from skimage.data import stereo_motorcycle
 
@@ -30,7 +32,10 @@ print(f"{np.mean(error > 2):.1%} of pixels are off by more than 2; median error 
 distance = lf.stereo.depth(result, focal_length=994.978, baseline=0.193001, offset=31.086)
 print("The scene is {:.1f} to {:.1f} m away".format(*np.nanpercentile(distance, [1, 99])))
 
-path = sys.argv[1] if len(sys.argv) > 1 else "stereo.png"
-colours = lf.plot.disparity_colours(result.disparity)
-lf.io.write_image(path, np.hstack([left, colours]))
-print(f"Wrote {path}: the left image and its disparity")
+figure, (given, found, sure) = plt.subplots(1, 3, figsize=(12, 2.7), layout="constrained")
+given.imshow(left)
+given.set_title("The left view")
+given.set_axis_off()
+lf.plot.disparity(result.disparity, ax=found).set_title("Disparity")
+lf.plot.confidence(result.confidence, ax=sure).set_title("Confidence")
+figure.savefig(sys.argv[1] if len(sys.argv) > 1 else "stereo.png")

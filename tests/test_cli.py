@@ -325,6 +325,8 @@ def test_the_demo(records):
     assert facts["flow"]["end_point_error"] < 0.5
     assert facts["motion"]["f_measure"] > 0.8
     assert facts["segment"]["matched_accuracy"] > 0.8
+    assert facts["refine"]["iou_before"] < 0.85 < 0.95 < facts["refine"]["iou"]
+    assert {"box", "classify", "scribbles", "superpixels"} < facts.keys()
     assert lf.io.read_image("demo.png").std() > 30
 
 

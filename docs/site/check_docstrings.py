@@ -49,9 +49,11 @@ def faults(name: str, value: object) -> Iterator[str]:
             allowed.add("PR01")
         for key, member in inspect.getmembers(value):
             code = getattr(member, "fget", member)
-            if not key.startswith("_") and str(getattr(code, "__module__", "")).startswith("labelfield"):
-                if inspect.isroutine(code):
-                    yield from faults(f"{name}.{key}", member)
+            is_ours = inspect.isroutine(code) and str(getattr(code, "__module__", "")).startswith(
+                "labelfield"
+            )
+            if is_ours and not key.startswith("_"):
+                yield from faults(f"{name}.{key}", member)
     yield from (f"{name}: {code} {text}" for code, text in validate(name)["errors"] if code not in allowed)
 
 

@@ -1,4 +1,4 @@
-"""Sphinx's settings. `make docs` builds from a copy of the pages and examples, so their links stay as they are."""
+"""Sphinx's settings. `make docs` builds from a copy of the pages, so what it generates stays in target/."""
 
 import re
 
@@ -24,6 +24,8 @@ numpydoc_xref_aliases = {
     for name in module.__all__
     if name[0].isupper()
 }
+# numpydoc would look these up in Python's and NumPy's manuals, which the build does not fetch.
+numpydoc_xref_aliases |= {word: word for word in ("array_like", "bool", "iterable", "iterator", "sequence")}
 
 sphinx_gallery_conf = {
     "examples_dirs": "examples",
