@@ -49,7 +49,7 @@ def match_stereo(
     hints : array_like, optional
         (H, W) disparities that are known roughly at some pixels, as from a lidar, and NaN elsewhere.
     init : StereoResult, optional
-        In a video, the previous frame's result, which steadies this one.
+        In a video, the previous frame's result, which steadies this one's `confidence` and `valid`.
     left_mask, right_mask : array_like, optional
         True for the pixels to use. NaN, transparent and ``numpy.ma``-masked pixels are masked too.
     method : Paper, optional
