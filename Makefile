@@ -26,8 +26,8 @@ lint: build
 docs: build
 	rm -rf target/manual target/site
 	mkdir -p target/manual
-	cp -R README.md CHANGELOG.md LICENSE-* docs examples docs/site/index.md docs/site/reference.rst target/manual
-	$(BIN)/python -m sphinx -q -W --keep-going -c docs/site -d target/manual/.doctrees target/manual target/site
+	cp -R README.md CHANGELOG.md LICENSE-* docs examples docs/site/* target/manual
+	$(BIN)/python -m sphinx -q -W --keep-going -d target/manual/.doctrees target/manual target/site
 	@echo "Open target/site/index.html"
 
 pictures: build

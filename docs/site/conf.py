@@ -2,6 +2,8 @@
 
 import re
 
+from numpydoc.xref import DEFAULT_LINKS
+
 import labelfield
 
 project = "labelfield"
@@ -18,14 +20,13 @@ autodoc_typehints = "none"
 numpydoc_show_class_members = False
 numpydoc_xref_param_type = True
 numpydoc_xref_ignore = "all"
-numpydoc_xref_aliases = {
-    name: f"~{module.__name__}.{name}"
+# Our classes become links. numpydoc's own lead to Python's and NumPy's manuals, which are not fetched.
+numpydoc_xref_aliases = {word: word for word in DEFAULT_LINKS} | {
+    name: f"{module.__name__}.{name}"
     for module in (labelfield.features, labelfield.io, labelfield.dask, labelfield)
     for name in module.__all__
     if name[0].isupper()
 }
-# numpydoc would look these up in Python's and NumPy's manuals, which the build does not fetch.
-numpydoc_xref_aliases |= {word: word for word in ("array_like", "bool", "iterable", "iterator", "sequence")}
 
 sphinx_gallery_conf = {
     "examples_dirs": "examples",

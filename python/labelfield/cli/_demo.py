@@ -160,14 +160,12 @@ def _classify(given: Axes, found: Axes) -> Facts:
 
 def _box(given: Axes, found: Axes) -> Facts:
     from matplotlib.patches import Rectangle
-    from skimage.data import camera
+    from skimage.data import astronaut
 
-    image = np.dstack([camera()[30:370]] * 3)
-    top, left, bottom, right = box = 25, 0, 340, 345
-    marks = np.zeros(image.shape[:2], np.uint8)
-    marks[95:160, 226:231] = 1
-    result, facts = _timed(lambda: lf.segment(image, box=box, scribbles=marks))
-    _show(_painted(image, marks), "A box, and a stroke on the face", given)
+    image = astronaut()[:300, :450]
+    top, left, bottom, right = box = 10, 135, 260, 310
+    result, facts = _timed(lambda: lf.segment(image, box=box))
+    _show(image, "A box", given)
     given.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False, color="red", linewidth=2))
     _show(np.where(result.labels[..., None] == 1, image, np.uint8([170, 210, 255])), "", found)
     return facts
