@@ -167,7 +167,7 @@ def _box(given: Axes, found: Axes) -> Facts:
     result, facts = _timed(lambda: lf.segment(image, box=box))
     _show(image, "A box", given)
     given.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False, color="red", linewidth=2))
-    _show(np.where(result.labels[..., None] == 1, image, np.uint8([170, 210, 255])), "", found)
+    _show(np.where(result.labels[..., None] == 1, image, np.array([170, 210, 255])), "", found)
     return facts
 
 
