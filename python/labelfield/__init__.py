@@ -11,7 +11,7 @@ from ._results import _pickling
 from ._runtime import get_num_threads, release_memory, set_num_threads, simd_level
 from .classification import ClassifyResult, PixelClassifier
 from .flow import FlowResult, optical_flow, warp
-from .marching import MarchingResult, fast_marching
+from .marching import MarchingResult, fast_marching, signed_distance
 from .motion import ForegroundDetector, MotionResult, detect_motion
 from .mrf import (
     Binary,
@@ -75,6 +75,7 @@ __all__ = [
     "segment",
     "segmentation",
     "set_num_threads",
+    "signed_distance",
     "simd_level",
     "solvers",
     "stereo",

@@ -160,13 +160,23 @@ def learn_background(
     frame: _Floats, model: _Floats, kinds: _Bytes, rates: Sequence[float], gain: float, unit: float
 ) -> None: ...
 def fast_marching(
-    seeds: NDArray[Any],
+    sources: NDArray[Any] | tuple[NDArray[np.float64] | None, Sequence[int]],
     speed: NDArray[Any],
     mask: _Mask | None,
     spacing: Sequence[float],
     order: int,
+    connectivity: int,
     max_time: float,
 ) -> tuple[_Labels, NDArray[np.float64]]: ...
+def marching_path(
+    labels: _Labels,
+    time: NDArray[np.float64],
+    end: Sequence[float],
+    points: NDArray[np.float64] | None,
+    spacing: Sequence[float],
+    connectivity: int,
+) -> NDArray[np.float64]: ...
+def signed_distance(phi: NDArray[Any], spacing: Sequence[float], max_distance: float) -> NDArray[np.float64]: ...
 def lab(colours: _Bytes) -> _Floats: ...
 def convolve(image: _Floats, down: Sequence[float], right: Sequence[float], dilation: int) -> _Floats: ...
 def gaussian_blur(image: _Floats, sigma: float) -> _Floats: ...

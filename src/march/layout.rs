@@ -1,16 +1,22 @@
 //! Where pixels lie among the cells that fronts move over.
 
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
-
 use bytemuck::Pod;
 use ndarray::IxDyn;
 
-use super::front::{Axis, Cell, FIXED};
+use super::cell::{Bid, Cell, FIXED};
 use crate::error::{Result, ensure};
 use crate::grid::Grid;
-use crate::runtime::{Buffer, Buffer2, Runtime};
+use crate::runtime::{Buffer, Runtime};
 
-/// The grid's rows with walls around them, so that each pixel has a cell on every side.
+/// An axis of the cells.
+#[derive(Clone, Copy)]
+pub(super) struct Axis {
+    pub stride: usize,
+    pub pixel_stride: usize,
+    pub spacing: f64,
+}
+
+/// The grid's rows with walls around them, so that each pixel has a cell on every side and at every corner.
 ///
 /// One wall lies between two rows, and one row of them between two planes.
 pub(super) struct Layout<'a> {
@@ -24,14 +30,8 @@ impl<'a> Layout<'a> {
     pub fn new(grid: &'a Grid) -> Result<Self> {
         let (is_volume, height) = (grid.sides[0] > 1, grid.sides[1]);
         let rows_in_plane = height + usize::from(is_volume);
-        let layout = Self { grid, rows_in_plane, margin: if is_volume { rows_in_plane } else { 1 } };
-        let (rows, length) = layout.shape();
-        ensure!(
-            rows * length <= u32::MAX as usize,
-            "seeds",
-            "has shape {:?}, which is too large",
-            grid.shape()
-        );
+        let layout = Self { grid, rows_in_plane, margin: 2 + if is_volume { rows_in_plane } else { 0 } };
+        ensure!(layout.cells() <= u32::MAX as usize, "seeds", "has shape {:?}, which is too large", grid.shape());
         Ok(layout)
     }
 
@@ -39,8 +39,17 @@ impl<'a> Layout<'a> {
         self.grid.sides[0] > 1
     }
 
-    pub fn shape(&self) -> (usize, usize) {
-        (self.grid.sides[0] * self.rows_in_plane + 2 * self.margin, self.grid.width() + 1)
+    fn rows(&self) -> usize {
+        self.grid.sides[0] * self.rows_in_plane + 2 * self.margin
+    }
+
+    pub fn cells(&self) -> usize {
+        self.rows() * (self.grid.width() + 1)
+    }
+
+    pub fn cell(&self, pixel: usize) -> usize {
+        let [z, y, x] = self.grid.position(pixel);
+        (self.margin + z * self.rows_in_plane + y) * (self.grid.width() + 1) + x
     }
 
     /// The last `N` axes, given the spacing of all three.
@@ -53,65 +62,50 @@ impl<'a> Layout<'a> {
         })
     }
 
-    /// The cells before marching, and the highest label.
-    pub fn cells<L: Copy + Into<i64> + Sync>(
+    /// Gives each pixel's cell its `start`, and returns the first cell of each row that has a seed.
+    pub fn fill<const PACES: usize>(
         &self,
-        seeds: &[L],
-        mask: Option<&[bool]>,
+        cells: &[Cell<PACES>],
+        start: impl Fn(usize) -> Bid + Sync,
         runtime: &Runtime,
-    ) -> Result<(Buffer2<Cell>, usize)> {
-        let (width, highest) = (self.grid.width(), AtomicI64::new(0));
-        let cells = runtime.build_rows(self.shape(), |rows, out| {
-            let (mut low, mut high) = (0, 0);
-            for (row, out) in
-                rows.map(|row| row.wrapping_sub(self.margin)).zip(out.chunks_exact_mut(width + 1))
-            {
-                let Some(first) = self.grid.pixel([row / self.rows_in_plane, row % self.rows_in_plane, 0])
-                else {
-                    out.fill(Cell::WALL);
-                    continue;
-                };
-                for ((pixel, out), &seed) in (first as u32..).zip(&mut *out).zip(&seeds[first..first + width])
-                {
-                    let seed = seed.into();
-                    *out = match seed {
-                        _ if mask.is_some_and(|mask| !mask[pixel as usize]) => Cell::WALL,
-                        0 => Cell { time: f64::INFINITY, label: 0, pixel },
-                        _ => {
-                            (low, high) = (low.min(seed), high.max(seed));
-                            Cell { time: 0.0, label: seed as u32 | FIXED, pixel }
-                        }
-                    };
+    ) -> Result<Vec<usize>> {
+        let width = self.grid.width();
+        let seeded = runtime.map_rows(self.rows(), width + 1, |rows| {
+            let mut seeded = Vec::new();
+            for index in rows {
+                let (row, cells) = (index.wrapping_sub(self.margin), &cells[index * (width + 1)..][..=width]);
+                let first = self.grid.pixel([row / self.rows_in_plane, row % self.rows_in_plane, 0]);
+                let (pixels, walls) = cells.split_at(if first.is_some() { width } else { 0 });
+                let mut has_seed = false;
+                for (pixel, cell) in (first.unwrap_or(0)..).zip(pixels) {
+                    let bid = start(pixel);
+                    has_seed |= bid.front > FIXED;
+                    cell.set(bid);
+                    cell.set_pixel(pixel);
                 }
-                out[width] = Cell::WALL;
+                walls.iter().for_each(|wall| wall.set(Bid::WALL));
+                seeded.extend(has_seed.then_some(index * (width + 1)));
             }
-            let wrong = if low < 0 { low } else { high };
-            ensure!(
-                (0..FIXED.into()).contains(&wrong),
-                "seeds",
-                "has {wrong}; expected 0 for none, or 1 to 2**31 - 1"
-            );
-            highest.fetch_max(high, Relaxed);
-            Ok(())
+            Ok(seeded)
         })?;
-        let highest = highest.into_inner();
-        ensure!(highest > 0, "seeds", "has no seed; expected a positive label at one unmasked pixel or more");
-        Ok((cells, highest as usize))
+        Ok(seeded.concat())
     }
 
-    /// An array with a value for each pixel's cell, where one that was not fixed counts as a wall.
-    pub fn read<T: Pod + Send>(
+    /// An array with the `value` of each pixel's front and time: 0 and infinity where none was fixed.
+    pub fn read<T: Pod + Send, const PACES: usize>(
         &self,
-        cells: &[Cell],
-        value: impl Fn(Cell) -> T + Sync,
+        cells: &[Cell<PACES>],
+        value: impl Fn(u32, f64) -> T + Sync,
         runtime: &Runtime,
     ) -> Result<Buffer<T, IxDyn>> {
-        let [_, height, width] = self.grid.sides;
+        let width = self.grid.width();
         runtime.build_lines(self.grid.shape(), |rows, out| {
             for (row, out) in rows.zip(out.chunks_exact_mut(width)) {
-                let first = (self.margin + row / height * self.rows_in_plane + row % height) * (width + 1);
-                for (out, &cell) in out.iter_mut().zip(&cells[first..]) {
-                    *out = value(if cell.label < FIXED { Cell::WALL } else { cell });
+                for (out, cell) in out.iter_mut().zip(&cells[self.cell(row * width)..]) {
+                    *out = match cell.front().checked_sub(FIXED) {
+                        Some(front) => value(front, f64::from_bits(cell.time())),
+                        None => value(0, f64::INFINITY),
+                    };
                 }
             }
             Ok(())

@@ -17,6 +17,9 @@ const DOUBLING: u32 = 1 << 20;
 /// An emptied bucket keeps memory for this many entries at most.
 const KEPT: usize = 1 << 9;
 
+/// The bits of a time, and a cell. Cells are fixed in this order.
+pub(super) type Due = (u64, u32);
+
 /// A cell that waits in a bucket.
 #[derive(Clone, Copy)]
 struct Entry {
@@ -39,17 +42,17 @@ pub(super) struct Queue {
     /// Later keys are in `buckets`, and the others in `run` or `late`.
     horizon: u32,
     /// Times and cells, in order from `next` on.
-    run: Vec<(u64, u32)>,
+    run: Vec<Due>,
     next: usize,
     /// What arrived after `run` was sorted.
-    late: BinaryHeap<Reverse<(u64, u32)>>,
+    late: BinaryHeap<Reverse<Due>>,
     /// Not yet in `buckets`. Filing many at once is faster.
     unfiled: Vec<Entry>,
     taken: Vec<Entry>,
 }
 
-impl Queue {
-    pub fn new() -> Self {
+impl Default for Queue {
+    fn default() -> Self {
         Self {
             buckets: Box::new([const { Vec::new() }; LEVELS * DIGITS]),
             filled: [0; LEVELS],
@@ -62,31 +65,55 @@ impl Queue {
             taken: Vec::new(),
         }
     }
+}
 
-    /// Adds a cell, or brings it forward.
+impl Queue {
+    /// Adds a cell, or gives it another time. It may still come at the times that it had before.
     #[inline(always)]
-    pub fn push(&mut self, cell: usize, time: f64) {
-        let (time, cell) = (time.to_bits(), cell as u32);
+    pub fn push(&mut self, time: u64, cell: usize) {
         if key(time) > self.horizon {
-            self.unfiled.push(Entry { key: key(time), cell });
+            self.unfiled.push(Entry { key: key(time), cell: cell as u32 });
         } else {
-            self.late.push(Reverse((time, cell)));
+            self.late.push(Reverse((time, cell as u32)));
         }
     }
 
-    /// The earliest cell, given the last time pushed for each. A cell that was brought forward may come again.
+    /// The earliest cell, given the last time pushed for each.
     #[inline(always)]
-    pub fn pop(&mut self, time_of: impl Fn(usize) -> f64) -> Option<usize> {
+    pub fn peek(&mut self, time_of: impl Fn(usize) -> u64) -> Option<Due> {
         loop {
             match (self.run.get(self.next), self.late.peek()) {
-                (Some(&(time, cell)), late) if late.is_none_or(|late| time <= late.0.0) => {
-                    self.next += 1;
-                    return Some(cell as usize);
-                }
-                (_, Some(_)) => return self.late.pop().map(|late| late.0.1 as usize),
+                (Some(&due), late) if late.is_none_or(|late| due <= late.0) => return Some(due),
+                (_, Some(late)) => return Some(late.0),
                 _ => self.refill(&time_of)?,
             }
         }
+    }
+
+    /// Takes the earliest cell, unless it is later than `limit`.
+    #[inline(always)]
+    pub fn pop(&mut self, limit: u64, time_of: impl Fn(usize) -> u64) -> Option<Due> {
+        let due = self.peek(time_of).filter(|due| due.0 <= limit)?;
+        if self.run.get(self.next) == Some(&due) {
+            self.next += 1;
+        } else {
+            self.late.pop();
+        }
+        Some(due)
+    }
+
+    /// How many entries wait, outdated ones included.
+    pub fn len(&self) -> usize {
+        self.waiting + self.unfiled.len() + self.run.len() - self.next + self.late.len()
+    }
+
+    /// All that wait, in any order.
+    pub fn into_dues(self, time_of: impl Fn(usize) -> u64) -> Vec<Due> {
+        let entries = self.buckets.iter().flatten().chain(&self.unfiled);
+        let dues = entries.filter_map(|entry| {
+            Some((time_of(entry.cell as usize), entry.cell)).filter(|due| key(due.0) == entry.key)
+        });
+        dues.chain(self.run[self.next..].iter().copied()).chain(self.late.iter().map(|late| late.0)).collect()
     }
 
     /// The cell that will probably come after `count` others.
@@ -108,7 +135,7 @@ impl Queue {
 
     /// Makes the next run. None if nothing waits.
     #[inline(always)]
-    fn refill(&mut self, time_of: impl Fn(usize) -> f64) -> Option<()> {
+    fn refill(&mut self, time_of: impl Fn(usize) -> u64) -> Option<()> {
         let mut unfiled = std::mem::take(&mut self.unfiled);
         self.file(&unfiled);
         self.waiting += unfiled.len();
@@ -121,12 +148,12 @@ impl Queue {
         self.run.resize(self.taken.len(), (0, 0));
         let mut kept = 0;
         for entry in &self.taken {
-            let time = time_of(entry.cell as usize).to_bits();
+            let time = time_of(entry.cell as usize);
             self.run[kept] = (time, entry.cell);
             kept += usize::from(key(time) == entry.key);
         }
         self.run.truncate(kept);
-        self.run.sort_unstable_by_key(|&(time, _)| time);
+        self.run.sort_unstable_by_key(|&(time, cell)| u128::from(time) << 64 | u128::from(cell));
         self.next = 0;
         Some(())
     }

@@ -38,7 +38,7 @@ mod _core {
         halve, join_channels, lab, mix_channels, shrink, texture,
     };
     #[pymodule_export]
-    use super::march::fast_marching;
+    use super::march::{fast_marching, marching_path, signed_distance};
     #[pymodule_export]
     use super::model::{check_model, coarsen, energy, offsets};
     #[pymodule_export]

@@ -1,0 +1,393 @@
+//! The upwind scheme: what a fixed cell bids for its neighbours.
+//!
+//! Around a point, second order takes differences of the pace, time over distance, which is smooth where the time
+//! is a cone. That is the factored eikonal equation, marched as by Treister and Haber (2016).
+
+use std::hint::select_unpredictable as select;
+
+use super::cell::{Bid, Cell, FIXED};
+use super::layout::{Axis, Layout};
+use super::medium::{Medium, Speeds};
+use super::sources::Front;
+use crate::grid::{prefetch, set_bits};
+
+/// A front that has taken this many times longer than a straight ray at the speed here would is no cone any more.
+/// Factoring would then add curvature instead of removing it.
+const DETOUR: f64 = 2.0;
+
+/// One way along an axis.
+#[derive(Clone, Copy)]
+struct Step {
+    axis: usize,
+    stride: usize,
+    /// 1 forwards, and -1 backwards.
+    sign: f64,
+    spacing: f64,
+    /// One over the length of each order of difference: none, first and second.
+    rates: [f64; 3],
+}
+
+/// The way to any neighbour.
+struct Link<const N: usize> {
+    stride: usize,
+    offsets: [f64; N],
+}
+
+/// A fixed cell.
+#[derive(Clone, Copy)]
+struct Bidder<const N: usize> {
+    cell: usize,
+    /// Its own, with `FIXED` in the front.
+    bid: Bid,
+    label: u32,
+    /// Only second order needs it.
+    speed: f64,
+    /// From the front's point, if it has one.
+    offsets: Option<[f64; N]>,
+}
+
+/// An axis's part of the gradient: `slope × x + base`, if the unknown exceeds the bidder's value by `x`.
+#[derive(Clone, Copy, Default)]
+struct Term {
+    slope: f64,
+    base: f64,
+}
+
+/// Cells in `N` dimensions, with walls all around them. The order is `PACES + 1`.
+pub(super) struct Scheme<'a, T, const N: usize, const PACES: usize> {
+    pub cells: &'a [Cell<PACES>],
+    pub axes: [Axis; N],
+    speeds: Speeds<'a, T>,
+    /// Only second order needs them. In first order, a front's number is its label.
+    fronts: &'a [Front],
+    /// For each side of a cell, the step there and then one along each other axis.
+    sides: [[Step; N]; 8],
+    /// The sides, and then the corners that connect. Opposites differ in the lowest bit of the index.
+    links: Vec<Link<N>>,
+}
+
+impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<'a, T, N, PACES> {
+    pub fn new(cells: &'a [Cell<PACES>], layout: &Layout, medium: &Medium<'a, T>, fronts: &'a [Front]) -> Self {
+        let axes = layout.axes::<N>(medium.steps);
+        let step = |side: usize, turn: usize| {
+            let (axis, sign) = ((side / 2 + turn) % N, if turn == 0 && side % 2 == 1 { -1 } else { 1 });
+            let Axis { stride, spacing, .. } = axes[axis];
+            let (stride, rates) = ((stride as isize * sign) as usize, [0.0, 1.0 / spacing, 1.5 / spacing]);
+            Step { axis, stride, sign: sign as f64, spacing, rates }
+        };
+        let link = |steps: [isize; N]| Link {
+            stride: (0..N).map(|axis| steps[axis] * axes[axis].stride as isize).sum::<isize>() as usize,
+            offsets: std::array::from_fn(|axis| steps[axis] as f64 * axes[axis].spacing),
+        };
+        // A volume of one plane is marched as an image.
+        let in_plane = medium.grid.offsets().filter_map(|offset| {
+            let (across, along) = offset.split_last_chunk::<N>()?;
+            across.iter().all(|&step| step == 0).then_some(*along)
+        });
+        let links = in_plane.flat_map(|steps| [link(steps), link(steps.map(|step| -step))]).collect();
+        let sides = std::array::from_fn(|side| std::array::from_fn(|turn| step(side, turn)));
+        Self { cells, axes, speeds: medium.speeds, fronts, sides, links }
+    }
+
+    pub fn neighbours(&self, cell: usize) -> impl Iterator<Item = usize> {
+        self.links.iter().map(move |link| cell.wrapping_add(link.stride))
+    }
+
+    /// Lets the cell that was fixed last bid for its neighbours, and tells of each time that it `improved`.
+    #[inline(always)]
+    pub fn spread(&self, cell: usize, mut improved: impl FnMut(u64, usize)) {
+        let bidder = self.bidder(cell);
+        // How many neighbours are of each kind is predictable, though which they are is not.
+        let (mut untouched, mut open) = (0, 0);
+        for side in 0..2 * N {
+            let front = self.cells[cell.wrapping_add(self.sides[side][0].stride)].front();
+            untouched |= u64::from(front == 0) << side;
+            open |= u64::from(front < FIXED) << side;
+        }
+        macro_rules! offer {
+            ($stride:expr, $held:pat => $bid:expr) => {{
+                let next = cell.wrapping_add($stride);
+                let held @ $held = self.cells[next].bid();
+                let bid = $bid;
+                if bid.beats(held) {
+                    self.cells[next].set(bid);
+                    improved(bid.time, next);
+                }
+            }};
+        }
+        for side in set_bits(untouched) {
+            offer!(self.sides[side % 8][0].stride, _ => self.bid::<true>(&bidder, side, &|_, _| true));
+        }
+        for side in set_bits(open & !untouched) {
+            offer!(self.sides[side % 8][0].stride, Bid { front, .. } => {
+                self.contest(&bidder, side, front, &|_, _| true)
+            });
+        }
+        for link in &self.links[2 * N..] {
+            if self.cells[cell.wrapping_add(link.stride)].front() < FIXED {
+                offer!(link.stride, _ => self.corner_bid(&bidder, link));
+            }
+        }
+    }
+
+    /// What a cell would hold if it began with `best`, and its fixed neighbours had [`Self::spread`] in order.
+    #[inline(always)]
+    pub fn replay(&self, cell: usize, mut best: Bid) -> Bid {
+        let (mut bidders, mut count) = ([(0, 0, 0); 26], 0);
+        for (link, other) in self.neighbours(cell).enumerate() {
+            bidders[count] = (self.cells[other].time(), other as u32, link as u32 ^ 1);
+            count += usize::from(self.cells[other].front() > FIXED);
+        }
+        bidders[..count].sort_unstable();
+        for &(now, last, link) in &bidders[..count] {
+            let (bidder, link) = (self.bidder(last as usize), link as usize);
+            // Seeds are all fixed before any of them bids.
+            let was_fixed = |time: u64, cell: usize| (time < now) | (time == 0) | (time == now) & (cell <= bidder.cell);
+            best = best.min(match best.front {
+                _ if link >= 2 * N => self.corner_bid(&bidder, &self.links[link]),
+                0 => self.bid::<true>(&bidder, link, &was_fixed),
+                holder => self.contest(&bidder, link, holder, &was_fixed),
+            });
+        }
+        best
+    }
+
+    #[inline(always)]
+    pub fn fetch_around(&self, cell: usize) {
+        let Speeds { values, per_pixel, .. } = self.speeds;
+        let speed = values.as_ptr().wrapping_add(self.cells[cell].pixel() * per_pixel);
+        let cell = self.cells.as_ptr().wrapping_add(cell);
+        for way in [-1, 1] {
+            prefetch(cell.wrapping_offset(2 * way));
+            prefetch(speed.wrapping_offset(way * per_pixel as isize));
+            for axis in &self.axes[..N - 1] {
+                let near = cell.wrapping_offset(way * axis.stride as isize);
+                prefetch(near.wrapping_sub(1));
+                prefetch(near.wrapping_add(1));
+                prefetch(near.wrapping_offset(way * axis.stride as isize));
+                prefetch(speed.wrapping_offset(way * (axis.pixel_stride * per_pixel) as isize));
+            }
+            if N == 3 {
+                let near = cell.wrapping_offset(way * self.axes[0].stride as isize);
+                prefetch(near.wrapping_sub(self.axes[1].stride));
+                prefetch(near.wrapping_add(self.axes[1].stride));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn bidder(&self, cell: usize) -> Bidder<N> {
+        let bid = self.cells[cell].bid();
+        if PACES == 0 {
+            return Bidder { cell, bid, label: bid.front - FIXED, speed: 0.0, offsets: None };
+        }
+        let (Front { label, origin }, pixel) = (self.fronts[(bid.front - FIXED - 1) as usize], self.cells[cell].pixel());
+        let offsets = origin.map(|origin| {
+            let (mut offsets, mut rest) = ([0.0; N], pixel as u32);
+            for (axis, Axis { pixel_stride, spacing, .. }) in self.axes.into_iter().enumerate() {
+                let index = if axis == N - 1 { rest } else { rest / pixel_stride as u32 };
+                rest -= index * pixel_stride as u32;
+                offsets[axis] = (f64::from(index) - origin[3 - N + axis]) * spacing;
+            }
+            offsets
+        });
+        Bidder { cell, bid, label, speed: self.speeds.at(pixel, label), offsets }
+    }
+
+    /// The bid for a neighbour that the front `holder` has bid for already.
+    #[inline(always)]
+    fn contest(&self, bidder: &Bidder<N>, side: usize, holder: u32, was_fixed: &impl Fn(u64, usize) -> bool) -> Bid {
+        let bid = self.bid::<false>(bidder, side, was_fixed);
+        if PACES == 0 || holder | FIXED == bidder.bid.front || self.speeds.per_label != 0 {
+            return bid;
+        }
+        bid.min(self.counter_bid(bidder, side, holder, was_fixed))
+    }
+
+    /// The holder's new bid, now that it has lost the bidder's cell and has a [`Self::stand_in`] for that.
+    #[cold]
+    fn counter_bid(&self, rival: &Bidder<N>, side: usize, holder: u32, was_fixed: &impl Fn(u64, usize) -> bool) -> Bid {
+        if self.fronts[holder as usize - 1].origin.is_none() {
+            return Bid::NONE;
+        }
+        let next = rival.cell.wrapping_add(self.sides[side][0].stride);
+        let behind = |side: usize| next.wrapping_sub(self.sides[side][0].stride);
+        let times = (0..2 * N).map(|side| (self.own_time(behind(side), holder | FIXED, was_fixed), side));
+        times.filter(|&(time, _)| time != u64::MAX).min().map_or(Bid::NONE, |(_, side)| {
+            let bid = self.bid::<false>(&self.bidder(behind(side)), side, was_fixed);
+            Bid { time: bid.time.max(rival.bid.time + 1), ..bid }
+        })
+    }
+
+    /// The bid along a diagonal, as in Dijkstra's algorithm.
+    fn corner_bid(&self, bidder: &Bidder<N>, link: &Link<N>) -> Bid {
+        let next = &self.cells[bidder.cell.wrapping_add(link.stride)];
+        let there = 1.0 / self.speeds.at(next.pixel(), bidder.label);
+        let slowness = if bidder.speed > 0.0 { 0.5 * (there + 1.0 / bidder.speed) } else { there };
+        let time = f64::from_bits(bidder.bid.time) + squared(link.offsets).sqrt() * slowness;
+        let distance = |from: [f64; N]| squared::<N>(std::array::from_fn(|axis| from[axis] + link.offsets[axis])).sqrt();
+        bidder.offers(time, bidder.offsets.map_or(0.0, |from| time / distance(from)))
+    }
+
+    /// The bid for the neighbour on one side. If it is the `FIRST`, no other neighbour of that one is of any use.
+    #[inline(always)]
+    fn bid<const FIRST: bool>(&self, bidder: &Bidder<N>, side: usize, was_fixed: &impl Fn(u64, usize) -> bool) -> Bid {
+        let steps = &self.sides[side % 8];
+        let next = bidder.cell.wrapping_add(steps[0].stride);
+        let (now, speed) = (f64::from_bits(bidder.bid.time), self.speeds.at(self.cells[next].pixel(), bidder.label));
+        let (mut time, mut pace, mut distance) = (0.0, 0.0, f64::INFINITY);
+        let mut is_factored = false;
+        if let Some(from) = &bidder.offsets {
+            let mut offsets = [0.0; N];
+            for turn in 0..N {
+                offsets[turn] = from[steps[turn].axis % N];
+            }
+            offsets[0] = offsets[0] * steps[0].sign + steps[0].spacing;
+            (distance, is_factored) = (squared(offsets).sqrt(), bidder.bid.pace * speed < DETOUR);
+            if is_factored {
+                let terms = self.terms::<FIRST, true>(bidder, steps, offsets, was_fixed);
+                pace = bidder.bid.pace + solve::<N, FIRST>(terms, distance, speed);
+                time = pace * distance;
+            }
+        }
+        if !is_factored {
+            time = now + solve::<N, FIRST>(self.terms::<FIRST, false>(bidder, steps, [0.0; N], was_fixed), 1.0, speed);
+            pace = time / distance;
+        }
+        // Where the speed jumps, second order overshoots. No step takes longer than at the slower of its ends.
+        let slower = if speed < bidder.speed { speed } else { bidder.speed };
+        let is_in_time = (time - now) * slower <= steps[0].spacing;
+        if PACES == 1 && !is_in_time {
+            time = now + steps[0].spacing / slower;
+            pace = time / distance;
+        }
+        bidder.offers(time, pace)
+    }
+
+    /// The one-sided differences at the cell past `steps[0]`: of the time, or if `FACTORED` of the pace, at these
+    /// `offsets` from the point. Those give the gradient times the distance.
+    #[inline(always)]
+    fn terms<const FIRST: bool, const FACTORED: bool>(
+        &self,
+        bidder: &Bidder<N>,
+        steps: &[Step; N],
+        offsets: [f64; N],
+        was_fixed: &impl Fn(u64, usize) -> bool,
+    ) -> [Term; N] {
+        let (next, front) = (bidder.cell.wrapping_add(steps[0].stride), bidder.bid.front);
+        let value = |cell: usize| if FACTORED { self.cells[cell].pace() } else { f64::from_bits(self.cells[cell].time()) };
+        let (own, scale) = (value(bidder.cell), if FACTORED { squared(offsets) } else { 1.0 });
+        // `outwards` is the offset in the direction of the difference, which is `rate × (unknown - start)`.
+        let term = |outwards: f64, rate: f64, start: f64| match FACTORED {
+            true => Term { slope: outwards + scale * rate, base: outwards * own + scale * rate * (own - start) },
+            false => Term { slope: rate, base: rate * (own - start) },
+        };
+        // The start and order of the difference past `far` and `near`. Between equal times, as inside a seed, no
+        // front has passed.
+        let difference = |near: usize, near_time: u64, far: usize| {
+            if PACES == 0 {
+                return (value(near), 1);
+            }
+            let is_second = self.own_time(far, front, &|_, _| true) < near_time;
+            let (near, far) = (value(near), value(select(is_second, far, near)));
+            (near + (near - far) * (1.0 / 3.0), 1 + usize::from(is_second))
+        };
+
+        let mut terms = [Term::default(); N];
+        let (start, order) = difference(bidder.cell, bidder.bid.time, bidder.cell.wrapping_sub(steps[0].stride));
+        terms[0] = term(offsets[0], steps[0].rates[order], start);
+        for turn in 1..N {
+            let (Step { stride, spacing, ref rates, .. }, offset) = (steps[turn], offsets[turn]);
+            // On the line of pixels that passes nearest to the point no neighbour is upwind, but the cone slopes.
+            let on_line = select(offset.abs() <= 0.5 * spacing, offset.abs(), 0.0);
+            if FIRST {
+                terms[turn] = term(on_line, 0.0, own);
+                continue;
+            }
+            let times = [next.wrapping_sub(stride), next + stride].map(|cell| self.own_time(cell, front, was_fixed));
+            let (time, back, outwards) =
+                select(times[0] <= times[1], (times[0], stride.wrapping_neg(), offset), (times[1], stride, -offset));
+            let is_known = time != u64::MAX;
+            let near = select(is_known, next.wrapping_add(back), bidder.cell);
+            let (start, order) = difference(near, select(is_known, time, 0), near.wrapping_add(select(is_known, back, 0)));
+            terms[turn] = term(select(is_known, outwards, on_line), rates[order - usize::from(!is_known)], start);
+
+            let inner = select(offset > 0.0, next.wrapping_sub(stride), next + stride);
+            if FACTORED && !is_known & (self.cells[inner].front() > FIXED) & (offset.abs() > 0.5 * spacing) {
+                let squared = scale - offset * offset + (offset.abs() - spacing).powi(2);
+                if let Some(start) = self.stand_in(inner, squared, own, was_fixed) {
+                    terms[turn] = term(offset.abs(), rates[1], start);
+                }
+            }
+        }
+        terms
+    }
+
+    /// The pace at which a front would have reached a cell that another took: its `own` nearby, but not so fast
+    /// that it would have won. Without it, times along the border would lack an axis.
+    #[cold]
+    fn stand_in(&self, cell: usize, squared: f64, own: f64, was_fixed: &impl Fn(u64, usize) -> bool) -> Option<f64> {
+        let time = self.cells[cell].time();
+        // A label with speeds of its own has to go round the others.
+        (self.speeds.per_label == 0 && was_fixed(time, cell)).then(|| own.max(f64::from_bits(time) / squared.sqrt()))
+    }
+
+    /// The bits of a cell's time, if it is fixed with this front, and else all ones.
+    #[inline(always)]
+    fn own_time(&self, cell: usize, front: u32, was_fixed: &impl Fn(u64, usize) -> bool) -> u64 {
+        let time = self.cells[cell].time();
+        select((self.cells[cell].front() == front) & was_fixed(time, cell), time, u64::MAX)
+    }
+}
+
+impl<const N: usize> Bidder<N> {
+    #[inline(always)]
+    fn offers(&self, time: f64, pace: f64) -> Bid {
+        // Rounding must not stop the clock.
+        let time = if time <= f64::from_bits(self.bid.time) { self.bid.time + 1 } else { time.to_bits() };
+        Bid { time, front: self.bid.front - FIXED, pace }
+    }
+}
+
+#[inline(always)]
+fn squared<const N: usize>(offsets: [f64; N]) -> f64 {
+    offsets[1..].iter().fold(offsets[0] * offsets[0], |sum, offset| sum + offset * offset)
+}
+
+/// The `x` at which the terms that are positive make a vector of `length / speed`.
+#[inline(always)]
+fn solve<const N: usize, const FIRST: bool>(terms: [Term; N], length: f64, speed: f64) -> f64 {
+    if FIRST && terms[1..].iter().all(|term| term.slope == 0.0) {
+        return (length - terms[0].base * speed) / (terms[0].slope * speed);
+    }
+    root(terms, length, speed).unwrap_or_else(|| solve_without_latest(terms, length, speed))
+}
+
+/// The larger root of the quadratic, unless it makes a term negative.
+#[inline(always)]
+fn root<const N: usize>(terms: [Term; N], length: f64, speed: f64) -> Option<f64> {
+    let (mut a, mut b, mut c) = (0.0, 0.0, -length * length);
+    for Term { slope, base } in terms {
+        let base = base * speed;
+        (a, b, c) = (a + slope * slope, b + slope * base, c + base * base);
+    }
+    let root = (b * b - a * c).sqrt() - b;
+    let is_upwind = terms.iter().fold(true, |all, term| all & (term.slope * root + term.base * speed * a >= 0.0));
+    is_upwind.then(|| root / (a * speed))
+}
+
+/// For when the axis that starts last is not upwind after all.
+#[cold]
+fn solve_without_latest<const N: usize>(mut terms: [Term; N], length: f64, speed: f64) -> f64 {
+    let start = |term: &Term| -term.base / term.slope;
+    for _ in 1..N {
+        let used = terms.iter_mut().filter(|term| term.slope != 0.0);
+        if let Some(latest) = used.max_by(|a, b| start(a).total_cmp(&start(b))) {
+            *latest = Term::default();
+        }
+        if let Some(root) = root(terms, length, speed) {
+            return root;
+        }
+    }
+    f64::INFINITY
+}
