@@ -3,11 +3,13 @@
 //! Threads do so in slabs of the grid, for a short window of time, and leave out the seams between the slabs. The
 //! seams' cells are then fixed, and whatever was fixed downstream without them is undone and fixed again. Each cell
 //! ends with what its earlier neighbours bid for it. Only one state has that property, the one that a single queue
-//! gives, so neither the slabs nor the windows change a bit of the result.
+//! gives, so neither the slabs nor the windows change a bit of the result, and the clock may choose them.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::mem::take;
 use std::ops::Range;
+use std::time::Instant;
 
 use super::cell::{Bid, FIXED};
 use super::queue::{Due, Queue};
@@ -26,8 +28,12 @@ const FRONT: usize = 512;
 const SLAB: usize = 16;
 /// A cell's bids write its neighbours, and read this many rows away.
 const STENCIL: usize = 3;
-/// Mending a cell takes about as long as fixing this many.
-const MENDING: usize = 3;
+/// Cells for each thread at least, so that waking it pays.
+const SHARE: usize = 1 << 16;
+/// Fewer due cells than this on the seams are not worth a meeting of the threads.
+const FEW: usize = 32;
+/// When sharing has lost time, as on a busy machine, one thread goes on alone for this many times as long.
+const PATIENCE: f64 = 16.0;
 
 pub(super) struct Advance<'a, T, const N: usize, const PACES: usize> {
     pub scheme: Scheme<'a, T, N, PACES>,
@@ -36,6 +42,14 @@ pub(super) struct Advance<'a, T, const N: usize, const PACES: usize> {
     /// As bits.
     pub max_time: u64,
     pub runtime: &'a Runtime<'a>,
+}
+
+/// How the march has gone lately.
+struct Rates {
+    /// The fronts' time for each cell that is fixed.
+    time: f64,
+    /// What a cell costs one thread.
+    seconds: f64,
 }
 
 /// Some whole rows or planes. Aligned, so that two threads' slabs share no cache line.
@@ -75,15 +89,16 @@ impl<T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Advance<'_,
             });
             self.runtime.checkpoint()?;
         }
-        // One thread goes on alone while the front is short, and for longer each time that sharing has not paid.
         let (mut whole, mut alone) = (Slab { queue, inner: 0..cells.len(), ..Slab::default() }, WINDOW);
         while let Some(start) = self.earliest(&mut whole) {
+            let clock = Instant::now();
             self.march(&mut whole, self.max_time, alone)?;
             let Some(end) = self.earliest(&mut whole) else { break };
-            let mut time_per_cell = (end - start) / alone as f64;
+            let mut rates = Rates { time: (end - start) / alone as f64, seconds: clock.elapsed().as_secs_f64() / alone as f64 };
             while self.threads(&whole.queue) > 1 {
-                if !self.share(&mut whole.queue, &mut time_per_cell)? {
-                    alone *= 2;
+                let saved = self.share(&mut whole.queue, &mut rates)?;
+                if saved < 0.0 {
+                    alone = WINDOW.max((-saved * PATIENCE / rates.seconds) as usize);
                     break;
                 }
             }
@@ -92,8 +107,8 @@ impl<T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Advance<'_,
     }
 
     fn threads(&self, queue: &Queue) -> usize {
-        let layers = self.scheme.cells.len() / self.scheme.axes[0].stride;
-        self.runtime.threads().min(queue.len() / FRONT).min(layers / (2 * SLAB))
+        let (cells, layer) = (self.scheme.cells.len(), self.scheme.axes[0].stride);
+        self.runtime.threads().min(queue.len() / FRONT).min(cells / SHARE.max(2 * SLAB * layer))
     }
 
     /// No cell of the slab is due before this time. None if none is by `max_time`.
@@ -143,10 +158,11 @@ impl<T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Advance<'_,
         borders.into_iter().map(|border| border * layer).collect()
     }
 
-    /// Marches in slabs until they are out of balance. Returns whether that was faster than one thread.
-    fn share(&self, queue: &mut Queue, time_per_cell: &mut f64) -> Result<bool> {
+    /// Marches in slabs until they are out of balance. Returns the seconds that this saved.
+    fn share(&self, queue: &mut Queue, rates: &mut Rates) -> Result<f64> {
+        let clock = Instant::now();
         let (cells, layer, threads) = (self.scheme.cells, self.scheme.axes[0].stride, self.threads(queue));
-        let mut waiting = std::mem::take(queue).into_dues(|cell| cells[cell].time());
+        let mut waiting = take(queue).into_dues(|cell| cells[cell].time());
         waiting.retain(|&(time, cell)| cells[cell as usize].is_due_at(time));
         let borders = self.borders(&waiting, threads);
         let (before, after) = (|index: usize| borders.get(index.wrapping_sub(1)), |index: usize| borders.get(index));
@@ -163,18 +179,21 @@ impl<T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Advance<'_,
         let mut slabs: Vec<_> = (0..=borders.len()).map(slab).collect();
         let mut seams: Vec<_> = borders.iter().enumerate().map(seam).collect();
 
-        // In cells: what was fixed, how long that took, and how much of that was lost to uneven slabs.
-        let (mut done, mut cost, mut lost, mut front) = (0, waiting.len() / 4, 0, waiting.len());
-        while lost <= front / 2 + WINDOW && cost <= done + front + 4 * WINDOW {
+        // What one thread would have taken, and how many cells' time was lost to uneven slabs.
+        let (mut seconds, mut lost, mut front) = (0.0, 0, waiting.len());
+        let saved = |seconds: f64| seconds - clock.elapsed().as_secs_f64();
+        // Moving the front into the slabs, and waking the threads, are investments.
+        let credit = (front + 2 * WINDOW) as f64 * rates.seconds;
+        while lost <= front + WINDOW {
             for (time, cell) in waiting.drain(..) {
                 slabs[borders.partition_point(|&at| at <= cell as usize)].queue.push(time, cell as usize);
             }
             let Some(now) = slabs.iter_mut().filter_map(|slab| self.earliest(slab)).reduce(f64::min) else {
-                return Ok(true);
+                return Ok(0.0);
             };
             front = slabs.iter().map(|slab| slab.queue.len()).sum();
             let wanted = (WINDOW * threads).max(front / 2) as f64;
-            let window = (*time_per_cell * wanted).max(now * f64::EPSILON);
+            let window = (rates.time * wanted).max(now * f64::EPSILON);
             let limit = (now + window).to_bits().min(self.max_time);
 
             // The first thread takes two tasks, so it gets the outer slabs.
@@ -186,7 +205,9 @@ impl<T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Advance<'_,
                     seams[index - usize::from((due.1 as usize) < slab.inner.start)].due.push(Reverse(due));
                 }
             }
-            self.runtime.for_each(seams.iter_mut(), |seam| self.mend(seam, limit))?;
+            if seams.iter().map(|seam| seam.due.len()).sum::<usize>() >= FEW {
+                self.runtime.for_each(seams.iter_mut(), |seam| self.mend(seam, limit))?;
+            }
             let mut rest = Seam { zone: 0..cells.len(), ..Seam::default() };
             seams.iter_mut().for_each(|seam| rest.due.append(&mut seam.due));
             self.mend(&mut rest, limit)?;
@@ -195,17 +216,19 @@ impl<T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Advance<'_,
             let outer = slabs[0].fixed + slabs[borders.len()].fixed;
             let longest = slabs.iter().map(|slab| slab.fixed).fold(outer, usize::max);
             lost += longest.saturating_sub(fixed / threads);
-            cost += longest + MENDING * (seams.iter().map(|seam| seam.fixed).fold(0, usize::max) + rest.fixed);
             for seam in seams.iter_mut().chain([&mut rest]) {
-                fixed = (fixed + seam.fixed).saturating_sub(seam.undone);
+                fixed = (fixed + take(&mut seam.fixed)).saturating_sub(take(&mut seam.undone));
                 waiting.append(&mut seam.later);
             }
-            done += fixed;
-            *time_per_cell = window / (fixed as f64).max(wanted / 2.0);
+            seconds += rates.seconds * fixed as f64;
+            rates.time = window / (fixed as f64).max(wanted / 2.0);
+            if saved(seconds) < -credit {
+                break;
+            }
         }
         let left = slabs.into_iter().flat_map(|slab| slab.queue.into_dues(|cell| cells[cell].time()));
         left.chain(waiting).for_each(|(time, cell)| queue.push(time, cell as usize));
-        Ok(cost < done)
+        Ok(saved(seconds))
     }
 
     /// Fixes the seam's cells in order, up to the time `limit`, and those that they undo. It stops at a cell that
@@ -213,7 +236,6 @@ impl<T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Advance<'_,
     fn mend(&self, seam: &mut Seam, limit: u64) -> Result<()> {
         let cells = self.scheme.cells;
         let (mut downstream, mut open) = (Vec::new(), Vec::new());
-        (seam.fixed, seam.undone) = (0, 0);
         while let Some(Reverse((time, first))) = seam.due.pop() {
             if !cells[first as usize].is_due_at(time) {
                 continue;

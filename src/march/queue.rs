@@ -49,6 +49,7 @@ pub(super) struct Queue {
     /// Not yet in `buckets`. Filing many at once is faster.
     unfiled: Vec<Entry>,
     taken: Vec<Entry>,
+    words: Vec<u64>,
 }
 
 impl Default for Queue {
@@ -63,6 +64,7 @@ impl Default for Queue {
             late: BinaryHeap::new(),
             unfiled: Vec::new(),
             taken: Vec::new(),
+            words: Vec::new(),
         }
     }
 }
@@ -145,15 +147,23 @@ impl Queue {
         self.take_earliest();
         self.waiting -= self.taken.len();
         self.horizon = self.taken.iter().map(|entry| entry.key).max()?;
-        self.run.resize(self.taken.len(), (0, 0));
+        // Single words sort twice as fast as pairs. Each is a key, and a cell to break ties for now.
+        self.words.resize(self.taken.len(), 0);
         let mut kept = 0;
         for entry in &self.taken {
-            let time = time_of(entry.cell as usize);
-            self.run[kept] = (time, entry.cell);
-            kept += usize::from(key(time) == entry.key);
+            self.words[kept] = u64::from(entry.key) << 32 | u64::from(entry.cell);
+            kept += usize::from(key(time_of(entry.cell as usize)) == entry.key);
         }
-        self.run.truncate(kept);
-        self.run.sort_unstable_by_key(|&(time, cell)| u128::from(time) << 64 | u128::from(cell));
+        self.words[..kept].sort_unstable();
+        self.run.clear();
+        self.run.extend(self.words[..kept].iter().map(|&word| (time_of(word as u32 as usize), word as u32)));
+        let mut sorted = 0;
+        while let Some(ahead) = self.run[sorted..].windows(2).position(|pair| pair[1].0 < pair[0].0) {
+            let tied = key(self.run[sorted + ahead].0);
+            let start = sorted + ahead - self.run[..sorted + ahead].iter().rev().take_while(|due| key(due.0) == tied).count();
+            sorted = start + self.run[start..].iter().take_while(|due| key(due.0) == tied).count();
+            self.run[start..sorted].sort_unstable();
+        }
         self.next = 0;
         Some(())
     }

@@ -156,19 +156,22 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
     pub fn fetch_around(&self, cell: usize) {
         let Speeds { values, per_pixel, .. } = self.speeds;
         let speed = values.as_ptr().wrapping_add(self.cells[cell].pixel() * per_pixel);
-        let cell = self.cells.as_ptr().wrapping_add(cell);
+        // A cell and its two neighbours in a row, which lie in two cache lines, or seldom three.
+        let fetch = |offset: isize| {
+            let middle = self.cells.as_ptr().wrapping_add(cell).wrapping_offset(offset);
+            prefetch(middle.wrapping_sub(1));
+            prefetch(middle.wrapping_add(2).wrapping_byte_sub(1));
+        };
         for way in [-1, 1] {
-            prefetch(cell.wrapping_offset(2 * way));
+            fetch(way);
             prefetch(speed.wrapping_offset(way * per_pixel as isize));
             for axis in &self.axes[..N - 1] {
-                let near = cell.wrapping_offset(way * axis.stride as isize);
-                prefetch(near.wrapping_sub(1));
-                prefetch(near.wrapping_add(1));
-                prefetch(near.wrapping_offset(way * axis.stride as isize));
+                fetch(way * axis.stride as isize);
+                prefetch(self.cells.as_ptr().wrapping_add(cell).wrapping_offset(2 * way * axis.stride as isize));
                 prefetch(speed.wrapping_offset(way * (axis.pixel_stride * per_pixel) as isize));
             }
             if N == 3 {
-                let near = cell.wrapping_offset(way * self.axes[0].stride as isize);
+                let near = self.cells.as_ptr().wrapping_add(cell).wrapping_offset(way * self.axes[0].stride as isize);
                 prefetch(near.wrapping_sub(self.axes[1].stride));
                 prefetch(near.wrapping_add(self.axes[1].stride));
             }
@@ -201,32 +204,33 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
         if PACES == 0 || holder | FIXED == bidder.bid.front || self.speeds.per_label != 0 {
             return bid;
         }
-        bid.min(self.counter_bid(bidder, side, holder, was_fixed))
+        bid.min(self.counter_bid(bidder.cell, side, holder, was_fixed))
     }
 
-    /// The holder's new bid, now that it has lost the bidder's cell and has a [`Self::stand_in`] for that.
+    /// The holder's new bid, now that it has lost the `rival` cell and has a [`Self::stand_in`] for that.
     #[cold]
-    fn counter_bid(&self, rival: &Bidder<N>, side: usize, holder: u32, was_fixed: &impl Fn(u64, usize) -> bool) -> Bid {
+    fn counter_bid(&self, rival: usize, side: usize, holder: u32, was_fixed: &impl Fn(u64, usize) -> bool) -> Bid {
         if self.fronts[holder as usize - 1].origin.is_none() {
             return Bid::NONE;
         }
-        let next = rival.cell.wrapping_add(self.sides[side][0].stride);
+        let next = rival.wrapping_add(self.sides[side][0].stride);
         let behind = |side: usize| next.wrapping_sub(self.sides[side][0].stride);
         let times = (0..2 * N).map(|side| (self.own_time(behind(side), holder | FIXED, was_fixed), side));
         times.filter(|&(time, _)| time != u64::MAX).min().map_or(Bid::NONE, |(_, side)| {
             let bid = self.bid::<false>(&self.bidder(behind(side)), side, was_fixed);
-            Bid { time: bid.time.max(rival.bid.time + 1), ..bid }
+            Bid { time: bid.time.max(self.cells[rival].time() + 1), ..bid }
         })
     }
 
     /// The bid along a diagonal, as in Dijkstra's algorithm.
+    #[inline(always)]
     fn corner_bid(&self, bidder: &Bidder<N>, link: &Link<N>) -> Bid {
         let next = &self.cells[bidder.cell.wrapping_add(link.stride)];
         let there = 1.0 / self.speeds.at(next.pixel(), bidder.label);
         let slowness = if bidder.speed > 0.0 { 0.5 * (there + 1.0 / bidder.speed) } else { there };
         let time = f64::from_bits(bidder.bid.time) + squared(link.offsets).sqrt() * slowness;
         let distance = |from: [f64; N]| squared::<N>(std::array::from_fn(|axis| from[axis] + link.offsets[axis])).sqrt();
-        bidder.offers(time, bidder.offsets.map_or(0.0, |from| time / distance(from)))
+        bid_after(bidder.bid.time, bidder.bid.front, time, bidder.offsets.map_or(f64::INFINITY, distance))
     }
 
     /// The bid for the neighbour on one side. If it is the `FIRST`, no other neighbour of that one is of any use.
@@ -252,16 +256,15 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
         }
         if !is_factored {
             time = now + solve::<N, FIRST>(self.terms::<FIRST, false>(bidder, steps, [0.0; N], was_fixed), 1.0, speed);
-            pace = time / distance;
+            pace = if bidder.offsets.is_some() { time / distance } else { 0.0 };
         }
         // Where the speed jumps, second order overshoots. No step takes longer than at the slower of its ends.
         let slower = if speed < bidder.speed { speed } else { bidder.speed };
-        let is_in_time = (time - now) * slower <= steps[0].spacing;
-        if PACES == 1 && !is_in_time {
-            time = now + steps[0].spacing / slower;
-            pace = time / distance;
+        let latest = if PACES == 0 { f64::INFINITY } else { now + steps[0].spacing / slower };
+        if (time > now) & (time <= latest) {
+            return Bid { time: time.to_bits(), front: bidder.bid.front - FIXED, pace };
         }
-        bidder.offers(time, pace)
+        bid_after(bidder.bid.time, bidder.bid.front, time.min(latest), distance)
     }
 
     /// The one-sided differences at the cell past `steps[0]`: of the time, or if `FACTORED` of the pace, at these
@@ -299,21 +302,23 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
         for turn in 1..N {
             let (Step { stride, spacing, ref rates, .. }, offset) = (steps[turn], offsets[turn]);
             // On the line of pixels that passes nearest to the point no neighbour is upwind, but the cone slopes.
-            let on_line = select(offset.abs() <= 0.5 * spacing, offset.abs(), 0.0);
+            let on_line = select(offset.abs() <= 0.5 * spacing, offset.abs().to_bits(), 0);
             if FIRST {
-                terms[turn] = term(on_line, 0.0, own);
+                terms[turn] = term(f64::from_bits(on_line), 0.0, own);
                 continue;
             }
-            let times = [next.wrapping_sub(stride), next + stride].map(|cell| self.own_time(cell, front, was_fixed));
-            let (time, back, outwards) =
-                select(times[0] <= times[1], (times[0], stride.wrapping_neg(), offset), (times[1], stride, -offset));
+            let times = [self.own_time(next - stride, front, was_fixed), self.own_time(next + stride, front, was_fixed)];
+            let is_after = times[1] < times[0];
+            let (time, back) = select(is_after, (times[1], stride), (times[0], stride.wrapping_neg()));
+            // A select of floats would be compiled to a branch.
+            let outwards = f64::from_bits(offset.to_bits() ^ u64::from(is_after) << 63);
             let is_known = time != u64::MAX;
             let near = select(is_known, next.wrapping_add(back), bidder.cell);
             let (start, order) = difference(near, select(is_known, time, 0), near.wrapping_add(select(is_known, back, 0)));
-            terms[turn] = term(select(is_known, outwards, on_line), rates[order - usize::from(!is_known)], start);
+            terms[turn] = term(f64::from_bits(select(is_known, outwards.to_bits(), on_line)), rates[order - usize::from(!is_known)], start);
 
             let inner = select(offset > 0.0, next.wrapping_sub(stride), next + stride);
-            if FACTORED && !is_known & (self.cells[inner].front() > FIXED) & (offset.abs() > 0.5 * spacing) {
+            if FACTORED && select(is_known, 0, self.cells[inner].front()) > FIXED && offset.abs() > 0.5 * spacing {
                 let squared = scale - offset * offset + (offset.abs() - spacing).powi(2);
                 if let Some(start) = self.stand_in(inner, squared, own, was_fixed) {
                     terms[turn] = term(offset.abs(), rates[1], start);
@@ -340,13 +345,13 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
     }
 }
 
-impl<const N: usize> Bidder<N> {
-    #[inline(always)]
-    fn offers(&self, time: f64, pace: f64) -> Bid {
+    /// The bid of a fixed `front` that is at `now`, for a cell at this `distance` from the front's point.
+    #[cold]
+    fn bid_after(now: u64, front: u32, time: f64, distance: f64) -> Bid {
+        let pace = time / distance;
         // Rounding must not stop the clock.
-        let time = if time <= f64::from_bits(self.bid.time) { self.bid.time + 1 } else { time.to_bits() };
-        Bid { time, front: self.bid.front - FIXED, pace }
-    }
+        let time = if time <= f64::from_bits(now) { now + 1 } else { time.to_bits() };
+        Bid { time, front: front - FIXED, pace }
 }
 
 #[inline(always)]
@@ -366,14 +371,17 @@ fn solve<const N: usize, const FIRST: bool>(terms: [Term; N], length: f64, speed
 /// The larger root of the quadratic, unless it makes a term negative.
 #[inline(always)]
 fn root<const N: usize>(terms: [Term; N], length: f64, speed: f64) -> Option<f64> {
-    let (mut a, mut b, mut c) = (0.0, 0.0, -length * length);
-    for Term { slope, base } in terms {
-        let base = base * speed;
+    let mut terms = terms;
+    terms.iter_mut().for_each(|term| term.base *= speed);
+    let Term { slope, base } = terms[0];
+    let (mut a, mut b, mut c) = (slope * slope, slope * base, base * base - length * length);
+    for Term { slope, base } in &terms[1..] {
         (a, b, c) = (a + slope * slope, b + slope * base, c + base * base);
     }
     let root = (b * b - a * c).sqrt() - b;
-    let is_upwind = terms.iter().fold(true, |all, term| all & (term.slope * root + term.base * speed * a >= 0.0));
-    is_upwind.then(|| root / (a * speed))
+    let is_upwind = terms.iter().fold(true, |all, term| all & (term.slope * root >= -term.base * a));
+    // The division need not wait for the root.
+    is_upwind.then(|| root * (a * speed).recip())
 }
 
 /// For when the axis that starts last is not upwind after all.
