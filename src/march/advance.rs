@@ -23,13 +23,13 @@ const CELLS_BETWEEN_CHECKPOINTS: usize = 1 << 14;
 /// Cells that a thread fixes in a window at least: 0.1 ms, which repays two meetings of the threads.
 const WINDOW: usize = 2048;
 /// Waiting cells for each thread at least. A shorter front would go deep in a window, and much would be undone.
-const FRONT: usize = 512;
+const FRONT: usize = 256;
 /// Rows or planes between two seams at least.
 const SLAB: usize = 16;
 /// A cell's bids write its neighbours, and read this many rows away.
 const STENCIL: usize = 3;
 /// Cells for each thread at least, so that waking it pays.
-const SHARE: usize = 1 << 16;
+const SHARE: usize = 1 << 15;
 /// Fewer due cells than this on the seams are not worth a meeting of the threads.
 const FEW: usize = 32;
 /// When sharing has lost time, as on a busy machine, one thread goes on alone for this many times as long.
@@ -120,9 +120,9 @@ impl<T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Advance<'_,
     /// Fixes the slab's cells in order, up to the time `limit`, and `most` of them at most.
     fn march(&self, slab: &mut Slab, limit: u64, most: usize) -> Result<()> {
         let (Slab { queue, inner, put_off, fixed }, cells) = (slab, self.scheme.cells);
-        *fixed = 0;
+        let mut count = 0;
         dispatch!(self.runtime.simd(), _ => {
-            while *fixed < most {
+            while count < most {
                 let Some((time, cell)) = queue.pop(limit, |cell| cells[cell].time()) else { break };
                 if let Some(soon) = queue.ahead(AHEAD) {
                     self.scheme.fetch_around(soon);
@@ -136,11 +136,12 @@ impl<T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Advance<'_,
                 }
                 cells[cell as usize].set_fixed(true);
                 self.scheme.spread(cell as usize, #[inline(always)] |time, cell| queue.push(time, cell));
-                *fixed += 1;
-                if *fixed % CELLS_BETWEEN_CHECKPOINTS == 0 {
+                count += 1;
+                if count % CELLS_BETWEEN_CHECKPOINTS == 0 {
                     self.runtime.checkpoint()?;
                 }
             }
+            *fixed = count;
             Ok(())
         })
     }

@@ -11,9 +11,11 @@ const DIGITS: usize = 1 << DIGIT_BITS;
 const LEVELS: usize = u32::BITS.div_ceil(DIGIT_BITS) as usize;
 /// A run takes about this share of the waiting cells. The longer it is, the more cells overtake it.
 const RUN_SHARE: usize = 20;
-const RUN_LENGTHS: (usize, usize) = (32, 1024);
+const RUN_LENGTHS: (usize, usize) = (48, 1024);
 /// The keys of a time and of its double differ by this much.
 const DOUBLING: u32 = 1 << 20;
+/// The neighbourhoods of fewer waiting cells than this stay in the cache.
+const CACHED: usize = 2048;
 /// An emptied bucket keeps memory for this many entries at most.
 const KEPT: usize = 1 << 9;
 
@@ -95,6 +97,13 @@ impl Queue {
     /// Takes the earliest cell, unless it is later than `limit`.
     #[inline(always)]
     pub fn pop(&mut self, limit: u64, time_of: impl Fn(usize) -> u64) -> Option<Due> {
+        if let Some(&due) = self.run.get(self.next)
+            && due.0 <= limit
+            && self.late.peek().is_none_or(|late| due.0 < late.0.0)
+        {
+            self.next += 1;
+            return Some(due);
+        }
         let due = self.peek(time_of).filter(|due| due.0 <= limit)?;
         if self.run.get(self.next) == Some(&due) {
             self.next += 1;
@@ -118,10 +127,10 @@ impl Queue {
         dues.chain(self.run[self.next..].iter().copied()).chain(self.late.iter().map(|late| late.0)).collect()
     }
 
-    /// The cell that will probably come after `count` others.
+    /// The cell that will probably come after `count` others, if it is worth fetching.
     #[inline(always)]
     pub fn ahead(&self, count: usize) -> Option<usize> {
-        self.run.get(self.next + count).map(|&(_, cell)| cell as usize)
+        self.run.get(self.next + count).filter(|_| self.waiting >= CACHED).map(|&(_, cell)| cell as usize)
     }
 
     #[inline(always)]
