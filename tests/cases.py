@@ -336,8 +336,13 @@ def fast_marching(draw, function):
     seeds, mask = draw.labels(shape, 3), draw.mask(shape)
     speed = draw.pick(draw.number(0, 2), draw.array(shape, mask), draw.array((*shape, 3), mask))
     options = {"spacing": draw.spacing(shape), "order": draw.integer(1, 2), "max_time": limit, "mask": mask}
+    options["connectivity"], used = (
+        draw.integer(1, 1, 2, len(shape)),
+        True if mask is None else np.asarray(mask),
+    )
+    if draw.pick(False, False, True):
+        return from_points(draw, function, shape, speed, options, used)
     result = function(seeds, speed, **options)
-    used = True if mask is None else np.asarray(mask)
     is_seed = (np.asarray(seeds) > 0) & used
     assert np.isin(result.labels, [0, *np.asarray(seeds)[is_seed]]).all()
     assert ((result.time == 0) == is_seed).all()
@@ -345,7 +350,46 @@ def fast_marching(draw, function):
     assert (result.valid == np.isfinite(result.time)).all()
     assert not (result.valid & ~np.asarray(used)).any()
     assert limit is None or result.time[result.valid].max() <= limit
-    return result
+    route = longest_path(result)
+    assert is_seed[tuple(route[0].astype(int))]
+    return result, route
+
+
+def from_points(draw, function, shape, speed, options, used):
+    points = draw.rng.random((3, len(shape))) * shape - 0.5
+    points[0], points[1, 0] = 0, draw.pick(-1, np.nan, 1e300) if draw.strays() else draw.pick(0, 0.5)
+    result = function(points=draw.give(points), shape=shape, speed=speed, **options)
+    has(result.labels, shape, np.int32, 0, 3)
+    assert (result.valid == np.isfinite(result.time)).all()
+    assert not (result.valid & ~np.asarray(used)).any()
+    route = longest_path(result)
+    assert (route[0] == points).all(axis=1).any()
+    return result, route
+
+
+def longest_path(result):
+    end = np.unravel_index(np.where(result.valid, result.time, -1).argmax(), result.time.shape)
+    route = result.path(end)
+    assert (route[-1] == end).all()
+    return has(route, (len(route), len(end)), np.float64, -0.5, np.array(result.time.shape) - 0.5)
+
+
+@case(lf.signed_distance)
+def signed_distance(draw, function):
+    shape, limit = draw.grid(), draw.number(None, None, 0, 3)
+    phi = draw.values(shape, ("i1", "i2", "i8", *FLOATS))
+    with np.errstate(over="ignore"):
+        phi -= draw.pick(0, 30)
+    phi.flat[:1] = draw.strays()
+    distance = has(function(draw.give(phi), draw.spacing(shape), limit), shape, np.float64)
+    with np.errstate(over="ignore"):
+        assert (np.sign(distance) == np.sign(phi.astype(float))).all()
+    assert (
+        np.isfinite(distance).all()
+        if limit is None
+        else (np.abs(distance)[np.isfinite(distance)] <= limit).all()
+    )
+    return distance
 
 
 @case(lf.segment)

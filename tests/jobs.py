@@ -49,6 +49,8 @@ JOBS = {
     "refine": refine,
     "refine labels": refine_labels,
     "marching": lambda image: lf.fast_marching(marks(image), image).time,
+    "distance": lambda image: lf.fast_marching(marks(image)).time,
+    "signed distance": lambda image: lf.signed_distance(marks(image)),
     "segment": lambda image: lf.segment(image).labels,
     "classes": lambda image: lf.segment(image, classes=3).labels,
     "scribbles": lambda image: lf.segment(image, scribbles=marks(image)).labels,

@@ -224,7 +224,9 @@ def _labels(seeds: ArrayLike) -> Array:
     if labels.dtype.kind not in "bi" and labels.dtype != np.uint8:
         return _checks.label_map("seeds", seeds)
     _checks.grid("seeds", labels.shape)
-    return _checks.native(labels.view(np.uint8) if labels.dtype == bool else labels, (np.uint8, np.int32, np.int64))
+    return _checks.native(
+        labels.view(np.uint8) if labels.dtype == bool else labels, (np.uint8, np.int32, np.int64)
+    )
 
 
 def _places(points: ArrayLike) -> NDArray[np.float64]:
@@ -238,7 +240,9 @@ def _places(points: ArrayLike) -> NDArray[np.float64]:
 def _shape(rank: int, given: tuple[int, ...] | None, *others: tuple[int, ...]) -> tuple[int, ...]:
     """The shape of the grid that points lie in: the one given, or that of the first array."""
     if given is not None:
-        shape = tuple(_checks.integer("shape", side, 1, _core.MAX_PIXELS) for side in np.ravel(given).tolist())
+        shape = tuple(
+            _checks.integer("shape", side, 1, _core.MAX_PIXELS) for side in np.ravel(given).tolist()
+        )
     elif not (shape := next(filter(None, others), ())[:rank]):
         raise TypeError("points need a grid; expected a shape, a map of speeds or a mask")
     if len(shape) != rank:

@@ -19,9 +19,13 @@ use crate::runtime::{Runtime, dispatch};
 
 /// How many cells before its turn a neighbourhood is fetched from memory.
 const AHEAD: usize = 10;
+/// Cells of no more bytes than this need no fetching.
+const CACHE: usize = 2 << 20;
 const CELLS_BETWEEN_CHECKPOINTS: usize = 1 << 14;
-/// Cells that a thread fixes in a window at least: 0.1 ms, which repays two meetings of the threads.
+/// Cells that a thread fixes in a window: 0.1 ms, which repays two meetings of the threads.
 const WINDOW: usize = 2048;
+/// But a window has from this fraction to this multiple of the waiting cells. The deeper, the more is undone.
+const DEPTH: (usize, usize) = (8, 4);
 /// Waiting cells for each thread at least. A shorter front would go deep in a window, and much would be undone.
 const FRONT: usize = 256;
 /// Rows or planes between two seams at least.
@@ -32,6 +36,8 @@ const STENCIL: usize = 3;
 const SHARE: usize = 1 << 15;
 /// Fewer due cells than this on the seams are not worth a meeting of the threads.
 const FEW: usize = 32;
+/// The first window is shortened by this factor, since a growing front fixes ever more cells in the same time.
+const CAUTION: f64 = 0.25;
 /// When sharing has lost time, as on a busy machine, one thread goes on alone for this many times as long.
 const PATIENCE: f64 = 16.0;
 
@@ -94,7 +100,7 @@ impl<T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Advance<'_,
             let clock = Instant::now();
             self.march(&mut whole, self.max_time, alone)?;
             let Some(end) = self.earliest(&mut whole) else { break };
-            let mut rates = Rates { time: (end - start) / alone as f64, seconds: clock.elapsed().as_secs_f64() / alone as f64 };
+            let mut rates = Rates { time: CAUTION * (end - start) / alone as f64, seconds: clock.elapsed().as_secs_f64() / alone as f64 };
             while self.threads(&whole.queue) > 1 {
                 let saved = self.share(&mut whole.queue, &mut rates)?;
                 if saved < 0.0 {
@@ -120,11 +126,12 @@ impl<T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Advance<'_,
     /// Fixes the slab's cells in order, up to the time `limit`, and `most` of them at most.
     fn march(&self, slab: &mut Slab, limit: u64, most: usize) -> Result<()> {
         let (Slab { queue, inner, put_off, fixed }, cells) = (slab, self.scheme.cells);
+        let is_cached = size_of_val(cells) <= CACHE;
         let mut count = 0;
         dispatch!(self.runtime.simd(), _ => {
             while count < most {
                 let Some((time, cell)) = queue.pop(limit, |cell| cells[cell].time()) else { break };
-                if let Some(soon) = queue.ahead(AHEAD) {
+                if !is_cached && let Some(soon) = queue.ahead(AHEAD) {
                     self.scheme.fetch_around(soon);
                 }
                 if !cells[cell as usize].is_due_at(time) {
@@ -193,7 +200,7 @@ impl<T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Advance<'_,
                 return Ok(0.0);
             };
             front = slabs.iter().map(|slab| slab.queue.len()).sum();
-            let wanted = (WINDOW * threads).max(front / 2) as f64;
+            let wanted = (WINDOW * threads).clamp(front / DEPTH.0, front * DEPTH.1) as f64;
             let window = (rates.time * wanted).max(now * f64::EPSILON);
             let limit = (now + window).to_bits().min(self.max_time);
 
@@ -245,9 +252,10 @@ impl<T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Advance<'_,
                 seam.due.push(Reverse((time, first)));
                 break;
             }
+            let only_change = (downstream.len() == 1).then_some(first);
             dispatch!(self.runtime.simd(), _ => for &cell in &open {
                 let first_bid = self.first_bids.binary_search_by_key(&cells[cell].pixel(), |bid| bid.0);
-                let bid = self.scheme.replay(cell, first_bid.map_or(Bid::NONE, |at| self.first_bids[at].1));
+                let bid = self.scheme.replay(cell, first_bid.map_or(Bid::NONE, |at| self.first_bids[at].1), only_change);
                 if bid.front != 0 && bid.time != cells[cell].time() {
                     match bid.time <= limit {
                         true => seam.due.push(Reverse((bid.time, cell as u32))),

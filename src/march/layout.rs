@@ -1,8 +1,6 @@
 //! Where pixels lie among the cells that fronts move over.
 
-use bytemuck::Pod;
-use ndarray::IxDyn;
-
+use super::Arrival;
 use super::cell::{Bid, Cell, FIXED};
 use crate::error::{Result, ensure};
 use crate::grid::Grid;
@@ -91,24 +89,29 @@ impl<'a> Layout<'a> {
         Ok(seeded.concat())
     }
 
-    /// An array with the `value` of each pixel's front and time: 0 and infinity where none was fixed.
-    pub fn read<T: Pod + Send, const PACES: usize>(
+    /// The `label` of each pixel's front, and its time: 0 and infinity where none was fixed.
+    pub fn read<const PACES: usize>(
         &self,
         cells: &[Cell<PACES>],
-        value: impl Fn(u32, f64) -> T + Sync,
+        label: impl Fn(u32) -> u32 + Sync,
         runtime: &Runtime,
-    ) -> Result<Buffer<T, IxDyn>> {
-        let width = self.grid.width();
-        runtime.build_lines(self.grid.shape(), |rows, out| {
-            for (row, out) in rows.zip(out.chunks_exact_mut(width)) {
-                for (out, cell) in out.iter_mut().zip(&cells[self.cell(row * width)..]) {
-                    *out = match cell.front().checked_sub(FIXED) {
-                        Some(front) => value(front, f64::from_bits(cell.time())),
-                        None => value(0, f64::INFINITY),
+    ) -> Result<Arrival> {
+        let (width, shape) = (self.grid.width(), self.grid.shape());
+        let (mut labels, mut time) = (Buffer::<i32, _>::new(shape)?, Buffer::<f64, _>::new(shape)?);
+        let part = Runtime::rows_per_task(width) * width;
+        let parts = labels.as_mut_slice().chunks_mut(part).zip(time.as_mut_slice().chunks_mut(part));
+        runtime.for_each(parts.enumerate(), |(task, (labels, time))| {
+            let rows = labels.chunks_exact_mut(width).zip(time.chunks_exact_mut(width));
+            for (first, (labels, time)) in (task * part..).step_by(width).zip(rows) {
+                for ((out, time), cell) in labels.iter_mut().zip(time).zip(&cells[self.cell(first)..]) {
+                    (*out, *time) = match cell.front() {
+                        front if front > FIXED => (label(front - FIXED) as i32, f64::from_bits(cell.time())),
+                        _ => (0, f64::INFINITY),
                     };
                 }
             }
             Ok(())
-        })
+        })?;
+        Ok(Arrival { labels, time })
     }
 }

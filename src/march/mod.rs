@@ -213,11 +213,7 @@ fn march<T: Copy + Into<f64> + Sync>(
             }
             let scheme = Scheme::<T, $axes, $paces>::new(cells, &layout, medium, fronts);
             Advance { scheme, first_bids, max_time, runtime }.run(queue, &seeds)?;
-            let label = |front: u32| fronts.get((front as usize).wrapping_sub(1)).map_or(front, |front| front.label);
-            Ok(Arrival {
-                labels: layout.read(cells, |front, _| label(front) as i32, runtime)?,
-                time: layout.read(cells, |_, time| time, runtime)?,
-            })
+            layout.read(cells, |front| if $paces == 0 { front } else { fronts[front as usize - 1].label }, runtime)
         }};
     }
     match (layout.is_volume(), options.order) {

@@ -14,8 +14,6 @@ const RUN_SHARE: usize = 20;
 const RUN_LENGTHS: (usize, usize) = (48, 1024);
 /// The keys of a time and of its double differ by this much.
 const DOUBLING: u32 = 1 << 20;
-/// The neighbourhoods of fewer waiting cells than this stay in the cache.
-const CACHED: usize = 2048;
 /// An emptied bucket keeps memory for this many entries at most.
 const KEPT: usize = 1 << 9;
 
@@ -127,10 +125,10 @@ impl Queue {
         dues.chain(self.run[self.next..].iter().copied()).chain(self.late.iter().map(|late| late.0)).collect()
     }
 
-    /// The cell that will probably come after `count` others, if it is worth fetching.
+    /// The cell that will probably come after `count` others.
     #[inline(always)]
     pub fn ahead(&self, count: usize) -> Option<usize> {
-        self.run.get(self.next + count).filter(|_| self.waiting >= CACHED).map(|&(_, cell)| cell as usize)
+        self.run.get(self.next + count).map(|&(_, cell)| cell as usize)
     }
 
     #[inline(always)]

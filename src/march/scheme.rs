@@ -131,15 +131,21 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
     }
 
     /// What a cell would hold if it began with `best`, and its fixed neighbours had [`Self::spread`] in order.
+    ///
+    /// What it holds is right but for the `only_change`, if that is given: a neighbour that has been fixed since.
     #[inline(always)]
-    pub fn replay(&self, cell: usize, mut best: Bid) -> Bid {
+    pub fn replay(&self, cell: usize, mut best: Bid, only_change: Option<u32>) -> Bid {
         let (mut bidders, mut count) = ([(0, 0, 0); 26], 0);
         for (link, other) in self.neighbours(cell).enumerate() {
             bidders[count] = (self.cells[other].time(), other as u32, link as u32 ^ 1);
             count += usize::from(self.cells[other].front() > FIXED);
         }
-        bidders[..count].sort_unstable();
-        for &(now, last, link) in &bidders[..count] {
+        let mut bidders = &mut bidders[..count];
+        bidders.sort_unstable();
+        if bidders.last().is_some_and(|last| Some(last.1) == only_change) {
+            (best, bidders) = (self.cells[cell].bid(), &mut bidders[count - 1..]);
+        }
+        for &(now, last, link) in &*bidders {
             let (bidder, link) = (self.bidder(last as usize), link as usize);
             // Seeds are all fixed before any of them bids.
             let was_fixed = |time: u64, cell: usize| (time < now) | (time == 0) | (time == now) & (cell <= bidder.cell);

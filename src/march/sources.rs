@@ -107,7 +107,8 @@ impl SeedFronts {
         };
         let parts = runtime.map_rows(grid.rows(), width, |rows| {
             let mut found = Vec::new();
-            for first in rows.map(|row| row * width) {
+            let has_seed = |first: &usize| seeds[*first..first + width].iter().fold(0, |any, &seed| any | seed.into()) != 0;
+            for first in rows.map(|row| row * width).filter(has_seed) {
                 let mut previous = 0;
                 for pixel in first..first + width {
                     let own = label(pixel);
