@@ -9,6 +9,7 @@ import argparse
 from pathlib import Path
 
 import cv2
+import peers_marching
 import peers_motion
 import peers_pixels
 import peers_segmentation
@@ -18,7 +19,7 @@ import peers_stereo
 import labelfield as lf
 
 TABLES = peers_stereo.TABLES | peers_solvers.TABLES | peers_motion.TABLES | peers_segmentation.TABLES
-TABLES |= peers_pixels.TABLES
+TABLES |= peers_pixels.TABLES | peers_marching.TABLES
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""The marching and segmentation tables of peers.py."""
+"""The segmentation tables of peers.py."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -159,35 +159,4 @@ def segment_large(_: Path | None) -> None:
     print_table(("First call ms", "Peak MB", "Mean covering", "Least covering"), [row])
 
 
-def marching(_: Path | None) -> None:
-    """second order from random points at unit speed, against eikonalfm for one point and else scikit-fmm"""
-    import eikonalfm
-    import skfmm
-
-    def row(shape: tuple[int, ...], count: int) -> list[str]:
-        seeds, speed = np.zeros(shape, np.int32), np.ones(shape)
-        seeds.flat[np.random.default_rng(0).choice(seeds.size, count, replace=False)] = range(1, count + 1)
-        exact = ndimage.distance_transform_edt(seeds == 0)
-        peer = partial(skfmm.travel_time, np.where(seeds, 0.0, 1.0), speed)
-        if count == 1:
-            peer = partial(
-                eikonalfm.fast_marching, speed, tuple(np.argwhere(seeds)[0].tolist()), [1] * len(shape), 2
-            )
-        case = peer, lambda: lf.fast_marching(seeds, speed).time, lambda time: np.abs(time - exact).mean()
-        setup = f"seeds, speed = np.full({shape}, 0, np.int32), np.full({shape}, 1.0)"
-        setup += f"; seeds.flat[:: {seeds.size // count + 1}] = 1"
-        added = in_fresh_process(setup, "lf.fast_marching(seeds, speed)")[2]
-        return ["×".join(map(str, shape)), f"{count:,}", *summary([case]), f"{added / seeds.size:.1f}"]
-
-    cases = (
-        ((1024, 1024), 1),
-        ((1024, 1024), 200),
-        ((1024, 1024), 20_000),
-        ((2048, 2048), 200),
-        ((128, 128, 128), 20),
-    )
-    header = "Size", "Labels", "Their error", "Our error", "Their ms", "Our ms", "Speed-up", "Bytes a pixel"
-    print_table(header, (row(*case) for case in cases))
-
-
-TABLES = {"marching": marching, "segment": segment, "segment-large": segment_large}
+TABLES = {"segment": segment, "segment-large": segment_large}

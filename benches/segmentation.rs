@@ -18,10 +18,10 @@ fn marching(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("marching");
     group.throughput(PIXELS).sample_size(20);
     let cases = [
-        (&[SIDE, SIDE][..], 1, 1.0),
-        (&[SIDE, SIDE], 1000, 1.0),
+        (&[SIDE, SIDE][..], 1, 0.99),
+        (&[SIDE, SIDE], 1000, 0.99),
         (&[SIDE, SIDE], 10, 0.01),
-        (&[64; 3], 10, 1.0),
+        (&[64; 3], 10, 0.99),
     ];
     for (shape, labels, slowest) in cases {
         let mut seeds = ArrayD::zeros(shape);
@@ -36,6 +36,16 @@ fn marching(criterion: &mut Criterion) {
             });
         }
     }
+    let seeds = ArrayD::from_shape_simple_fn(&[SIDE, SIDE][..], || u8::from(random.random_bool(0.01)));
+    let (speed, options) = (ndarray::arr0(1.0).into_dyn(), march::Options::default());
+    group.bench_function("exact distances", |bencher| {
+        bencher.iter(|| march::fast_marching(seeds.view(), speed.view(), &options, runtime).unwrap())
+    });
+    let phi = Array2::from_shape_fn((SIDE, SIDE), |(y, x)| (y as f64 / 40.0).sin() + (x as f64 / 30.0).sin())
+        .into_dyn();
+    group.bench_function("signed distances", |bencher| {
+        bencher.iter(|| march::signed_distance(phi.view(), &[1.0], f64::INFINITY, runtime).unwrap())
+    });
 }
 
 fn features(criterion: &mut Criterion) {

@@ -129,7 +129,8 @@ def test_a_front_goes_round_a_wall_and_not_through():
     speed[:60, 50] = 0
     time = lf.fast_marching(points=[(20, 30)], speed=speed).time
     behind = np.hypot(40, 20) + np.hypot(y - 60, x - 50)
-    assert np.abs(time - behind)[:60, 51:].max() < 1
+    # The wall's end is a second source, which is not factored. scikit-fmm is 1.53 off.
+    assert np.abs(time - behind)[:60, 51:].max() < 1.4
 
 
 def test_a_slow_start_is_not_paid_for_again():

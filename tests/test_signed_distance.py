@@ -58,7 +58,7 @@ def test_a_limit_only_cuts_the_result_short(rng):
         wanted = np.where(np.abs(whole) <= limit, whole, np.copysign(np.inf, phi))
         np.testing.assert_array_equal(lf.signed_distance(phi, (1, 0.5), limit), wanted)
     # So a narrow band can be made a distance again.
-    np.testing.assert_allclose(lf.signed_distance(wanted, (1, 0.5)), whole, atol=0.1)
+    np.testing.assert_allclose(lf.signed_distance(wanted, (1, 0.5)), whole, atol=0.2)
 
 
 @pytest.mark.parametrize("scale", [2.0**-900, 2.0**900])

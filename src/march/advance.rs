@@ -100,7 +100,10 @@ impl<T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Advance<'_,
             let clock = Instant::now();
             self.march(&mut whole, self.max_time, alone)?;
             let Some(end) = self.earliest(&mut whole) else { break };
-            let mut rates = Rates { time: CAUTION * (end - start) / alone as f64, seconds: clock.elapsed().as_secs_f64() / alone as f64 };
+            let mut rates = Rates {
+                time: CAUTION * (end - start) / alone as f64,
+                seconds: clock.elapsed().as_secs_f64() / alone as f64,
+            };
             while self.threads(&whole.queue) > 1 {
                 let saved = self.share(&mut whole.queue, &mut rates)?;
                 if saved < 0.0 {
@@ -157,11 +160,15 @@ impl<T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Advance<'_,
     /// share of the front. Halves would be cut through a lone source, where rays run along the seam.
     fn borders(&self, waiting: &[Due], threads: usize) -> Vec<usize> {
         let layer = self.scheme.axes[0].stride;
-        let mut sample: Vec<_> =
-            waiting.iter().step_by(waiting.len() / (64 * threads) + 1).map(|due| due.1 as usize / layer).collect();
+        let mut sample: Vec<_> = waiting
+            .iter()
+            .step_by(waiting.len() / (64 * threads) + 1)
+            .map(|due| due.1 as usize / layer)
+            .collect();
         sample.sort_unstable();
-        let mut borders: Vec<_> =
-            (0..threads).filter_map(|seam| sample.get((2 * seam + 1) * sample.len() / (2 * threads))).collect();
+        let mut borders: Vec<_> = (0..threads)
+            .filter_map(|seam| sample.get((2 * seam + 1) * sample.len() / (2 * threads)))
+            .collect();
         borders.dedup_by(|later, earlier| **later < **earlier + SLAB);
         borders.into_iter().map(|border| border * layer).collect()
     }
@@ -173,9 +180,11 @@ impl<T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Advance<'_,
         let mut waiting = take(queue).into_dues(|cell| cells[cell].time());
         waiting.retain(|&(time, cell)| cells[cell as usize].is_due_at(time));
         let borders = self.borders(&waiting, threads);
-        let (before, after) = (|index: usize| borders.get(index.wrapping_sub(1)), |index: usize| borders.get(index));
+        let (before, after) =
+            (|index: usize| borders.get(index.wrapping_sub(1)), |index: usize| borders.get(index));
         let slab = |index: usize| {
-            let inner = before(index).map_or(0, |at| at + layer)..after(index).map_or(cells.len(), |at| at - layer);
+            let inner =
+                before(index).map_or(0, |at| at + layer)..after(index).map_or(cells.len(), |at| at - layer);
             Slab { inner, ..Slab::default() }
         };
         let seam = |(index, at): (usize, &usize)| {
@@ -275,7 +284,13 @@ impl<T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Advance<'_,
 
     /// Fixes `first`, and opens the cells that ever later neighbours lead to. Lists them all in `downstream`, and in
     /// `open` the cells whose bids no longer hold. If that would leave the `zone`, it changes nothing and is false.
-    fn undo_after(&self, first: usize, zone: &Range<usize>, downstream: &mut Vec<usize>, open: &mut Vec<usize>) -> bool {
+    fn undo_after(
+        &self,
+        first: usize,
+        zone: &Range<usize>,
+        downstream: &mut Vec<usize>,
+        open: &mut Vec<usize>,
+    ) -> bool {
         let cells = self.scheme.cells;
         downstream.clear();
         downstream.push(first);

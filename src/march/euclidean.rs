@@ -31,14 +31,16 @@ pub(super) fn transform<L: Copy + Into<i64> + Sync>(
 ) -> Result<Arrival> {
     let [depth, height, width] = grid.sides;
     // A layer is a plane of a volume, or a row of an image.
-    let (layers, rows, first_step) = if depth > 1 { (depth, height, steps[0]) } else { (height, 1, steps[1]) };
+    let (layers, rows, first_step) =
+        if depth > 1 { (depth, height, steps[0]) } else { (height, 1, steps[1]) };
     let layer = rows * width;
     let (mut labels, mut time) = (Buffer::<i32, _>::new(grid.shape())?, Buffer::<f64, _>::new(grid.shape())?);
 
     // The sweeps' results wait where the times will go.
     let strip = layer.div_ceil(runtime.threads()).next_multiple_of(STRIP);
-    let mut nearest = ArrayViewMut2::from_shape((layers, layer), bytemuck::cast_slice_mut(time.as_mut_slice()))
-        .expect("it has that size");
+    let mut nearest =
+        ArrayViewMut2::from_shape((layers, layer), bytemuck::cast_slice_mut(time.as_mut_slice()))
+            .expect("it has that size");
     runtime.for_each(nearest.axis_chunks_iter_mut(Axis(1), strip).enumerate(), |(task, nearest)| {
         dispatch!(runtime.simd(), _ => sweep(&seeds[task * strip..], layer, nearest));
         Ok(())
@@ -94,7 +96,9 @@ fn sweep<L: Copy + Into<i64>>(seeds: &[L], layer: usize, mut nearest: ArrayViewM
     }
     running.fill(NO_SEED);
     for mut row in nearest.outer_iter_mut().rev() {
-        for (nearest, running) in row.as_slice_mut().expect("rows are contiguous").iter_mut().zip(&mut running) {
+        for (nearest, running) in
+            row.as_slice_mut().expect("rows are contiguous").iter_mut().zip(&mut running)
+        {
             *running = (*running + GAP).min(*nearest);
             *nearest = *running;
         }
@@ -176,14 +180,18 @@ impl Envelope {
         for (pair, reach) in pairs.iter_mut().zip(REACHES) {
             *pair = (shifted(PAD - reach), shifted(PAD + reach), 2.0 * self.weight * (reach * reach) as f64);
         }
-        fill(&mut self.is_hopeful[..length], #[inline(always)] |x| {
-            let mut lowest = f64::MAX;
-            for (left, right, sag) in pairs {
-                let chord = left[x] + right[x] + sag;
-                lowest = if chord < lowest { chord } else { lowest };
-            }
-            u8::from(2.0 * own[x] <= lowest)
-        });
+        fill(
+            &mut self.is_hopeful[..length],
+            #[inline(always)]
+            |x| {
+                let mut lowest = f64::MAX;
+                for (left, right, sag) in pairs {
+                    let chord = left[x] + right[x] + sag;
+                    lowest = if chord < lowest { chord } else { lowest };
+                }
+                u8::from(2.0 * own[x] <= lowest)
+            },
+        );
         let mut count = 0;
         for (first, flags) in (0..).step_by(LANES).zip(self.is_hopeful.as_chunks::<LANES>().0) {
             if *flags != [0; LANES] {
@@ -207,7 +215,9 @@ impl Envelope {
             let end = self.parabolas.get(index + 1).map_or(length, |next| next.start as i32 as usize);
             let (mut x, mut offset) = (start as i32 as usize, start - at);
             while x < end {
-                fill(&mut squares[x..][..LANES], |lane| self.weight * (offset + lane as f64).powi(2) + height);
+                fill(&mut squares[x..][..LANES], |lane| {
+                    self.weight * (offset + lane as f64).powi(2) + height
+                });
                 labels[x..][..LANES].fill(label);
                 (x, offset) = (x + LANES, offset + LANES as f64);
             }

@@ -29,7 +29,12 @@ impl<'a> Layout<'a> {
         let (is_volume, height) = (grid.sides[0] > 1, grid.sides[1]);
         let rows_in_plane = height + usize::from(is_volume);
         let layout = Self { grid, rows_in_plane, margin: 2 + if is_volume { rows_in_plane } else { 0 } };
-        ensure!(layout.cells() <= u32::MAX as usize, "seeds", "has shape {:?}, which is too large", grid.shape());
+        ensure!(
+            layout.cells() <= u32::MAX as usize,
+            "seeds",
+            "has shape {:?}, which is too large",
+            grid.shape()
+        );
         Ok(layout)
     }
 

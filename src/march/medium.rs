@@ -34,6 +34,8 @@ pub(super) struct Speeds<'a, T> {
     pub per_pixel: usize,
     pub per_label: usize,
     pub scale: f64,
+    /// False if each label was given its own, even if they are equal.
+    pub are_shared: bool,
 }
 
 impl<T: Copy + Into<f64> + Sync> Speeds<'_, T> {
@@ -47,28 +49,31 @@ impl<T: Copy + Into<f64> + Sync> Speeds<'_, T> {
         let first: f64 = self.values[0].into();
         let is_speed = |value: T| (value.into() >= 0.0) & (value.into() < f64::INFINITY);
         let mut are_even = vec![false; self.values.len().div_ceil(CHUNK)];
-        runtime.for_each(self.values.chunks(CHUNK).zip(&mut are_even).enumerate(), |(task, (chunk, is_even))| {
-            let are_speeds;
-            (are_speeds, *is_even) = dispatch!(runtime.simd(), _ => chunk.iter().fold(
-                (true, true),
-                |all, &value| (all.0 & is_speed(value), all.1 & (value.into() == first))
-            ));
-            if are_speeds {
-                return Ok(());
-            }
-            (task * CHUNK..).zip(chunk).try_for_each(|(index, &value)| {
-                let pixel = index.checked_div(self.per_pixel);
-                let is_masked = mask.zip(pixel).is_some_and(|(mask, pixel)| !mask[pixel]);
-                ensure!(
-                    is_speed(value) || is_masked,
-                    "speed",
-                    "is {}{}; expected a finite number, 0 or more",
-                    value.into(),
-                    pixel.map_or(String::new(), |pixel| format!(" at {:?}", grid.coordinates(pixel)))
-                );
-                Ok(())
-            })
-        })?;
+        runtime.for_each(
+            self.values.chunks(CHUNK).zip(&mut are_even).enumerate(),
+            |(task, (chunk, is_even))| {
+                let are_speeds;
+                (are_speeds, *is_even) = dispatch!(runtime.simd(), _ => chunk.iter().fold(
+                    (true, true),
+                    |all, &value| (all.0 & is_speed(value), all.1 & (value.into() == first))
+                ));
+                if are_speeds {
+                    return Ok(());
+                }
+                (task * CHUNK..).zip(chunk).try_for_each(|(index, &value)| {
+                    let pixel = index.checked_div(self.per_pixel);
+                    let is_masked = mask.zip(pixel).is_some_and(|(mask, pixel)| !mask[pixel]);
+                    ensure!(
+                        is_speed(value) || is_masked,
+                        "speed",
+                        "is {}{}; expected a finite number, 0 or more",
+                        value.into(),
+                        pixel.map_or(String::new(), |pixel| format!(" at {:?}", grid.coordinates(pixel)))
+                    );
+                    Ok(())
+                })
+            },
+        )?;
         Ok(if are_even.contains(&false) { self } else { Self { per_pixel: 0, per_label: 0, ..self } })
     }
 }

@@ -67,7 +67,13 @@ pub struct Options<'a> {
 impl Default for Options<'_> {
     /// Unit spacing and second order, through sides only, with no limit and no mask.
     fn default() -> Self {
-        Self { spacing: vec![1.0], order: Order::Second, connectivity: 1, max_time: f64::INFINITY, mask: None }
+        Self {
+            spacing: vec![1.0],
+            order: Order::Second,
+            connectivity: 1,
+            max_time: f64::INFINITY,
+            mask: None,
+        }
     }
 }
 
@@ -97,13 +103,16 @@ pub fn fast_marching<L: Copy + Into<i64> + Sync, T: Copy + Into<f64> + Sync>(
         if let Some(clock) = Clock::exact(medium, options) {
             return euclidean::transform(&seeds, &grid, medium.steps, clock, runtime);
         }
-        let found = (options.order == Order::Second).then(|| SeedFronts::new(&seeds, medium, runtime)).transpose()?;
+        let found =
+            (options.order == Order::Second).then(|| SeedFronts::new(&seeds, medium, runtime)).transpose()?;
         let start = |pixel: usize| match (seeds[pixel].into() as u32, &found) {
             (0, _) => Bid::NONE,
             (label, None) => Bid { time: 0, front: label | FIXED, pace: 0.0 },
-            (label, Some(found)) => {
-                Bid { time: 0, front: found.number(label, pixel) | FIXED, pace: 1.0 / medium.speeds.at(pixel, label) }
-            }
+            (label, Some(found)) => Bid {
+                time: 0,
+                front: found.number(label, pixel) | FIXED,
+                pace: 1.0 / medium.speeds.at(pixel, label),
+            },
         };
         let fronts = found.as_ref().map_or(Vec::new(), |found| found.fronts(&grid));
         march(medium, &fronts, start, &[], options, runtime)
@@ -122,13 +131,21 @@ pub fn fast_marching_from_points<T: Copy + Into<f64> + Sync>(
 ) -> Result<Arrival> {
     let grid = Grid::new(shape, options.connectivity)?;
     let points = sources::places(points, &grid)?;
-    with_medium(&grid, speed, options, |_| Ok(points.len()), runtime, |medium| {
-        if let Some(clock) = Clock::exact(medium, options) {
-            return nearest::transform(&points, &grid, medium.steps, clock, runtime);
-        }
-        let fronts: Vec<_> = (1..).zip(&points).map(|(label, &point)| Front { label, origin: Some(point) }).collect();
-        march(medium, &fronts, |_| Bid::NONE, &sources::first_bids(&points, medium)?, options, runtime)
-    })
+    with_medium(
+        &grid,
+        speed,
+        options,
+        |_| Ok(points.len()),
+        runtime,
+        |medium| {
+            if let Some(clock) = Clock::exact(medium, options) {
+                return nearest::transform(&points, &grid, medium.steps, clock, runtime);
+            }
+            let fronts: Vec<_> =
+                (1..).zip(&points).map(|(label, &point)| Front { label, origin: Some(point) }).collect();
+            march(medium, &fronts, |_| Bid::NONE, &sources::first_bids(&points, medium)?, options, runtime)
+        },
+    )
 }
 
 /// Checks the options and the speeds, given the `highest` label under a mask, and runs `job`.
@@ -157,7 +174,13 @@ fn with_medium<T: Copy + Into<f64> + Sync>(
     let (values, mask) = (flat(speed), mask.clone().map(flat));
     let (mask, highest) = (mask.as_deref(), highest(mask.as_deref())?);
     ensure!(!has_labels || highest <= per_pixel, "speed", "has {per_pixel} labels, but a seed is {highest}");
-    let speeds = Speeds { values: &values, per_pixel, per_label: usize::from(has_labels), scale: 1.0 / unit };
+    let speeds = Speeds {
+        values: &values,
+        per_pixel,
+        per_label: usize::from(has_labels),
+        scale: 1.0 / unit,
+        are_shared: !has_labels,
+    };
     job(&Medium { grid, steps, speeds: speeds.checked(mask, grid, runtime)?, mask })
 }
 
@@ -170,7 +193,8 @@ struct Clock {
 
 impl Clock {
     fn exact<T: Copy + Into<f64> + Sync>(medium: &Medium<T>, options: &Options) -> Option<Self> {
-        let speed = medium.only_speed().filter(|speed| options.order == Order::Second && speed.is_normal())?;
+        let speed =
+            medium.only_speed().filter(|speed| options.order == Order::Second && speed.is_normal())?;
         Some(Self { speed, max_time: options.max_time.min(f64::MAX) })
     }
 
@@ -203,8 +227,13 @@ fn march<T: Copy + Into<f64> + Sync>(
             require_memory(words * size_of::<u64>() + medium.grid.pixels() * size_of::<(i32, f64)>())?;
             let mut words = Buffer::<u64>::new(words)?;
             let cells = Cell::<$paces>::share(words.as_mut_slice());
-            let rows = layout.fill(cells, |pixel| if medium.is_used(pixel) { start(pixel) } else { Bid::WALL }, runtime)?;
-            let (mut queue, mut seeds) = (Queue::default(), rows.into_iter().map(|row| row..row + width).collect::<Vec<_>>());
+            let rows = layout.fill(
+                cells,
+                |pixel| if medium.is_used(pixel) { start(pixel) } else { Bid::WALL },
+                runtime,
+            )?;
+            let (mut queue, mut seeds) =
+                (Queue::default(), rows.into_iter().map(|row| row..row + width).collect::<Vec<_>>());
             for &(pixel, bid) in first_bids {
                 let cell = layout.cell(pixel);
                 cells[cell].set(bid);
@@ -213,7 +242,11 @@ fn march<T: Copy + Into<f64> + Sync>(
             }
             let scheme = Scheme::<T, $axes, $paces>::new(cells, &layout, medium, fronts);
             Advance { scheme, first_bids, max_time, runtime }.run(queue, &seeds)?;
-            layout.read(cells, |front| if $paces == 0 { front } else { fronts[front as usize - 1].label }, runtime)
+            layout.read(
+                cells,
+                |front| if $paces == 0 { front } else { fronts[front as usize - 1].label },
+                runtime,
+            )
         }};
     }
     match (layout.is_volume(), options.order) {

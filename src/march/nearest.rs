@@ -91,7 +91,11 @@ impl Search<'_> {
             }
             let [planes, rows, columns] = sides;
             for (z, y) in planes.flat_map(|z| rows.clone().map(move |y| (z, y))) {
-                let place = [z as f64 * self.steps[0], y as f64 * self.steps[1], columns.start as f64 * self.steps[2]];
+                let place = [
+                    z as f64 * self.steps[0],
+                    y as f64 * self.steps[1],
+                    columns.start as f64 * self.steps[2],
+                ];
                 let xs = std::array::from_fn(|lane| (columns.start + lane) as f64 * self.steps[2]);
                 let (squares, sites) = try_all(simd, &own[..count], place, &xs);
                 let pixel = (z * height + y) * width + columns.start - first;
@@ -115,12 +119,14 @@ impl Search<'_> {
     #[inline(always)]
     fn filter(&self, sides: &[Range<usize>; 3], sites: &[Site], kept: &mut [Site]) -> usize {
         let spans: [f64; 3] = std::array::from_fn(|axis| (sides[axis].len() - 1) as f64 * self.steps[axis]);
-        let centre: [f64; 3] = std::array::from_fn(|axis| sides[axis].start as f64 * self.steps[axis] + 0.5 * spans[axis]);
-        let square = |[z, y, x]: [f64; 3]| (z - centre[0]).powi(2) + (y - centre[1]).powi(2) + (x - centre[2]).powi(2);
+        let centre: [f64; 3] =
+            std::array::from_fn(|axis| sides[axis].start as f64 * self.steps[axis] + 0.5 * spans[axis]);
+        let square =
+            |[z, y, x]: [f64; 3]| (z - centre[0]).powi(2) + (y - centre[1]).powi(2) + (x - centre[2]).powi(2);
         // As bits, the comparisons take one cycle each and no branch.
         let squares = sites.iter().enumerate().map(|(index, site)| (square(site.place).to_bits(), index));
-        let (least, index) =
-            squares.fold((u64::MAX, 0), |best, next| std::hint::select_unpredictable(next.0 < best.0, next, best));
+        let (least, index) = squares
+            .fold((u64::MAX, 0), |best, next| std::hint::select_unpredictable(next.0 < best.0, next, best));
         let (least, diagonal) = (f64::from_bits(least), spans.iter().map(|span| span * span).sum::<f64>());
         if sites.is_empty() || least.sqrt() * (1.0 - MARGIN) > self.reach + 0.5 * diagonal.sqrt() {
             return 0;
@@ -137,7 +143,12 @@ impl Search<'_> {
 
 /// The least squared distance and its site, for the pixels at `xs` in the row through `place`.
 #[inline(always)]
-fn try_all<S: Simd>(simd: S, sites: &[Site], place: [f64; 3], xs: &[f64; SIDE]) -> ([f64; SIDE], [i64; SIDE]) {
+fn try_all<S: Simd>(
+    simd: S,
+    sites: &[Site],
+    place: [f64; 3],
+    xs: &[f64; SIDE],
+) -> ([f64; SIDE], [i64; SIDE]) {
     let xs: fearless_simd::f64x8<S> = load(simd, xs, 0);
     let mut least = fearless_simd::f64x8::splat(simd, f64::INFINITY);
     let mut nearest = fearless_simd::i64x8::splat(simd, 0);
@@ -157,11 +168,15 @@ pub(super) fn transform(
     clock: Clock,
     runtime: &Runtime,
 ) -> Result<Arrival> {
-    let site = |(index, point): (i64, &[f64; 3])| Site { place: [0, 1, 2].map(|axis| point[axis] * steps[axis]), index };
+    let site = |(index, point): (i64, &[f64; 3])| Site {
+        place: [0, 1, 2].map(|axis| point[axis] * steps[axis]),
+        index,
+    };
     let sites: Vec<_> = (1..).zip(points).map(site).collect();
     let search = Search { sites: &sites, grid, steps, reach: clock.max_time * clock.speed, runtime };
     let (mut labels, mut time) = (Buffer::<i32, _>::new(grid.shape())?, Buffer::<f64, _>::new(grid.shape())?);
-    let slabs = labels.as_mut_slice().chunks_mut(search.slab()).zip(time.as_mut_slice().chunks_mut(search.slab()));
+    let slabs =
+        labels.as_mut_slice().chunks_mut(search.slab()).zip(time.as_mut_slice().chunks_mut(search.slab()));
     runtime.for_each(slabs.enumerate(), |(slab, (labels, time))| {
         dispatch!(runtime.simd(), simd => search.run(simd, slab, #[inline(always)] |run| {
             let numbers = run.sites.map(|site| site as i32);

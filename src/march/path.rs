@@ -36,11 +36,14 @@ pub fn path(
     let label = grid.pixel(position).map_or(0, |pixel| labels[pixel]);
     let slope = Slope { grid: &grid, labels: &labels, time: &time, label, steps };
     ensure!(label > 0 && slope.time(position).is_some(), "point", "is {end:?}, which no front reached");
-    let point = points.and_then(|points| points.outer_iter().nth(label as usize - 1).map(|point| point.to_vec()));
+    let point =
+        points.and_then(|points| points.outer_iter().nth(label as usize - 1).map(|point| point.to_vec()));
     let origin = point.map(|point| place("points", &point, &grid)).transpose()?;
 
     let (mut route, mut stayed) = (vec![at], 0);
-    let is_beside = |position: Position, origin: [f64; 3]| (0..3).all(|axis| (position[axis] as f64 - origin[axis]).abs() < 1.0);
+    let is_beside = |position: Position, origin: [f64; 3]| {
+        (0..3).all(|axis| (position[axis] as f64 - origin[axis]).abs() < 1.0)
+    };
     while slope.time(position) > Some(0.0) && origin.is_none_or(|origin| !is_beside(position, origin)) {
         let Some(lower) = slope.steepest(position) else { break };
         let before = position;
@@ -56,7 +59,9 @@ pub fn path(
     }
     route.push(origin.unwrap_or(position.map(|index| index as f64)));
     route.dedup();
-    Ok(Array2::from_shape_fn((route.len(), rank), |(row, axis)| route[route.len() - 1 - row][3 - rank + axis]))
+    Ok(Array2::from_shape_fn((route.len(), rank), |(row, axis)| {
+        route[route.len() - 1 - row][3 - rank + axis]
+    }))
 }
 
 /// The times of one label.
@@ -88,14 +93,18 @@ impl Slope<'_> {
     fn steepest(&self, position: Position) -> Option<Position> {
         let own = self.time(position)?;
         let among = |reach: usize, axes: usize| {
-            let [zs, ys, xs] = self.grid.sides.map(|side| reach.min(side - 1) as isize).map(|reach| -reach..=reach);
+            let [zs, ys, xs] =
+                self.grid.sides.map(|side| reach.min(side - 1) as isize).map(|reach| -reach..=reach);
             let rows = zs.flat_map(|z| ys.clone().map(move |y| (z, y)));
             let offsets = rows.flat_map(|(z, y)| xs.clone().map(move |x| [z, y, x]));
-            let falls = offsets.filter(|offset| offset.iter().filter(|&&step| step != 0).count() <= axes).filter_map(|offset| {
-                let lower = self.time(moved(position, offset)).filter(|&time| time < own)?;
-                let squared: f64 = (0..3).map(|axis| (offset[axis] as f64 * self.steps[axis]).powi(2)).sum();
-                Some(((own - lower) / squared.sqrt(), moved(position, offset)))
-            });
+            let falls = offsets
+                .filter(|offset| offset.iter().filter(|&&step| step != 0).count() <= axes)
+                .filter_map(|offset| {
+                    let lower = self.time(moved(position, offset)).filter(|&time| time < own)?;
+                    let squared: f64 =
+                        (0..3).map(|axis| (offset[axis] as f64 * self.steps[axis]).powi(2)).sum();
+                    Some(((own - lower) / squared.sqrt(), moved(position, offset)))
+                });
             falls.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, lower)| lower)
         };
         let doublings = self.grid.sides.into_iter().fold(1, usize::max).ilog2() + 1;
@@ -115,10 +124,13 @@ impl Slope<'_> {
         let own = self.time(position)?;
         Some([0, 1, 2].map(|axis| {
             let falls = [-1, 1].map(|way| self.time(beside(position, axis, way)).map(|time| own - time));
-            let (way, down, other) = if falls[0] > falls[1] { (-1.0, falls[0], falls[1]) } else { (1.0, falls[1], falls[0]) };
+            let (way, down, other) =
+                if falls[0] > falls[1] { (-1.0, falls[0], falls[1]) } else { (1.0, falls[1], falls[0]) };
             let down = down.unwrap_or(0.0).max(0.0);
             // The central difference, limited as in van Leer's MC scheme. On a ridge, one side has to be chosen.
-            let fall = other.filter(|&other| other < 0.0).map_or(down, |other| (0.5 * (down - other)).min(2.0 * down));
+            let fall = other
+                .filter(|&other| other < 0.0)
+                .map_or(down, |other| (0.5 * (down - other)).min(2.0 * down));
             way * fall / self.steps[axis]
         }))
     }
@@ -140,7 +152,9 @@ impl Slope<'_> {
             let offset = to - position[axis] as f64;
             if offset.abs() >= 0.5 {
                 let next = beside(*position, axis, offset.signum() as isize);
-                if offset.abs() == 0.5 || self.time(next).is_none_or(|time| Some(time) >= self.time(*position)) {
+                if offset.abs() == 0.5
+                    || self.time(next).is_none_or(|time| Some(time) >= self.time(*position))
+                {
                     // Rounding a place must give its pixel, so none is left on a border.
                     at[axis] = 0.5 * (at[axis] + position[axis] as f64 + 0.499 * offset.signum());
                     continue;

@@ -167,7 +167,8 @@ impl Queue {
         let mut sorted = 0;
         while let Some(ahead) = self.run[sorted..].windows(2).position(|pair| pair[1].0 < pair[0].0) {
             let tied = key(self.run[sorted + ahead].0);
-            let start = sorted + ahead - self.run[..sorted + ahead].iter().rev().take_while(|due| key(due.0) == tied).count();
+            let start = sorted + ahead
+                - self.run[..sorted + ahead].iter().rev().take_while(|due| key(due.0) == tied).count();
             sorted = start + self.run[start..].iter().take_while(|due| key(due.0) == tied).count();
             self.run[start..sorted].sort_unstable();
         }

@@ -67,7 +67,12 @@ pub(super) struct Scheme<'a, T, const N: usize, const PACES: usize> {
 }
 
 impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<'a, T, N, PACES> {
-    pub fn new(cells: &'a [Cell<PACES>], layout: &Layout, medium: &Medium<'a, T>, fronts: &'a [Front]) -> Self {
+    pub fn new(
+        cells: &'a [Cell<PACES>],
+        layout: &Layout,
+        medium: &Medium<'a, T>,
+        fronts: &'a [Front],
+    ) -> Self {
         let axes = layout.axes::<N>(medium.steps);
         let step = |side: usize, turn: usize| {
             let (axis, sign) = ((side / 2 + turn) % N, if turn == 0 && side % 2 == 1 { -1 } else { 1 });
@@ -148,7 +153,8 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
         for &(now, last, link) in &*bidders {
             let (bidder, link) = (self.bidder(last as usize), link as usize);
             // Seeds are all fixed before any of them bids.
-            let was_fixed = |time: u64, cell: usize| (time < now) | (time == 0) | (time == now) & (cell <= bidder.cell);
+            let was_fixed =
+                |time: u64, cell: usize| (time < now) | (time == 0) | (time == now) & (cell <= bidder.cell);
             best = best.min(match best.front {
                 _ if link >= 2 * N => self.corner_bid(&bidder, &self.links[link]),
                 0 => self.bid::<true>(&bidder, link, &was_fixed),
@@ -173,11 +179,17 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
             prefetch(speed.wrapping_offset(way * per_pixel as isize));
             for axis in &self.axes[..N - 1] {
                 fetch(way * axis.stride as isize);
-                prefetch(self.cells.as_ptr().wrapping_add(cell).wrapping_offset(2 * way * axis.stride as isize));
+                prefetch(
+                    self.cells.as_ptr().wrapping_add(cell).wrapping_offset(2 * way * axis.stride as isize),
+                );
                 prefetch(speed.wrapping_offset(way * (axis.pixel_stride * per_pixel) as isize));
             }
             if N == 3 {
-                let near = self.cells.as_ptr().wrapping_add(cell).wrapping_offset(way * self.axes[0].stride as isize);
+                let near = self
+                    .cells
+                    .as_ptr()
+                    .wrapping_add(cell)
+                    .wrapping_offset(way * self.axes[0].stride as isize);
                 prefetch(near.wrapping_sub(self.axes[1].stride));
                 prefetch(near.wrapping_add(self.axes[1].stride));
             }
@@ -190,7 +202,8 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
         if PACES == 0 {
             return Bidder { cell, bid, label: bid.front - FIXED, speed: 0.0, offsets: None };
         }
-        let (Front { label, origin }, pixel) = (self.fronts[(bid.front - FIXED - 1) as usize], self.cells[cell].pixel());
+        let (Front { label, origin }, pixel) =
+            (self.fronts[(bid.front - FIXED - 1) as usize], self.cells[cell].pixel());
         let offsets = origin.map(|origin| {
             let (mut offsets, mut rest) = ([0.0; N], pixel as u32);
             for (axis, Axis { pixel_stride, spacing, .. }) in self.axes.into_iter().enumerate() {
@@ -205,9 +218,15 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
 
     /// The bid for a neighbour that the front `holder` has bid for already.
     #[inline(always)]
-    fn contest(&self, bidder: &Bidder<N>, side: usize, holder: u32, was_fixed: &impl Fn(u64, usize) -> bool) -> Bid {
+    fn contest(
+        &self,
+        bidder: &Bidder<N>,
+        side: usize,
+        holder: u32,
+        was_fixed: &impl Fn(u64, usize) -> bool,
+    ) -> Bid {
         let bid = self.bid::<false>(bidder, side, was_fixed);
-        if PACES == 0 || holder | FIXED == bidder.bid.front || self.speeds.per_label != 0 {
+        if PACES == 0 || holder | FIXED == bidder.bid.front || !self.speeds.are_shared {
             return bid;
         }
         bid.min(self.counter_bid(bidder.cell, side, holder, was_fixed))
@@ -215,7 +234,13 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
 
     /// The holder's new bid, now that it has lost the `rival` cell and has a [`Self::stand_in`] for that.
     #[cold]
-    fn counter_bid(&self, rival: usize, side: usize, holder: u32, was_fixed: &impl Fn(u64, usize) -> bool) -> Bid {
+    fn counter_bid(
+        &self,
+        rival: usize,
+        side: usize,
+        holder: u32,
+        was_fixed: &impl Fn(u64, usize) -> bool,
+    ) -> Bid {
         if self.fronts[holder as usize - 1].origin.is_none() {
             return Bid::NONE;
         }
@@ -235,16 +260,23 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
         let there = 1.0 / self.speeds.at(next.pixel(), bidder.label);
         let slowness = if bidder.speed > 0.0 { 0.5 * (there + 1.0 / bidder.speed) } else { there };
         let time = f64::from_bits(bidder.bid.time) + squared(link.offsets).sqrt() * slowness;
-        let distance = |from: [f64; N]| squared::<N>(std::array::from_fn(|axis| from[axis] + link.offsets[axis])).sqrt();
+        let distance =
+            |from: [f64; N]| squared::<N>(std::array::from_fn(|axis| from[axis] + link.offsets[axis])).sqrt();
         bid_after(bidder.bid.time, bidder.bid.front, time, bidder.offsets.map_or(f64::INFINITY, distance))
     }
 
     /// The bid for the neighbour on one side. If it is the `FIRST`, no other neighbour of that one is of any use.
     #[inline(always)]
-    fn bid<const FIRST: bool>(&self, bidder: &Bidder<N>, side: usize, was_fixed: &impl Fn(u64, usize) -> bool) -> Bid {
+    fn bid<const FIRST: bool>(
+        &self,
+        bidder: &Bidder<N>,
+        side: usize,
+        was_fixed: &impl Fn(u64, usize) -> bool,
+    ) -> Bid {
         let steps = &self.sides[side % 8];
         let next = bidder.cell.wrapping_add(steps[0].stride);
-        let (now, speed) = (f64::from_bits(bidder.bid.time), self.speeds.at(self.cells[next].pixel(), bidder.label));
+        let (now, speed) =
+            (f64::from_bits(bidder.bid.time), self.speeds.at(self.cells[next].pixel(), bidder.label));
         let (mut time, mut pace, mut distance) = (0.0, 0.0, f64::INFINITY);
         let mut is_factored = false;
         if let Some(from) = &bidder.offsets {
@@ -261,7 +293,12 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
             }
         }
         if !is_factored {
-            time = now + solve::<N, FIRST>(self.terms::<FIRST, false>(bidder, steps, [0.0; N], was_fixed), 1.0, speed);
+            time = now
+                + solve::<N, FIRST>(
+                    self.terms::<FIRST, false>(bidder, steps, [0.0; N], was_fixed),
+                    1.0,
+                    speed,
+                );
             pace = if bidder.offsets.is_some() { time / distance } else { 0.0 };
         }
         // Where the speed jumps, second order overshoots. No step takes longer than at the slower of its ends.
@@ -284,11 +321,15 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
         was_fixed: &impl Fn(u64, usize) -> bool,
     ) -> [Term; N] {
         let (next, front) = (bidder.cell.wrapping_add(steps[0].stride), bidder.bid.front);
-        let value = |cell: usize| if FACTORED { self.cells[cell].pace() } else { f64::from_bits(self.cells[cell].time()) };
+        let value = |cell: usize| {
+            if FACTORED { self.cells[cell].pace() } else { f64::from_bits(self.cells[cell].time()) }
+        };
         let (own, scale) = (value(bidder.cell), if FACTORED { squared(offsets) } else { 1.0 });
         // `outwards` is the offset in the direction of the difference, which is `rate × (unknown - start)`.
         let term = |outwards: f64, rate: f64, start: f64| match FACTORED {
-            true => Term { slope: outwards + scale * rate, base: outwards * own + scale * rate * (own - start) },
+            true => {
+                Term { slope: outwards + scale * rate, base: outwards * own + scale * rate * (own - start) }
+            }
             false => Term { slope: rate, base: rate * (own - start) },
         };
         // The start and order of the difference past `far` and `near`. Between equal times, as inside a seed, no
@@ -303,7 +344,8 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
         };
 
         let mut terms = [Term::default(); N];
-        let (start, order) = difference(bidder.cell, bidder.bid.time, bidder.cell.wrapping_sub(steps[0].stride));
+        let (start, order) =
+            difference(bidder.cell, bidder.bid.time, bidder.cell.wrapping_sub(steps[0].stride));
         terms[0] = term(offsets[0], steps[0].rates[order], start);
         for turn in 1..N {
             let (Step { stride, spacing, ref rates, .. }, offset) = (steps[turn], offsets[turn]);
@@ -313,20 +355,31 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
                 terms[turn] = term(f64::from_bits(on_line), 0.0, own);
                 continue;
             }
-            let times = [self.own_time(next - stride, front, was_fixed), self.own_time(next + stride, front, was_fixed)];
+            let times = [
+                self.own_time(next - stride, front, was_fixed),
+                self.own_time(next + stride, front, was_fixed),
+            ];
             let is_after = times[1] < times[0];
             let (time, back) = select(is_after, (times[1], stride), (times[0], stride.wrapping_neg()));
             // A select of floats would be compiled to a branch.
             let outwards = f64::from_bits(offset.to_bits() ^ u64::from(is_after) << 63);
             let is_known = time != u64::MAX;
             let near = select(is_known, next.wrapping_add(back), bidder.cell);
-            let (start, order) = difference(near, select(is_known, time, 0), near.wrapping_add(select(is_known, back, 0)));
-            terms[turn] = term(f64::from_bits(select(is_known, outwards.to_bits(), on_line)), rates[order - usize::from(!is_known)], start);
+            let (start, order) =
+                difference(near, select(is_known, time, 0), near.wrapping_add(select(is_known, back, 0)));
+            terms[turn] = term(
+                f64::from_bits(select(is_known, outwards.to_bits(), on_line)),
+                rates[order - usize::from(!is_known)],
+                start,
+            );
 
             let inner = select(offset > 0.0, next.wrapping_sub(stride), next + stride);
-            if FACTORED && select(is_known, 0, self.cells[inner].front()) > FIXED && offset.abs() > 0.5 * spacing {
+            if FACTORED
+                && select(is_known, 0, self.cells[inner].front()) > FIXED
+                && offset.abs() > 0.5 * spacing
+            {
                 let squared = scale - offset * offset + (offset.abs() - spacing).powi(2);
-                if let Some(start) = self.stand_in(inner, squared, own, was_fixed) {
+                if let Some(start) = self.stand_in(inner, squared, own - 0.5 / bidder.speed, was_fixed) {
                     terms[turn] = term(offset.abs(), rates[1], start);
                 }
             }
@@ -334,13 +387,24 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
         terms
     }
 
-    /// The pace at which a front would have reached a cell that another took: its `own` nearby, but not so fast
-    /// that it would have won. Without it, times along the border would lack an axis.
+    /// The pace at which a front would have reached a cell that another took, at this `squared` distance. Without
+    /// it, times along the border would lack an axis.
+    ///
+    /// By the trapezoid rule a pace is half the slowness at its end, plus a `rest` that neighbours share. But it is
+    /// not so fast that the front would have won.
     #[cold]
-    fn stand_in(&self, cell: usize, squared: f64, own: f64, was_fixed: &impl Fn(u64, usize) -> bool) -> Option<f64> {
+    fn stand_in(
+        &self,
+        cell: usize,
+        squared: f64,
+        rest: f64,
+        was_fixed: &impl Fn(u64, usize) -> bool,
+    ) -> Option<f64> {
         let time = self.cells[cell].time();
+        let pace = rest + 0.5 / self.speeds.at(self.cells[cell].pixel(), 1);
         // A label with speeds of its own has to go round the others.
-        (self.speeds.per_label == 0 && was_fixed(time, cell)).then(|| own.max(f64::from_bits(time) / squared.sqrt()))
+        (self.speeds.are_shared && was_fixed(time, cell) && pace.is_finite())
+            .then(|| pace.max(f64::from_bits(time) / squared.sqrt()))
     }
 
     /// The bits of a cell's time, if it is fixed with this front, and else all ones.
@@ -351,13 +415,13 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
     }
 }
 
-    /// The bid of a fixed `front` that is at `now`, for a cell at this `distance` from the front's point.
-    #[cold]
-    fn bid_after(now: u64, front: u32, time: f64, distance: f64) -> Bid {
-        let pace = time / distance;
-        // Rounding must not stop the clock.
-        let time = if time <= f64::from_bits(now) { now + 1 } else { time.to_bits() };
-        Bid { time, front: front - FIXED, pace }
+/// The bid of a fixed `front` that is at `now`, for a cell at this `distance` from the front's point.
+#[cold]
+fn bid_after(now: u64, front: u32, time: f64, distance: f64) -> Bid {
+    let pace = time / distance;
+    // Rounding must not stop the clock.
+    let time = if time <= f64::from_bits(now) { now + 1 } else { time.to_bits() };
+    Bid { time, front: front - FIXED, pace }
 }
 
 #[inline(always)]

@@ -78,14 +78,17 @@ fn to_discs(run: &Run, discs: &[Disc], steps: [f64; 3]) -> [f64; SIDE] {
     for lane in 0..SIDE {
         let disc = &discs[run.sites[lane] as usize];
         for axis in 0..3 {
-            (offsets[axis][lane], normals[axis][lane]) = (run.place[axis] - disc.centre[axis], disc.normal[axis]);
+            (offsets[axis][lane], normals[axis][lane]) =
+                (run.place[axis] - disc.centre[axis], disc.normal[axis]);
         }
         radii[lane] = disc.radius;
     }
     let (rates, mut distances) = (steps.map(f64::recip), [0.0; SIDE]);
     for lane in 0..SIDE {
         offsets[2][lane] += lane as f64 * steps[2];
-        let above = offsets[0][lane] * normals[0][lane] + offsets[1][lane] * normals[1][lane] + offsets[2][lane] * normals[2][lane];
+        let above = offsets[0][lane] * normals[0][lane]
+            + offsets[1][lane] * normals[1][lane]
+            + offsets[2][lane] * normals[2][lane];
         let (mut aside, mut in_pixels) = (0.0, f64::MIN_POSITIVE);
         for axis in 0..3 {
             let part = offsets[axis][lane] - above * normals[axis][lane];
@@ -123,32 +126,46 @@ impl<T: Copy + Into<f64> + Sync> Level<'_, T> {
                     pairs.fold(!is_cut_short, |all, (&a, &b)| all & (a.into() * b.into() > 0.0))
                 }));
                 if !is_clear {
-                    (x..x + own.len()).try_for_each(|x| self.sample([row / height, row % height, x], &mut discs))?;
+                    (x..x + own.len())
+                        .try_for_each(|x| self.sample([row / height, row % height, x], &mut discs))?;
                 }
             }
             Ok(discs)
         })?;
         // The discs once more, their sites, and the sites that the search keeps.
-        require_memory(parts.iter().map(Vec::len).sum::<usize>() * (size_of::<Disc>() + 4 * size_of::<Site>()))?;
+        require_memory(
+            parts.iter().map(Vec::len).sum::<usize>() * (size_of::<Disc>() + 4 * size_of::<Site>()),
+        )?;
         Ok(parts.concat())
     }
 
     /// Adds the level's samples on a pixel, and between it and the next along each axis.
     fn sample(&self, position: [usize; 3], discs: &mut Vec<Disc>) -> Result<()> {
         let own = self.beside(position, 0, 0).unwrap_or_default();
-        ensure!(!own.is_nan(), "phi", "is NaN at {:?}; expected numbers", &position[3 - self.grid.shape().len()..]);
+        ensure!(
+            !own.is_nan(),
+            "phi",
+            "is NaN at {:?}; expected numbers",
+            &position[3 - self.grid.shape().len()..]
+        );
         if own == 0.0 {
-            let pairs = [0, 1, 2].map(|axis| [-1, 1].map(|way| self.beside(position, axis, way).unwrap_or(0.0)));
+            let pairs =
+                [0, 1, 2].map(|axis| [-1, 1].map(|way| self.beside(position, axis, way).unwrap_or(0.0)));
             // Inside a region of zeros, a sample is the nearest to no other pixel.
             if position == [0; 3] || pairs.as_flattened().iter().any(|&value| value != 0.0) {
                 let has = |sign: f64| pairs.as_flattened().iter().any(|&value| value * sign > 0.0);
                 let slopes = [0, 1, 2].map(|axis| self.slope(position, axis));
-                discs.push(self.disc(position.map(|at| at as f64), if has(1.0) && has(-1.0) { slopes } else { [0.0; 3] }));
+                discs.push(self.disc(
+                    position.map(|at| at as f64),
+                    if has(1.0) && has(-1.0) { slopes } else { [0.0; 3] },
+                ));
             }
             return Ok(());
         }
         for axis in 0..3 {
-            let Some(next) = self.beside(position, axis, 1).filter(|next| next * own.signum() < 0.0) else { continue };
+            let Some(next) = self.beside(position, axis, 1).filter(|next| next * own.signum() < 0.0) else {
+                continue;
+            };
             let (share, mut place, mut other) = (own / (own - next), position.map(|at| at as f64), position);
             place[axis] += share;
             other[axis] += 1;

@@ -35,7 +35,12 @@ pub(super) fn highest_label<L: Copy + Into<i64> + Sync>(
         }))
     })?;
     let highest = parts.into_iter().fold(0, u64::max);
-    ensure!(highest < FIXED.into(), "seeds", "has {}; expected 0 for none, or 1 to 2**31 - 1", highest as i64);
+    ensure!(
+        highest < FIXED.into(),
+        "seeds",
+        "has {}; expected 0 for none, or 1 to 2**31 - 1",
+        highest as i64
+    );
     ensure!(highest > 0, "seeds", "has no seed; expected a positive label at one unmasked pixel or more");
     Ok(highest as usize)
 }
@@ -107,7 +112,9 @@ impl SeedFronts {
         };
         let parts = runtime.map_rows(grid.rows(), width, |rows| {
             let mut found = Vec::new();
-            let has_seed = |first: &usize| seeds[*first..first + width].iter().fold(0, |any, &seed| any | seed.into()) != 0;
+            let has_seed = |first: &usize| {
+                seeds[*first..first + width].iter().fold(0, |any, &seed| any | seed.into()) != 0
+            };
             for first in rows.map(|row| row * width).filter(has_seed) {
                 let mut previous = 0;
                 for pixel in first..first + width {
@@ -157,8 +164,10 @@ pub(super) fn first_bids<T: Copy + Into<f64> + Sync>(
                 (speed > 0.0 || weight == 1.0).then_some((position, pixel, weight, speed))
             });
         }
-        let (weights, speeds) =
-            open.iter().flatten().fold((0.0, 0.0), |sum, &(.., weight, speed)| (sum.0 + weight, sum.1 + weight * speed));
+        let (weights, speeds) = open
+            .iter()
+            .flatten()
+            .fold((0.0, 0.0), |sum, &(.., weight, speed)| (sum.0 + weight, sum.1 + weight * speed));
         for &(position, pixel, _, speed) in open.iter().flatten() {
             let offsets = [0, 1, 2].map(|axis| (position[axis] as f64 - point[axis]) * medium.steps[axis]);
             let distance = offsets.iter().map(|offset| offset * offset).sum::<f64>().sqrt();
@@ -169,7 +178,11 @@ pub(super) fn first_bids<T: Copy + Into<f64> + Sync>(
             }
         }
     }
-    ensure!(!bids.is_empty(), "points", "all lie in walls; expected one or more on an unmasked pixel with a speed");
+    ensure!(
+        !bids.is_empty(),
+        "points",
+        "all lie in walls; expected one or more on an unmasked pixel with a speed"
+    );
     bids.sort_unstable_by_key(|&(pixel, bid)| (pixel, bid.time, bid.front));
     bids.dedup_by_key(|&mut (pixel, _)| pixel);
     Ok(bids)

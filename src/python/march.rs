@@ -66,12 +66,18 @@ pub(super) fn marching_path<'py>(
     spacing: Vec<f64>,
     connectivity: usize,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-    let (labels, time, points) = (labels.as_array(), time.as_array(), points.as_ref().map(|points| points.as_array()));
+    let (labels, time, points) =
+        (labels.as_array(), time.as_array(), points.as_ref().map(|points| points.as_array()));
     let options = Options { spacing, connectivity, ..Options::default() };
     Ok(run(py, |runtime| march::path(labels, time, &end, points, &options, runtime))?.into_pyarray(py))
 }
 
 #[pyfunction]
-pub(super) fn signed_distance(py: Python, phi: Reals, spacing: Vec<f64>, max_distance: f64) -> PyResult<Buffer<f64, IxDyn>> {
+pub(super) fn signed_distance(
+    py: Python,
+    phi: Reals,
+    spacing: Vec<f64>,
+    max_distance: f64,
+) -> PyResult<Buffer<f64, IxDyn>> {
     for_any!(phi, Reals[F32, F64], phi => run(py, |runtime| march::signed_distance(phi, &spacing, max_distance, runtime)))
 }

@@ -48,7 +48,7 @@ def by_regions(picture: Picture) -> Found:
     level = picture.level(_CELLS)
     lab, gradient = picture.lab(level, CHROMA), edge_strength(picture, level)
     wanted = min(_SUPERPIXELS, level.size / 16)
-    # Marching leaves the other threads idle.
+    # Marching so few cells leaves the other threads mostly idle.
     with meanwhile(
         lambda: march(gradient, replace(level, mask=None), wanted), level.size > _WORTH_A_THREAD
     ) as marched:
