@@ -17,8 +17,8 @@ use super::scheme::Scheme;
 use crate::Result;
 use crate::runtime::{Runtime, dispatch};
 
-/// How many cells before its turn a neighbourhood is fetched from memory.
-const AHEAD: usize = 10;
+/// How many cells before its turn a cell's sides are fetched from memory, and then its whole stencil.
+const AHEAD: (usize, usize) = (12, 5);
 /// Cells of no more bytes than this need no fetching.
 const CACHE: usize = 2 << 20;
 const CELLS_BETWEEN_CHECKPOINTS: usize = 1 << 14;
@@ -134,8 +134,9 @@ impl<T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Advance<'_,
         dispatch!(self.runtime.simd(), _ => {
             while count < most {
                 let Some((time, cell)) = queue.pop(limit, |cell| cells[cell].time()) else { break };
-                if !is_cached && let Some(soon) = queue.ahead(AHEAD) {
-                    self.scheme.fetch_around(soon);
+                if !is_cached {
+                    queue.coming(AHEAD.0).for_each(#[inline(always)] |soon| self.scheme.fetch_sides(soon));
+                    queue.coming(AHEAD.1).for_each(#[inline(always)] |soon| self.scheme.fetch_stencil(soon));
                 }
                 if !cells[cell as usize].is_due_at(time) {
                     continue;

@@ -125,10 +125,12 @@ impl Queue {
         dues.chain(self.run[self.next..].iter().copied()).chain(self.late.iter().map(|late| late.0)).collect()
     }
 
-    /// The cell that will probably come after `count` others.
+    /// The cell that will probably come after `count` others, and at the start of a run those others too.
     #[inline(always)]
-    pub fn ahead(&self, count: usize) -> Option<usize> {
-        self.run.get(self.next + count).map(|&(_, cell)| cell as usize)
+    pub fn coming(&self, count: usize) -> impl Iterator<Item = usize> {
+        let first = if self.next == 1 { 1 } else { self.next + count };
+        let dues = self.run.get(first..self.run.len().min(self.next + count + 1));
+        dues.unwrap_or_default().iter().map(|&(_, cell)| cell as usize)
     }
 
     #[inline(always)]

@@ -164,34 +164,46 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
         best
     }
 
+    /// Asks memory for a cell and those on its sides.
     #[inline(always)]
-    pub fn fetch_around(&self, cell: usize) {
+    pub fn fetch_sides(&self, cell: usize) {
+        for axis in &self.axes {
+            self.fetch(cell - axis.stride);
+            self.fetch(cell + axis.stride);
+        }
+    }
+
+    #[inline(always)]
+    fn fetch(&self, cell: usize) {
+        let cell = self.cells.as_ptr().wrapping_add(cell);
+        prefetch(cell);
+        // With a pace, it may lie across two cache lines.
+        if PACES == 1 {
+            prefetch(cell.wrapping_add(1).wrapping_byte_sub(1));
+        }
+    }
+
+    /// Asks memory for the rest of what a cell's bids will read. Its sides show which way the front goes.
+    #[inline(always)]
+    pub fn fetch_stencil(&self, cell: usize) {
         let Speeds { values, per_pixel, .. } = self.speeds;
-        let speed = values.as_ptr().wrapping_add(self.cells[cell].pixel() * per_pixel);
-        // A cell and its two neighbours in a row, which lie in two cache lines, or seldom three.
-        let fetch = |offset: isize| {
-            let middle = self.cells.as_ptr().wrapping_add(cell).wrapping_offset(offset);
-            prefetch(middle.wrapping_sub(1));
-            prefetch(middle.wrapping_add(2).wrapping_byte_sub(1));
-        };
-        for way in [-1, 1] {
-            fetch(way);
-            prefetch(speed.wrapping_offset(way * per_pixel as isize));
-            for axis in &self.axes[..N - 1] {
-                fetch(way * axis.stride as isize);
-                prefetch(
-                    self.cells.as_ptr().wrapping_add(cell).wrapping_offset(2 * way * axis.stride as isize),
-                );
-                prefetch(speed.wrapping_offset(way * (axis.pixel_stride * per_pixel) as isize));
-            }
-            if N == 3 {
-                let near = self
-                    .cells
-                    .as_ptr()
-                    .wrapping_add(cell)
-                    .wrapping_offset(way * self.axes[0].stride as isize);
-                prefetch(near.wrapping_sub(self.axes[1].stride));
-                prefetch(near.wrapping_add(self.axes[1].stride));
+        let (pixel, mut onwards) = (self.cells[cell].pixel(), [0; N]);
+        for (onward, axis) in onwards.iter_mut().zip(&self.axes) {
+            let way = select(self.cells[cell + axis.stride].front() >= FIXED, -1, 1);
+            *onward = way * axis.stride as isize;
+            let next = pixel.wrapping_add_signed(way * axis.pixel_stride as isize);
+            prefetch(values.as_ptr().wrapping_add(next.wrapping_mul(per_pixel)));
+        }
+        let fetch = |offset: isize| self.fetch(cell.wrapping_add_signed(offset));
+        for axis in 0..N {
+            for other in (0..N).filter(|&other| other != axis) {
+                fetch(onwards[axis] - onwards[other]);
+                if other < axis {
+                    fetch(onwards[axis] + onwards[other]);
+                }
+                if PACES == 1 {
+                    fetch(onwards[axis] - 2 * onwards[other]);
+                }
             }
         }
     }
@@ -349,8 +361,11 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
         terms[0] = term(offsets[0], steps[0].rates[order], start);
         for turn in 1..N {
             let (Step { stride, spacing, ref rates, .. }, offset) = (steps[turn], offsets[turn]);
-            // On the line of pixels that passes nearest to the point no neighbour is upwind, but the cone slopes.
-            let on_line = select(offset.abs() <= 0.5 * spacing, offset.abs().to_bits(), 0);
+            let is_on_line = FACTORED && offset.abs() <= 0.5 * spacing;
+            let on_line = match is_on_line {
+                true => self.line_offset(next, &steps[turn], bidder.label, offset, scale / own).to_bits(),
+                false => 0,
+            };
             if FIRST {
                 terms[turn] = term(f64::from_bits(on_line), 0.0, own);
                 continue;
@@ -374,10 +389,7 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
             );
 
             let inner = select(offset > 0.0, next.wrapping_sub(stride), next + stride);
-            if FACTORED
-                && select(is_known, 0, self.cells[inner].front()) > FIXED
-                && offset.abs() > 0.5 * spacing
-            {
+            if FACTORED && select(is_known, 0, self.cells[inner].front()) > FIXED && !is_on_line {
                 let squared = scale - offset * offset + (offset.abs() - spacing).powi(2);
                 if let Some(start) = self.stand_in(inner, squared, own - 0.5 / bidder.speed, was_fixed) {
                     terms[turn] = term(offset.abs(), rates[1], start);
@@ -385,6 +397,26 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
             }
         }
         terms
+    }
+
+    /// On the line of pixels that passes nearest to the point, no neighbour across it is upwind, but the time still
+    /// slopes. This is the offset from the valley of the times that gives that slope. It is the `offset` from the
+    /// point, moved as the rays bend: by the trapezoid rule, the pace has half the gradient of the slowness.
+    #[cold]
+    fn line_offset(
+        &self,
+        cell: usize,
+        across: &Step,
+        label: u32,
+        offset: f64,
+        squared_over_pace: f64,
+    ) -> f64 {
+        let slowness =
+            |cell: &Cell<PACES>| (cell.front() != FIXED).then(|| 1.0 / self.speeds.at(cell.pixel(), label));
+        let sides =
+            slowness(&self.cells[cell + across.stride]).zip(slowness(&self.cells[cell - across.stride]));
+        let bend = sides.map(|(after, before)| squared_over_pace * 0.25 * (after - before) * across.rates[1]);
+        (offset + bend.filter(|bend| bend.is_finite()).unwrap_or(0.0)).abs().min(0.5 * across.spacing)
     }
 
     /// The pace at which a front would have reached a cell that another took, at this `squared` distance. Without
