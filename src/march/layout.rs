@@ -20,7 +20,8 @@ pub(super) struct Axis {
 pub(super) struct Layout<'a> {
     grid: &'a Grid,
     rows_in_plane: usize,
-    /// Rows of walls before the first pixel, and after the last.
+    /// Rows of walls before the first pixel: two whole rows or planes, since threads divide the cells between
+    /// those. One follows the last pixel.
     margin: usize,
 }
 
@@ -28,7 +29,7 @@ impl<'a> Layout<'a> {
     pub fn new(grid: &'a Grid) -> Result<Self> {
         let (is_volume, height) = (grid.sides[0] > 1, grid.sides[1]);
         let rows_in_plane = height + usize::from(is_volume);
-        let layout = Self { grid, rows_in_plane, margin: 2 + if is_volume { rows_in_plane } else { 0 } };
+        let layout = Self { grid, rows_in_plane, margin: 2 * if is_volume { rows_in_plane } else { 1 } };
         ensure!(
             layout.cells() <= u32::MAX as usize,
             "seeds",
@@ -43,7 +44,7 @@ impl<'a> Layout<'a> {
     }
 
     fn rows(&self) -> usize {
-        self.grid.sides[0] * self.rows_in_plane + 2 * self.margin
+        self.grid.sides[0] * self.rows_in_plane + self.margin + self.margin / 2
     }
 
     pub fn cells(&self) -> usize {

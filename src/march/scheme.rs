@@ -109,29 +109,31 @@ impl<'a, T: Copy + Into<f64> + Sync, const N: usize, const PACES: usize> Scheme<
             untouched |= u64::from(front == 0) << side;
             open |= u64::from(front < FIXED) << side;
         }
-        macro_rules! offer {
-            ($stride:expr, $held:pat => $bid:expr) => {{
-                let next = cell.wrapping_add($stride);
-                let held @ $held = self.cells[next].bid();
-                let bid = $bid;
-                if bid.beats(held) {
-                    self.cells[next].set(bid);
-                    improved(bid.time, next);
-                }
-            }};
-        }
         for side in set_bits(untouched) {
-            offer!(self.sides[side % 8][0].stride, _ => self.bid::<true>(&bidder, side, &|_, _| true));
+            let next = cell.wrapping_add(self.sides[side % 8][0].stride);
+            self.offer(next, self.bid::<true>(&bidder, side, &|_, _| true), &mut improved);
         }
         for side in set_bits(open & !untouched) {
-            offer!(self.sides[side % 8][0].stride, Bid { front, .. } => {
-                self.contest(&bidder, side, front, &|_, _| true)
-            });
+            let next = cell.wrapping_add(self.sides[side % 8][0].stride);
+            self.offer(
+                next,
+                self.contest(&bidder, side, self.cells[next].front(), &|_, _| true),
+                &mut improved,
+            );
         }
         for link in &self.links[2 * N..] {
-            if self.cells[cell.wrapping_add(link.stride)].front() < FIXED {
-                offer!(link.stride, _ => self.corner_bid(&bidder, link));
+            let next = cell.wrapping_add(link.stride);
+            if self.cells[next].front() < FIXED {
+                self.offer(next, self.corner_bid(&bidder, link), &mut improved);
             }
+        }
+    }
+
+    #[inline(always)]
+    fn offer(&self, cell: usize, bid: Bid, improved: &mut impl FnMut(u64, usize)) {
+        if bid.beats(self.cells[cell].bid()) {
+            self.cells[cell].set(bid);
+            improved(bid.time, cell);
         }
     }
 
