@@ -35,9 +35,8 @@ def marching(_: Path | None) -> None:
     def row(shape: Shape, count: int) -> list[str]:
         grid, slope = np.ogrid[tuple(map(slice, shape))], 0.5 / shape[0]
         speed, seeds = np.broadcast_to(0.5 + slope * grid[0], shape).copy(), np.zeros(shape, np.int32)
-        points = (
-            np.random.default_rng(0).uniform(0.1, 0.6 if count == 1 else 0.9, (count, len(shape))) * shape
-        )
+        highest = 0.6 if count == 1 else 0.9
+        points = np.random.default_rng(0).uniform(0.1, highest, (count, len(shape))) * shape
         least = np.inf
         for label, point in enumerate(map(tuple, points.astype(int).tolist()), 1):
             seeds[point] = label

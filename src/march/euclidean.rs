@@ -189,7 +189,9 @@ impl Envelope {
                     let chord = left[x] + right[x] + sag;
                     lowest = if chord < lowest { chord } else { lowest };
                 }
-                u8::from(2.0 * own[x] <= lowest)
+                // A seed between two others is the nearest only to itself, which `write` sees to.
+                let is_inside = pairs[0].0[x] + own[x] + pairs[0].1[x] == 0.0;
+                u8::from((2.0 * own[x] <= lowest) & !is_inside)
             },
         );
         let mut count = 0;
@@ -221,6 +223,10 @@ impl Envelope {
                 labels[x..][..LANES].fill(label);
                 (x, offset) = (x + LANES, offset + LANES as f64);
             }
+        }
+        let seeds = self.heights[PAD..].iter().zip(&self.labels);
+        for ((square, label), (&height, &own)) in squares.iter_mut().zip(labels).zip(seeds) {
+            (*square, *label) = if height == 0.0 { (0.0, own) } else { (*square, *label) };
         }
     }
 }
