@@ -25,8 +25,8 @@ class GraphModel(Energy, Stored, module="labelfield"):
     Parameters
     ----------
     unary
-        (N, L) costs. Lower is better, and ``+inf`` forbids a label. A C-contiguous ``float32``, ``float64`` or
-        ``int32`` array is used in place, not copied.
+        (N, L) costs. Lower is better, and ``+inf`` forbids a label. A C-contiguous ``float32``, ``float64``
+        or ``int32`` array is used in place, not copied.
     edges
         (E, 2) node numbers from 0, in any order. Repeated edges add up. Or an (N, N) `scipy.sparse` matrix of
         weights, in which an entry and its mirror image are one edge, of the larger weight, unless `pairwise`
@@ -62,7 +62,9 @@ class GraphModel(Energy, Stored, module="labelfield"):
         for name, value in ("unary", unary), ("edges", edges), ("weights", weights):
             if (hidden := _checks.hidden(value)) is not None and hidden.any():
                 raise ValueError(f"{name} has masked values; leave those nodes or edges out")
-        _checks.room("unary", costs.shape[:1], _BYTES_PER_NODE)
+        _checks.room(
+            "unary", costs.shape[:1], _BYTES_PER_NODE + 4 * costs.shape[1] * (not costs.flags.c_contiguous)
+        )
         form = pairwise if isinstance(pairwise, Form) else _tables(pairwise)
         if hasattr(edges, "tocsr"):
             if weights is not None or np.ndim(form) == 3:  # type: ignore[arg-type]
