@@ -12,6 +12,7 @@ from pathlib import Path
 
 import cv2
 import peers_graphs
+import peers_marching
 import peers_motion
 import peers_pixels
 import peers_segmentation
@@ -23,7 +24,7 @@ from harness import publish
 import labelfield as lf
 
 TABLES = peers_stereo.TABLES | peers_solvers.TABLES | peers_motion.TABLES | peers_segmentation.TABLES
-TABLES |= peers_pixels.TABLES | peers_graphs.TABLES | scaling.TABLES
+TABLES |= peers_pixels.TABLES | peers_graphs.TABLES | scaling.TABLES | peers_marching.TABLES
 
 
 def main() -> None:

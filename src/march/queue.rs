@@ -11,11 +11,14 @@ const DIGITS: usize = 1 << DIGIT_BITS;
 const LEVELS: usize = u32::BITS.div_ceil(DIGIT_BITS) as usize;
 /// A run takes about this share of the waiting cells. The longer it is, the more cells overtake it.
 const RUN_SHARE: usize = 20;
-const RUN_LENGTHS: (usize, usize) = (32, 1024);
+const RUN_LENGTHS: (usize, usize) = (48, 1024);
 /// The keys of a time and of its double differ by this much.
 const DOUBLING: u32 = 1 << 20;
 /// An emptied bucket keeps memory for this many entries at most.
 const KEPT: usize = 1 << 9;
+
+/// The bits of a time, and a cell. Cells are fixed in this order.
+pub(super) type Due = (u64, u32);
 
 /// A cell that waits in a bucket.
 #[derive(Clone, Copy)]
@@ -39,17 +42,18 @@ pub(super) struct Queue {
     /// Later keys are in `buckets`, and the others in `run` or `late`.
     horizon: u32,
     /// Times and cells, in order from `next` on.
-    run: Vec<(u64, u32)>,
+    run: Vec<Due>,
     next: usize,
     /// What arrived after `run` was sorted.
-    late: BinaryHeap<Reverse<(u64, u32)>>,
+    late: BinaryHeap<Reverse<Due>>,
     /// Not yet in `buckets`. Filing many at once is faster.
     unfiled: Vec<Entry>,
     taken: Vec<Entry>,
+    words: Vec<u64>,
 }
 
-impl Queue {
-    pub fn new() -> Self {
+impl Default for Queue {
+    fn default() -> Self {
         Self {
             buckets: Box::new([const { Vec::new() }; LEVELS * DIGITS]),
             filled: [0; LEVELS],
@@ -60,39 +64,73 @@ impl Queue {
             late: BinaryHeap::new(),
             unfiled: Vec::new(),
             taken: Vec::new(),
+            words: Vec::new(),
         }
     }
+}
 
-    /// Adds a cell, or brings it forward.
+impl Queue {
+    /// Adds a cell, or gives it another time. It may still come at the times that it had before.
     #[inline(always)]
-    pub fn push(&mut self, cell: usize, time: f64) {
-        let (time, cell) = (time.to_bits(), cell as u32);
+    pub fn push(&mut self, time: u64, cell: usize) {
         if key(time) > self.horizon {
-            self.unfiled.push(Entry { key: key(time), cell });
+            self.unfiled.push(Entry { key: key(time), cell: cell as u32 });
         } else {
-            self.late.push(Reverse((time, cell)));
+            self.late.push(Reverse((time, cell as u32)));
         }
     }
 
-    /// The earliest cell, given the last time pushed for each. A cell that was brought forward may come again.
+    /// The earliest cell, given the last time pushed for each.
     #[inline(always)]
-    pub fn pop(&mut self, time_of: impl Fn(usize) -> f64) -> Option<usize> {
+    pub fn peek(&mut self, time_of: impl Fn(usize) -> u64) -> Option<Due> {
         loop {
             match (self.run.get(self.next), self.late.peek()) {
-                (Some(&(time, cell)), late) if late.is_none_or(|late| time <= late.0.0) => {
-                    self.next += 1;
-                    return Some(cell as usize);
-                }
-                (_, Some(_)) => return self.late.pop().map(|late| late.0.1 as usize),
+                (Some(&due), late) if late.is_none_or(|late| due <= late.0) => return Some(due),
+                (_, Some(late)) => return Some(late.0),
                 _ => self.refill(&time_of)?,
             }
         }
     }
 
-    /// The cell that will probably come after `count` others.
+    /// Takes the earliest cell, unless it is later than `limit`.
     #[inline(always)]
-    pub fn ahead(&self, count: usize) -> Option<usize> {
-        self.run.get(self.next + count).map(|&(_, cell)| cell as usize)
+    pub fn pop(&mut self, limit: u64, time_of: impl Fn(usize) -> u64) -> Option<Due> {
+        if let Some(&due) = self.run.get(self.next)
+            && due.0 <= limit
+            && self.late.peek().is_none_or(|late| due.0 < late.0.0)
+        {
+            self.next += 1;
+            return Some(due);
+        }
+        let due = self.peek(time_of).filter(|due| due.0 <= limit)?;
+        if self.run.get(self.next) == Some(&due) {
+            self.next += 1;
+        } else {
+            self.late.pop();
+        }
+        Some(due)
+    }
+
+    /// How many entries wait, outdated ones included.
+    pub fn len(&self) -> usize {
+        self.waiting + self.unfiled.len() + self.run.len() - self.next + self.late.len()
+    }
+
+    /// All that wait, in any order.
+    pub fn into_dues(self, time_of: impl Fn(usize) -> u64) -> Vec<Due> {
+        let entries = self.buckets.iter().flatten().chain(&self.unfiled);
+        let dues = entries.filter_map(|entry| {
+            Some((time_of(entry.cell as usize), entry.cell)).filter(|due| key(due.0) == entry.key)
+        });
+        dues.chain(self.run[self.next..].iter().copied()).chain(self.late.iter().map(|late| late.0)).collect()
+    }
+
+    /// The cell that will probably come after `count` others, and at the start of a run those others too.
+    #[inline(always)]
+    pub fn coming(&self, count: usize) -> impl Iterator<Item = usize> {
+        let first = if self.next == 1 { 1 } else { self.next + count };
+        let dues = self.run.get(first..self.run.len().min(self.next + count + 1));
+        dues.unwrap_or_default().iter().map(|&(_, cell)| cell as usize)
     }
 
     #[inline(always)]
@@ -108,7 +146,7 @@ impl Queue {
 
     /// Makes the next run. None if nothing waits.
     #[inline(always)]
-    fn refill(&mut self, time_of: impl Fn(usize) -> f64) -> Option<()> {
+    fn refill(&mut self, time_of: impl Fn(usize) -> u64) -> Option<()> {
         let mut unfiled = std::mem::take(&mut self.unfiled);
         self.file(&unfiled);
         self.waiting += unfiled.len();
@@ -118,15 +156,24 @@ impl Queue {
         self.take_earliest();
         self.waiting -= self.taken.len();
         self.horizon = self.taken.iter().map(|entry| entry.key).max()?;
-        self.run.resize(self.taken.len(), (0, 0));
+        // Single words sort twice as fast as pairs. Each is a key, and a cell to break ties for now.
+        self.words.resize(self.taken.len(), 0);
         let mut kept = 0;
         for entry in &self.taken {
-            let time = time_of(entry.cell as usize).to_bits();
-            self.run[kept] = (time, entry.cell);
-            kept += usize::from(key(time) == entry.key);
+            self.words[kept] = u64::from(entry.key) << 32 | u64::from(entry.cell);
+            kept += usize::from(key(time_of(entry.cell as usize)) == entry.key);
         }
-        self.run.truncate(kept);
-        self.run.sort_unstable_by_key(|&(time, _)| time);
+        self.words[..kept].sort_unstable();
+        self.run.clear();
+        self.run.extend(self.words[..kept].iter().map(|&word| (time_of(word as u32 as usize), word as u32)));
+        let mut sorted = 0;
+        while let Some(ahead) = self.run[sorted..].windows(2).position(|pair| pair[1].0 < pair[0].0) {
+            let tied = key(self.run[sorted + ahead].0);
+            let start = sorted + ahead
+                - self.run[..sorted + ahead].iter().rev().take_while(|due| key(due.0) == tied).count();
+            sorted = start + self.run[start..].iter().take_while(|due| key(due.0) == tied).count();
+            self.run[start..sorted].sort_unstable();
+        }
         self.next = 0;
         Some(())
     }
