@@ -1,10 +1,10 @@
 //! Warping and the motion kernels on one thread, at each instruction set, per pixel of a 640×480 pair.
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use labelfield::image::background::{self, Lighting};
+use labelfield::motion::{ForegroundDetector, Options};
 use labelfield::runtime::SimdLevel;
 use labelfield::{Runtime, flow, image};
-use ndarray::{Array2, Array3, Axis};
+use ndarray::{Array3, Axis, s};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -15,7 +15,11 @@ fn motion(criterion: &mut Criterion) {
     let colours = Array3::from_shape_simple_fn((height, width, 3), || random.random::<u8>());
     let first = colours.index_axis(Axis(2), 0).mapv(f32::from);
     let start = Array3::from_shape_fn((height, width, 2), |(y, x, axis)| 0.02 * [y, x][axis] as f32);
-    let lighting = Lighting { gain: 1.0, unit: 1.0 };
+    let video = [0, 1, 2, 3, 4, 5].map(|time| {
+        let mut frame = colours.mapv(|value| value / 2 + random.random_range(0..5));
+        frame.slice_mut(s![200..320, 100 * time..100 * time + 80, ..]).fill(220);
+        frame
+    });
 
     for level in SimdLevel::available() {
         let runtime = &Runtime::new().unwrap().with_threads(1).with_simd(level);
@@ -30,13 +34,9 @@ fn motion(criterion: &mut Criterion) {
         });
         bench("change test", &mut || drop(image::change_statistic(first.view(), 5, runtime).unwrap()));
 
-        let (mut model, kinds) = (Array3::ones((height, 10, width)), Array2::zeros(SHAPE));
-        bench("background", &mut || {
-            let frame = background::features(colours.view(), runtime).unwrap();
-            background::surprise(frame.view(), model.view(), lighting, runtime).unwrap();
-            background::learn(frame.view(), model.view_mut(), (kinds.view(), [0.05; 3]), lighting, runtime)
-                .unwrap();
-        });
+        let mut detector = ForegroundDetector::new(Options::default());
+        let mut frames = video.iter().cycle();
+        bench("foreground", &mut || drop(detector.update(frames.next().unwrap().view(), runtime).unwrap()));
     }
 }
 

@@ -1,7 +1,8 @@
 """The motion tables of peers.py."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -9,36 +10,44 @@ import cv2
 import imageio.v3 as iio
 import numpy as np
 import scenes
-from harness import in_fresh_process, print_table, scene_folders, timed
+import videos
+from harness import added_bytes, in_fresh_process, print_table, scene_folders, timed
 
 import labelfield as lf
 
 WARM_UP = 50
 
 
-def videos(data: Path | None) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """Names, frames and truths: 255 where moving, up to 50 where still, and anything else where unknown."""
-    if data is None:
-        frames, masks = scenes.passing_objects(120, step=9)
-        yield "discs", frames, 255 * masks
-        return
+def real_videos(data: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Names, frames and the last ones' truths: 255 where moving, up to 50 where still, and else unknown."""
     for folder, _ in scene_folders(data, "detect"):
-        frames, truths = (
-            np.array(list(lf.io.read_frames(folder / "frames"))),
-            np.array([lf.io.read_labels(file) for file in sorted((folder / "truth").iterdir())]),
-        )
-        yield folder.name, frames, truths
+        truths = [lf.io.read_labels(file) for file in sorted((folder / "truth").iterdir())]
+        yield folder.name, np.array(list(lf.io.read_frames(folder / "frames"))), np.array(truths)
+
+
+def made_videos() -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    for seed, (kind, photograph) in enumerate(zip(videos.KINDS, cycle(scenes.colour_photographs()))):
+        yield kind, *videos.video(kind, photograph, seed)
 
 
 def f_measure(masks: list[np.ndarray], truths: np.ndarray) -> float:
-    found, truths = np.array(masks[WARM_UP : len(truths) - 1]) > 0, truths[WARM_UP:-1]
+    truths = truths[WARM_UP - len(masks) :]
+    found = np.array(masks[-len(truths) :]) > 0
     return lf.metrics.f_measure(found, truths == 255, mask=(truths <= 50) | (truths == 255))
+
+
+def subtracted(subtractor: cv2.BackgroundSubtractor, frames: Iterable[np.ndarray]) -> list[np.ndarray]:
+    return [cv2.medianBlur(cv2.compare(subtractor.apply(frame), 255, cv2.CMP_EQ), 5) for frame in frames]
 
 
 def knn(frames: np.ndarray) -> list[np.ndarray]:
     cv2.setRNGSeed(0)
-    subtractor = cv2.createBackgroundSubtractorKNN()
-    return [cv2.medianBlur(cv2.compare(subtractor.apply(frame), 255, cv2.CMP_EQ), 5) for frame in frames]
+    return subtracted(cv2.createBackgroundSubtractorKNN(), frames)
+
+
+def cnt(frames: np.ndarray) -> list[np.ndarray]:
+    greys = (cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames)
+    return subtracted(cv2.bgsegm.createBackgroundSubtractorCNT(), greys)
 
 
 def streamed(frames: np.ndarray) -> list[np.ndarray]:
@@ -47,23 +56,40 @@ def streamed(frames: np.ndarray) -> list[np.ndarray]:
 
 
 def by_threes(frames: np.ndarray) -> list[np.ndarray]:
-    return [lf.detect_motion(*frames[[max(i - 1, 0), i, i + 1]]).mask for i in range(len(frames) - 1)]
+    threes = np.clip(np.arange(len(frames))[:, None] + [-1, 0, 1], 0, len(frames) - 1)
+    return [lf.detect_motion(*frames[three]).mask for three in threes]
 
 
 def foreground(data: Path | None) -> None:
-    """F-measure and milliseconds a frame, against OpenCV's KNN subtractor and a median"""
-    rows, scores, speedups = [], [], []
-    for name, frames, truths in videos(data):
-        masks, times = zip(*(timed(partial(job, frames)) for job in (knn, streamed, by_threes)), strict=True)
+    """F-measure and milliseconds a frame, against OpenCV's KNN and CNT subtractors with a median"""
+    jobs = {"KNN": knn, "CNT": cnt, "Detector": streamed, "Three frames": by_threes}
+    rows, scores, times = [], [], []
+    for name, frames, truths in real_videos(data) if data else made_videos():
+        masks, totals = zip(*(timed(partial(job, frames), budget=0.5) for job in jobs.values()), strict=True)
         scores.append([f_measure(found, truths) for found in masks])
-        speedups.append(times[0] / times[1])
-        figures = (*scores[-1], *np.divide(times, len(frames)))
-        size = "{2}×{1}".format(*frames.shape)
-        rows.append((name, size, *(f"{figure:.2f}" for figure in figures), f"{speedups[-1]:.1f}"))
-    means = (f"{score:.2f}" for score in np.mean(scores, axis=0))
-    rows.append(("Mean", "", *means, "", "", "", f"{geometric_mean(speedups):.1f}"))
-    columns = (f"{job} {unit}" for unit in ("F", "ms") for job in ("KNN", "Detector", "Three frames"))
-    print_table(("Video", "Size", *columns, "Detector's speed-up"), rows)
+        times.append(np.divide(totals, len(frames)))
+        rows.append((name, *(f"{figure:.2f}" for figure in (*scores[-1], *times[-1]))))
+    means = *np.mean(scores, axis=0), *map(geometric_mean, np.transpose(times))
+    rows.append(("Mean", *(f"{figure:.2f}" for figure in means)))
+    print_table(("Video", *(f"{job} {unit}" for unit in ("F", "ms") for job in jobs)), rows)
+
+
+def foreground_sizes(_: Path | None) -> None:
+    """the detector's time and memory for each pixel, with one video enlarged"""
+    small, rows = videos.video("street", scenes.colour_photographs()[2], 0)[0][:120], []
+    for width, height in (320, 240), (640, 480), (1920, 1080):
+        frames, pixels = np.array([cv2.resize(frame, (width, height)) for frame in small]), width * height
+        milliseconds = timed(partial(streamed, frames))[1] / len(frames)
+
+        def watch(rounds: int, frames: np.ndarray = frames) -> int:
+            detector = lf.ForegroundDetector()
+            return sum(detector.update(frame).mask.any() for _ in range(rounds) for frame in frames)
+
+        memory = (f"{added_bytes(partial(watch, rounds))[1] / pixels:.0f}" for rounds in (1, 10))
+        rows.append(
+            (f"{width}×{height}", f"{milliseconds:.2f}", f"{1e6 * milliseconds / pixels:.1f}", *memory)
+        )
+    print_table(("Size", "ms a frame", "ns a pixel", "Bytes a pixel, 120 frames", "1,200 frames"), rows)
 
 
 def flow_scenes(data: Path | None) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
@@ -125,4 +151,5 @@ TABLES = {
     "flow-accurate": flow_accurate,
     "flow-memory": flow_memory,
     "foreground": foreground,
+    "foreground-sizes": foreground_sizes,
 }

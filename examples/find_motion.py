@@ -28,7 +28,7 @@ for frame in frames[:-1]:
     foreground = detector.update(frame)
 moving = lf.detect_motion(*frames[-3:])
 
-print(f"{foreground}\n{moving}")
+print(f"{foreground}: {foreground.objects}\n{moving}")
 figure, (given, *found) = plt.subplots(1, 3, figsize=(11, 2.8), layout="constrained")
 given.imshow(frames[-2].clip(0, 255).astype(np.uint8))
 given.set_title("A frame")

@@ -16,7 +16,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! - [`stereo`] and [`flow`] are finished jobs. They give the same bits as the Python package of the same name.
+//! - [`stereo`], [`flow`] and [`motion`] are finished jobs. They give the same bits as the Python package.
 //! - [`model`] describes an energy on a grid and [`graph`] one on any graph, and [`solve`] minimises or samples it.
 //! - [`march`] grows labels from seeds.
 //! - [`image`](mod@image) has what the jobs share, from an image's scale to its texture.
@@ -35,6 +35,7 @@ mod grid;
 pub mod image;
 pub mod march;
 pub mod model;
+pub mod motion;
 #[cfg(feature = "python")]
 mod python;
 pub mod refine;

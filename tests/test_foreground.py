@@ -1,4 +1,5 @@
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -151,7 +152,8 @@ def test_tiny_frames(shape):
 
 
 @pytest.mark.parametrize(
-    "option", [{"threshold": 0}, {"learning_rate": 2}, {"value_range": (1, 1)}, {"channels": "rgb"}]
+    "option",
+    [{"threshold": 0}, {"learning_rate": 2}, {"value_range": (1, 1)}, {"channels": "rgb"}, {"min_area": -1}],
 )
 def test_bad_options_are_named(option):
     with pytest.raises(ValueError, match=next(iter(option))):
@@ -185,3 +187,36 @@ def test_an_object_on_black_leaves_no_trail():
 def test_values_beyond_floats_are_refused(camera):
     with pytest.raises(ValueError, match="float32 cannot resolve"):
         lf.ForegroundDetector().update(1e25 * camera())
+
+
+def test_a_detector_works_from_read_only_buffers(detector, camera):
+    buffers = []
+    saved = pickle.dumps(detector, 5, buffer_callback=buffers.append)
+    copy = pickle.loads(saved, buffers=[bytes(buffer.raw()) for buffer in buffers])
+    assert buffers
+    assert overlap(copy.update(camera(30)).mask, square(30)) > 0.9
+
+
+def test_the_objects_are_the_pieces_of_the_mask(detector, camera):
+    assert detector.update(camera()).objects == []
+    frame = camera(10)
+    frame[45:51, 70:76] = 255
+    result = detector.update(frame)
+    found = [(each.box, each.area, each.centre) for each in result.objects]
+    assert found == [((20, 10, 40, 30), 400, (29.5, 19.5)), ((45, 70, 51, 76), 36, (47.5, 72.5))]
+    assert pickle.loads(pickle.dumps(result.objects)) == result.objects
+
+
+def test_three_frames_give_objects_too_and_no_shadow(camera):
+    frames = [camera(left) for left in (0, 30, 60)]
+    frames[1][45:53, 70:78] = 255
+    assert len(lf.detect_motion(*frames).objects) == 2
+    result = lf.detect_motion(*frames, min_area=200)
+    assert [each.centre for each in result.objects] == [pytest.approx((29.5, 39.5), abs=1)]
+    assert not result.shadow.any()
+
+
+def test_threads_may_share_a_detector(detector, camera):
+    with ThreadPoolExecutor(3) as pool:
+        assert not any(result.mask.any() for result in pool.map(detector.update, [camera()] * 30))
+    assert "frames=60" in repr(detector)

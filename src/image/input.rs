@@ -102,14 +102,14 @@ pixel_types!(U8: u8, U16: u16, F32: f32, F64: f64);
 macro_rules! with_values {
     ($image:expr, $values:ident => $body:expr) => {
         match &$image.values {
-            $crate::image::input::Values::U8($values) => $body,
-            $crate::image::input::Values::U16($values) => $body,
-            $crate::image::input::Values::F32($values) => $body,
-            $crate::image::input::Values::F64($values) => $body,
+            $crate::image::Values::U8($values) => $body,
+            $crate::image::Values::U16($values) => $body,
+            $crate::image::Values::F32($values) => $body,
+            $crate::image::Values::F64($values) => $body,
         }
     };
 }
-pub(super) use with_values;
+pub(crate) use with_values;
 
 impl<'a> Image<'a> {
     /// Uses only the pixels where `mask` is true.

@@ -1,15 +1,13 @@
 //! What the jobs share: images on one scale, noise, colour, pyramids, filters, the census and texture.
 //!
-//! It also has the papers' data costs, and the kernels of the foreground detector.
+//! It also has the papers' data costs.
 
-pub mod background;
 mod block_cost;
 mod census;
 mod change;
 mod colour;
 mod contrast;
 mod displacement;
-mod evidence;
 mod filter;
 mod gaps;
 mod grey;
@@ -28,7 +26,6 @@ pub use change::change_statistic;
 pub use colour::lab;
 pub use contrast::contrast_weights;
 pub use displacement::{DisplacementCosts, MAX_REACH};
-pub use evidence::EvidenceCosts;
 pub use filter::{convolve, gaussian_blur, gradient_length, join_channels, shrink};
 pub use gaps::fill_masked;
 pub use input::Image;
@@ -43,7 +40,7 @@ pub(crate) use census::{RING, ring, ring_where};
 pub(crate) use contrast::{Contrast, contrasts, robust_mean_square};
 pub(crate) use filter::mirror;
 pub(crate) use grey::{Grey, Turn};
-pub(crate) use input::{Screened, screen_pair};
+pub(crate) use input::{Screened, Value, Values, screen_pair, with_values};
 pub(crate) use intensity::nearest_byte;
 pub(crate) use pyramid::{GAUSSIAN, MEAN};
 use scale::Curve;

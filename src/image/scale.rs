@@ -107,6 +107,11 @@ impl Curve {
         Self { origin: steepest[0].0, knots, unit }
     }
 
+    /// Where the curve is steepest, and the width that 255 ordinary levels have.
+    pub fn body(&self) -> (f64, f64) {
+        (self.origin, 255.0 * self.unit)
+    }
+
     pub fn at(&self, value: f64) -> f64 {
         interpolate(&self.knots, value)
     }

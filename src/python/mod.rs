@@ -45,10 +45,7 @@ mod _core {
     #[pymodule_export]
     use super::model::{check_model, coarsen, energy, offsets};
     #[pymodule_export]
-    use super::motion::{
-        background_features, change_statistic, learn_background, lighting, smooth_threshold, sort_regions,
-        surprise,
-    };
+    use super::motion::{Detector, change_statistic, drop_small_objects, moving_objects};
     #[pymodule_export]
     use super::refine::{class_costs, contrast_profile, decide, mean_square_step, settle, survey_borders};
     #[pymodule_export]
@@ -66,8 +63,6 @@ mod _core {
     const BENDS: usize = crate::image::BENDS;
     #[pymodule_export]
     const LUMA: [f32; 3] = crate::image::LUMA;
-    #[pymodule_export]
-    const CHROMA: [f32; 2] = crate::image::background::CHROMA;
     #[pymodule_export]
     const MAX_LABELS: usize = crate::model::MAX_LABELS;
     #[pymodule_export]

@@ -1,11 +1,11 @@
-use labelfield::image::background::{self, Kind, Lighting};
-use labelfield::image::{self, DisplacementCosts, EvidenceCosts, LUMA};
-use ndarray::{Array2, Array3, Axis, concatenate, s};
+use labelfield::Runtime;
+use labelfield::image::{self, DisplacementCosts, Image};
+use labelfield::motion::{self, ForegroundDetector, Options};
+use ndarray::{Array2, Array3, s};
 use proptest::prelude::*;
 use rand::RngExt;
 
-use crate::volume;
-use crate::{near, noise, random, runtimes, seeded, side};
+use crate::{Random, agreed, maybe_mask, near, noise, random, runtimes, seeded, side};
 
 fn is_close(a: f32, b: f32) -> bool {
     (a - b).abs() <= 1e-3 + 1e-4 * b.abs()
@@ -45,79 +45,108 @@ proptest! {
     }
 
     #[test]
-    fn evidence_costs_the_label_that_it_speaks_against(h in side(), w in side(), mut random in random()) {
-        let evidence = noise((h, w), &mut random);
-        let expected = Array3::from_shape_fn((h, w, 2), |(y, x, label)| {
-            ((i32::from(evidence[[y, x]]) - 20) * [1, -1][label]).clamp(0, 15) as u8
-        });
-        for runtime in runtimes() {
-            prop_assert_eq!(&volume(&EvidenceCosts::new(evidence.view(), 20, 15), &runtime), &expected);
+    fn objects_are_what_a_flood_fill_finds(h in side(), w in side(), density in 0.0..0.7, mut random in random()) {
+        let mask = Array2::from_shape_simple_fn((h, w), || random.random_bool(density));
+        let (found, expected) = (motion::objects(mask.view()).unwrap(), flooded(mask.clone()));
+        prop_assert_eq!(found.len(), expected.len());
+        let mut large = mask;
+        motion::drop_small_objects(large.view_mut(), 4).unwrap();
+        for (object, pixels) in found.iter().zip(expected) {
+            prop_assert_eq!(object.area, pixels.len());
+            prop_assert!(pixels.iter().all(|&pixel| large[pixel] == (pixels.len() >= 4)));
+            for axis in 0..2 {
+                let places = || pixels.iter().map(|pixel| pixel[axis]);
+                prop_assert_eq!([object.bounds[axis], object.bounds[axis + 2]], [places().min().unwrap(), places().max().unwrap() + 1]);
+                prop_assert_eq!(object.centre[axis], places().sum::<usize>() as f64 / pixels.len() as f64);
+            }
         }
     }
 
     #[test]
-    fn background_features_equal_the_naive_ones(h in side(), w in side(), is_colour: bool, mut random in random()) {
-        let image = Array3::from_shape_simple_fn((h, w, if is_colour { 3 } else { 1 }), || random.random::<u8>());
-        let mix = |pixel: &[u8]| if is_colour { pixel.iter().zip(LUMA).map(|(&v, w)| w * f32::from(v)).sum() } else { pixel[0].into() };
-        let grey: Array2<f32> = image.map_axis(Axis(2), |pixel| mix(pixel.as_slice().unwrap()));
-        for runtime in runtimes() {
-            for ((y, plane, x), &found) in background::features(image.view(), &runtime).unwrap().view().indexed_iter() {
-                let sobel = |step: &dyn Fn(isize) -> f32| [-1, 0, 0, 1].map(step).iter().sum::<f32>() / 4.0;
-                let at = |down, right| near(&grey, (y, x), down, right);
-                let expected = match plane {
-                    0 => at(0, 0),
-                    1 => sobel(&|down| at(down, 1) - at(down, -1)),
-                    2 => sobel(&|right| at(1, right) - at(-1, right)),
-                    3 => 0.713 * (f32::from(image[[y, x, 0]]) - at(0, 0)),
-                    _ => 0.564 * (f32::from(image[[y, x, 2]]) - at(0, 0)),
-                };
-                prop_assert!(is_close(found, expected), "{found} for {expected} at {:?}", (y, plane, x));
+    fn the_detector_gives_the_same_bits_everywhere_and_from_its_state(h in side(), w in side(), is_colour: bool, mut random in random()) {
+        let (frames, mask) = (video((h, w, if is_colour { 3 } else { 1 }), &mut random), maybe_mask((h, w), &mut random));
+        let run = |runtime: &Runtime, restores: bool| {
+            let mut detector = ForegroundDetector::new(Options::default());
+            let found = Vec::from_iter(frames.iter().enumerate().map(|(time, frame)| {
+                if restores && time % 10 == 9 {
+                    detector = ForegroundDetector::from_state(Options::default(), &detector.state().unwrap(), runtime).unwrap();
+                }
+                let image = Image::from(frame.view());
+                detector.update(mask.iter().fold(image, |image, mask| image.with_mask(mask.view())), runtime).unwrap()
+            }));
+            (found, detector.background(runtime).unwrap().unwrap().mapv(|value| (!value.is_nan()).then_some(value)))
+        };
+        prop_assert!(agreed(|runtime| run(runtime, false)) == run(&Runtime::new().unwrap(), true));
+    }
+}
+
+/// The pixels of each piece, joined at sides and corners.
+fn flooded(mut mask: Array2<bool>) -> Vec<Vec<[usize; 2]>> {
+    let mut pieces = Vec::new();
+    for (y, x) in ndarray::indices(mask.dim()) {
+        let (mut piece, mut front) = (Vec::new(), vec![[y, x]]);
+        while let Some([y, x]) = front.pop() {
+            if mask.get_mut([y, x]).is_some_and(std::mem::take) {
+                piece.push([y, x]);
+                front.extend((0..9).map(|i| [(y + i / 3).wrapping_sub(1), (x + i % 3).wrapping_sub(1)]));
             }
         }
+        pieces.extend((!piece.is_empty()).then_some(piece));
     }
+    pieces
+}
+
+/// Noisy frames with a ghost at the right border, a passing block and its shadow, and a change of light.
+fn video((height, width, channels): (usize, usize, usize), random: &mut Random) -> Vec<Array3<u8>> {
+    let scene = Array3::from_shape_simple_fn((height, width, channels), || random.random_range(90.0..130.0));
+    let frame = |time: usize| {
+        Array3::from_shape_fn(scene.dim(), |(y, x, channel)| {
+            let value = match (x + 2 * time) % 90 {
+                _ if time < 4 && x + 16 > width => 10.0,
+                0..14 if 3 * y < height => 190.0,
+                14..26 if 3 * y < height => 0.7 * scene[[y, x, channel]],
+                _ => scene[[y, x, channel]],
+            };
+            (value * if time > 40 { 1.2 } else { 1.0 } + random.random_range(0.0..4.0)) as u8
+        })
+    };
+    (0..50).map(frame).collect()
 }
 
 #[test]
-fn the_background_learns_the_mean_and_the_variance_of_noise() {
-    let (lighting, kinds) = (Lighting { gain: 1.0, unit: 1.0 }, Array2::zeros((20, 70)));
+fn the_detector_tells_an_object_from_its_shadow() {
+    let scene = Array2::from_shape_fn((60, 90), |(y, x)| (120 + (y * y + 3 * x * x) % 31) as u16);
+    let (object, shadow) = (s![10..31, 15..40], s![34..54, 40..70]);
+    let mut frame = scene.clone();
+    frame.slice_mut(object).fill(250);
+    frame.slice_mut(shadow).mapv_inplace(|value| value * 3 / 4);
+    let [mask, shadow] = [object, shadow].map(|part| {
+        let mut flags = Array2::default(scene.dim());
+        flags.slice_mut(part).fill(true);
+        flags
+    });
     for runtime in runtimes() {
-        let mut model = Array3::zeros((20, 2, 70));
-        model.slice_mut(s![.., 0, ..]).fill(f32::NAN);
-        for value in [97.0, 103.0].repeat(400) {
-            let frame = Array3::from_elem((20, 1, 70), value);
-            background::learn(frame.view(), model.view_mut(), (kinds.view(), [0.01; 3]), lighting, &runtime)
-                .unwrap();
-        }
-        assert!(
-            model.indexed_iter().all(|((_, plane, _), value)| (value - [100.0, 9.0][plane]).abs() < 0.15)
-        );
-
-        // The variance has a floor of 16 added, so the deviation is 5.
-        for (value, gain, expected) in
-            [(110.0, 1.0, 32), (200.0, 2.0, 0), (f32::NAN, 1.0, 0), (1e30, 1.0, 255)]
-        {
-            let frame = Array3::from_elem((20, 1, 70), value);
-            let surprise =
-                background::surprise(frame.view(), model.view(), Lighting { gain, unit: 1.0 }, &runtime)
-                    .unwrap();
-            assert!(surprise.as_slice().iter().all(|&found| found == expected));
-        }
+        let mut detector = ForegroundDetector::new(Options::default());
+        let frames = [&scene; 30].into_iter().chain([&frame; 5]);
+        let found = frames.map(|frame| detector.update(frame.view(), &runtime).unwrap()).last().unwrap();
+        assert_eq!((&found.mask, &found.shadow), (&mask, &shadow));
     }
 }
 
 #[test]
-fn a_region_with_its_outline_in_the_model_is_a_ghost() {
-    let [mut frame, mut means] = [(); 2].map(|()| Array3::zeros((30, 1, 60)));
-    frame.slice_mut(s![5..15, .., 5..15]).fill(100.0);
-    // A U, whose arms join late.
-    means.slice_mut(s![5..25, .., 30..55]).fill(100.0);
-    means.slice_mut(s![5..20, .., 38..47]).fill(0.0);
-    let mask = (&frame + &means).index_axis_move(Axis(1), 0).mapv(|value| i16::from(value > 0.0));
-    let model = concatenate![Axis(1), means, Array3::zeros((30, 1, 60))];
-    let kinds = background::sort_regions(mask.view(), frame.view(), model.view()).unwrap();
-    for ((y, x), &kind) in kinds.view().indexed_iter() {
-        let is_near = (-2..=2).any(|down| (-2..=2).any(|right| near(&mask, (y, x), down, right) == 1));
-        let region = if x < 20 { Kind::Object } else { Kind::Ghost };
-        assert_eq!(kind, if is_near { region } else { Kind::Background } as u8);
+fn the_detector_refuses_bad_options_frames_and_states() {
+    let (runtime, frame) = (Runtime::new().unwrap(), Array2::<u8>::zeros((8, 10)));
+    let usual = Options::default();
+    for options in [Options { threshold: f32::NAN, ..usual }, Options { learning_rate: 2.0, ..usual }] {
+        assert!(ForegroundDetector::new(options).update(frame.view(), &runtime).is_err());
     }
+    let mut detector = ForegroundDetector::new(usual);
+    assert!(detector.update(frame.slice(s![..0, ..]), &runtime).is_err());
+    detector.update(frame.view(), &runtime).unwrap();
+    assert!(detector.update(frame.t(), &runtime).is_err());
+    assert_eq!(detector.frames(), 1);
+
+    let mut state = detector.state().unwrap();
+    state.cells.slice_collapse(s![.., 1.., ..]);
+    assert!(ForegroundDetector::from_state(usual, &state, &runtime).is_err());
 }

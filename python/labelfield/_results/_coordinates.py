@@ -25,9 +25,7 @@ class Located:
         _checks.installed("xarray", "xarray")
         import xarray
 
-        values: dict[str, Any] = {
-            name: value for name, value in vars(self).items() if not name.startswith("_")
-        }
+        values = self._arrays()
         values["valid"] = self.valid  # type: ignore[attr-defined]
         axes, coordinates = vars(self).get("_grid", (("z", "y", "x")[-values["valid"].ndim :], {}))
         arrays = {
@@ -36,6 +34,9 @@ class Located:
             if hasattr(array, "ndim")
         }
         return xarray.Dataset(arrays, coordinates | ({"component": ["u", "v"]} if "flow" in arrays else {}))
+
+    def _arrays(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
 
 def located(result: Result, *inputs: object) -> Result:

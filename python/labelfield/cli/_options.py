@@ -35,19 +35,21 @@ def inputs(names: str) -> Callable[[Command], Command]:
     return click.argument("paths", metavar=names, nargs=-1, required=True, type=kind)
 
 
-def destination(formats: str) -> Callable[[Command], Command]:
+def destination(formats: str, *, required: bool = True) -> Callable[[Command], Command]:
     """The options that say what to write and print, which the command gets as one `Destination`."""
 
     def decorate(command: Command) -> Command:
-        @click.option("-o", "--output", required=True, metavar="PATH", help=f"{formats} {_MANY}")
+        @click.option("-o", "--output", required=required, metavar="PATH", help=f"{formats} {_MANY}")
         @click.option("--preview", metavar="PATH", help="Also write the result in colour.")
         @as_json
         @click.option("--threads", type=click.IntRange(1, 1024), metavar="N", help="By default, all cores.")
         @functools.wraps(command)
-        def run(output: str, preview: str | None, as_json: bool, threads: int | None, **others: Any) -> int:
+        def run(
+            output: str | None, preview: str | None, as_json: bool, threads: int | None, **others: Any
+        ) -> int:
             if threads is not None:
                 set_num_threads(threads)
-            return command(to=Destination(output, preview, as_json), **others)
+            return command(to=Destination(output or "", preview, as_json), **others)
 
         return run
 

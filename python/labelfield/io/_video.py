@@ -72,6 +72,14 @@ def rate_of(path: Path) -> float:
         return float(next((stream.average_rate for stream in container.streams.video), None) or RATE)
 
 
+def times_of(path: Path) -> list[float]:
+    """The seconds from a video's first frame to each one that has a time. It decodes nothing."""
+    with _opened(path) as container:
+        packets = container.demux(container.streams.video[0])
+        times = sorted(packet.pts * packet.time_base for packet in packets if packet.pts is not None)
+    return [float(time - times[0]) for time in times]
+
+
 def _as_shown(frame: Any) -> Array:
     size = 2 if frame.format.components[0].bits > 8 else 1
     layout, _ = _LAYOUTS[size, 2 if frame.format.name.startswith("gray") else 3]

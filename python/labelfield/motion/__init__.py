@@ -3,6 +3,6 @@
 from ._detect import detect_motion
 from ._foreground import ForegroundDetector
 from ._paper import changes, model
-from ._result import MotionResult
+from ._result import MotionResult, MovingObject
 
-__all__ = ["ForegroundDetector", "MotionResult", "changes", "detect_motion", "model"]
+__all__ = ["ForegroundDetector", "MotionResult", "MovingObject", "changes", "detect_motion", "model"]

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import _core
 from .._input import _checks, _images, _intensity
 from .._input._images import Channels, Range
 from .._results import located
@@ -25,6 +26,7 @@ def detect_motion(
     following: ArrayLike,
     *,
     threshold: float = 70,
+    min_area: int = 0,
     method: Name | Method = "auto",
     mask: ArrayLike | None = None,
     channels: Channels = None,
@@ -37,16 +39,25 @@ def detect_motion(
 
     Parameters
     ----------
-    threshold
+    previous, current, following : array_like
+        Three frames of one size, grey or in colour.
+    threshold : float, default 70
         That of `labelfield.motion.changes`. Lower finds fainter motion, and more noise.
-    method
+    min_area : int, default 0
+        Objects of fewer pixels are left out of the mask.
+    method : str or solver, default "auto"
         Any that `labelfield.minimize` takes. By default the minimum is exact.
-    mask
+    mask : array_like of bool, optional
         True for the pixels to use.
-    channels
+    channels : {"bands"}, optional
         ``"bands"`` for any number of bands, which are averaged.
-    value_range
+    value_range : (float, float), optional
         The values of black and white. By default they come from the frames.
+
+    Returns
+    -------
+    MotionResult
+        The `mask` of what moves, and its `objects`.
 
     Examples
     --------
@@ -58,10 +69,13 @@ def detect_motion(
     >>> lf.detect_motion(*frames).mask[20, [15, 45, 75]]
     array([False,  True, False])
     """
+    smallest = _checks.integer("min_area", min_area, 0, _core.MAX_PIXELS)
     _checks.room("current", np.shape(current)[:2], _BYTES_PER_PIXEL)
     images = _images.check_frames(_paper.NAMES, (previous, current, following), mask, channels)
     frames, used = [grey.pixels for grey in _intensity.grey_bytes(images, value_range)], images[0].mask
     model = _paper.model(
         frames[0], frames[1], frames[2], beta2=_SMOOTHNESS, sigma=_SIGMA, threshold=threshold, mask=used
     )
-    return located(MotionResult(minimize(model, method=method).labels == 1, used), current)
+    moving = minimize(model, method=method).labels == 1
+    _core.drop_small_objects(moving, smallest)
+    return located(MotionResult(moving, used), current)

@@ -1,46 +1,39 @@
 """What differs from a background that is learnt as the frames come."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._input import _checks, _images, _intensity
-from .._input._checks import Array
 from .._input._images import Channels, Range
 from .._results import Stored, located
-from ..mrf._pairwise import Potts
 from ._result import MotionResult
 
-# In sixteenths of a standard deviation: the most that a pixel's own evidence counts, and what a border costs.
-_MOST_EVIDENCE = 48
-_BORDER = Potts(40)
-# The share of each frame that goes into the background under an object. A ghost is replaced at once.
-_OBJECT_RATE = 0.002
-# Until this many frames, the model is too unsure to keep objects out.
-_WARM_UP = 20
-# The share of pixels that differ in a new scene.
-_NEW_SCENE = 0.8
-# In grey, and in colour.
-_BYTES_PER_PIXEL = 52, 76
+_BYTES_PER_PIXEL = 48
 
 
 class ForegroundDetector(Stored, module="labelfield"):
     """Finds what differs from the background in a still camera's video, in constant memory.
 
     It needs no empty first frame: what was there and leaves is soon forgotten. It follows changes of light,
-    and starts afresh if nearly everything changes. Use one detector from one thread at a time.
+    tells shadows from objects, and learns where water, leaves or a shaking camera keep the background moving.
 
     Parameters
     ----------
-    threshold
-        How many standard deviations from the background make a pixel foreground, before its neighbours have
+    threshold : float, default 3.5
+        How many standard deviations from the background speak for an object, before its neighbours have
         their say. Lower finds fainter objects, and more noise.
-    learning_rate
-        The share of each frame that goes into the background. Objects go in far more slowly.
-    channels
+    learning_rate : float, default 0.05
+        The share of each frame that goes into the background. An object that stops joins it after
+        25 / `learning_rate` frames. 0 freezes the background once it is learnt, so that it stays.
+    min_area : int, default 0
+        Objects of fewer pixels are left out of the mask, as rain and insects should be.
+    channels : {"bands"}, optional
         ``"bands"`` for any number of bands, which are averaged.
-    value_range
-        The values of black and white. By default they come from the latest frames.
+    value_range : (float, float), optional
+        The values of black and white. By default they come from the background.
 
     Examples
     --------
@@ -48,10 +41,10 @@ class ForegroundDetector(Stored, module="labelfield"):
     >>> import numpy as np
     >>> scene, detector = np.random.default_rng(0).integers(0, 100, (40, 60)), lf.ForegroundDetector()
     >>> for _ in range(30):
-    ...     empty = detector.update(scene).mask
+    ...     empty = detector.update(scene)
     >>> scene[10:20, 10:20] = 255
-    >>> bool(empty.any()), bool(detector.update(scene).mask[10:20, 10:20].all())
-    (False, True)
+    >>> empty.objects, detector.update(scene).objects
+    ([], [MovingObject(box=(10, 10, 20, 20), area=100, centre=(14.5, 14.5))])
     """
 
     def __init__(
@@ -59,6 +52,7 @@ class ForegroundDetector(Stored, module="labelfield"):
         *,
         threshold: float = 3.5,
         learning_rate: float = 0.05,
+        min_area: int = 0,
         channels: Channels = None,
         value_range: Range | None = None,
     ) -> None:
@@ -67,96 +61,72 @@ class ForegroundDetector(Stored, module="labelfield"):
         if not 0 <= _checks.number("learning_rate", learning_rate) <= 1:
             raise ValueError(f"learning_rate is {learning_rate}; expected 0 to 1")
         _images.check_channels(channels)
-        self._threshold, self._rate, self._channels = float(threshold), float(learning_rate), channels
-        self._range = _intensity.check_range(value_range)
-        # (H, the features' means and then their variances, W), in the frames' units.
-        self._model: NDArray[np.float32] | None = None
-        self._edges: tuple[Array, ...]
-        self._age = 0
-        self._unit = 0.0
+        self._channels = channels
+        self._options = {
+            "threshold": float(threshold),
+            "learning_rate": float(learning_rate),
+            "min_area": _checks.integer("min_area", min_area, 0, _core.MAX_PIXELS),
+            "value_range": _intensity.check_range(value_range),
+        }
+        self._detector = _core.Detector(self._options)
 
     @property
     def background(self) -> NDArray[np.float32] | None:
         """The learnt background as grey or RGB in the frames' units, NaN where nothing has been seen."""
-        if self._model is None:
-            return None
-        grey = self._model[:, 0]
-        if self._model.shape[1] == 6:
-            return grey.copy()
-        red, blue = (grey + self._model[:, 3 + index] / share for index, share in enumerate(_core.CHROMA))
-        green = (grey - _core.LUMA[0] * red - _core.LUMA[2] * blue) / _core.LUMA[1]
-        return np.dstack([red, green, blue])
+        picture = self._detector.background()
+        return picture if picture is None or picture.shape[2] == 3 else picture[..., 0]
 
     def update(self, frame: ArrayLike, *, mask: ArrayLike | None = None) -> MotionResult:
-        """Find the foreground of the next frame, and learn from it. `mask` is True for the pixels to use."""
-        return located(self._update(frame, mask), frame)
+        """Find the foreground of the next frame, and learn from it.
 
-    def _update(self, frame: ArrayLike, mask: ArrayLike | None) -> MotionResult:
-        if (model := self._model) is None:
-            _checks.room("frame", np.shape(frame)[:2], _BYTES_PER_PIXEL[np.ndim(frame) > 2])
+        Parameters
+        ----------
+        frame : array_like
+            Of the same size as the others, and grey or in colour as they are.
+        mask : array_like of bool, optional
+            True for the pixels to use.
+
+        Returns
+        -------
+        MotionResult
+            The `mask` of the `objects`, and their `shadow`.
+        """
+        if not self._detector.frames():
+            _checks.room("frame", np.shape(frame)[:2], _BYTES_PER_PIXEL)
         image = _images.check("frame", frame, "mask", mask, self._channels)
-        if model is None:
-            _check_scale(image)
-            return self._restart(image, _features(image))
-        features = _features(image)
-        if features.shape != model[:, ::2].shape:
-            size, kind = model.shape[::2], "grey" if model.shape[1] == 6 else "colour"
-            raise ValueError(
-                f"frame has shape {np.shape(frame)}; expected a {kind} frame of {size}, like the others"
-            )
-
-        gain, unit = _core.lighting(features, model, last_unit=self._unit)
-        if self._range is not None:
-            unit = (self._range[1] - self._range[0]) / 255
-        # A young model does not know its variances yet.
-        doubt = unit * (1 + 4 / self._age) ** 0.5
-        surprise = _core.surprise(features, model, gain, doubt)
-        labels = _core.smooth_threshold(
-            surprise,
-            threshold=round(16 * self._threshold),
-            most=_MOST_EVIDENCE,
-            border=_BORDER,
-            caps=self._edges,
-        )
-        found = labels.astype(bool) if image.mask is None else labels.astype(bool) & image.mask
-        if np.count_nonzero(found) > _NEW_SCENE * (found.size if image.mask is None else image.mask.sum()):
-            return self._restart(image, features)
-
-        rate = max(self._rate, 1 / (self._age + 1))
-        rates = rate, rate if self._age < _WARM_UP else min(rate, _OBJECT_RATE), 1
-        _core.learn_background(
-            features, model, _core.sort_regions(labels, features, model), rates, gain, doubt
-        )
-        self._age, self._unit = self._age + 1, unit
-        return MotionResult(found, image.mask)
+        found, shadow = self._detector.update(image)
+        return located(MotionResult(found, image.mask, shadow), frame)
 
     def __repr__(self) -> str:
-        return (
-            f"ForegroundDetector(threshold={self._threshold}, learning_rate={self._rate}, frames={self._age})"
-        )
+        shown = "threshold={threshold}, learning_rate={learning_rate}"
+        shown += ", min_area={min_area}" if self._options["min_area"] else ""
+        return f"ForegroundDetector({shown.format_map(self._options)}, frames={self._detector.frames()})"
 
-    def _restart(self, image: _images.Image, features: NDArray[np.float32]) -> MotionResult:
-        self._model = np.concatenate([features, np.zeros_like(features)], axis=1)
-        # Caps on the edges downwards and rightwards that limit none.
-        self._edges = tuple(
-            np.full(np.subtract(image.shape, step), 255, np.uint8) for step in ((1, 0), (0, 1))
-        )
-        self._age, self._unit = 1, 0.0
-        return MotionResult(np.zeros(image.shape, bool), image.mask)
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        state["_learnt"] = state.pop("_detector").state()
+        return state
 
-
-def _check_scale(image: _images.Image) -> None:
-    """Refuse a frame whose grey levels float32 cannot resolve, or whose squares it cannot hold."""
-    for curve in _intensity.scale_of([image], None)["curves"]:
-        low, span = curve["origin"], 255 * curve["unit"]
-        if span and not max(1 / _checks.LARGEST, 1e-5 * abs(low)) < span < _checks.LARGEST - abs(low):
-            raise ValueError(
-                f"frame spans {low:.9g} to {low + span:.9g}, which float32 cannot resolve; rescale it"
-            )
+    def __setstate__(self, state: object) -> None:
+        super().__setstate__(state)
+        attributes = vars(self)
+        if "_model" in attributes:
+            self._options, self._detector = _from_pixel_model(attributes)
+        else:
+            self._detector = _core.Detector(self._options, attributes.pop("_learnt"))
 
 
-def _features(image: _images.Image) -> NDArray[np.float32]:
-    """Those of the grey or RGB image, with NaN where masked."""
-    colours = _intensity.grey_as_given(image).pixels[..., None] if image.bands else image.colours
-    colours = _checks.native(_images.masked_as_nan(colours, image.mask), _images.PIXEL_TYPES)
-    return _core.background_features(colours)
+def _from_pixel_model(attributes: dict[str, Any]) -> tuple[dict[str, Any], _core.Detector]:
+    """Take the options and the background out of the attributes that a detector had in 0.1.0."""
+    names = "_threshold", "_rate", "_range", "_model", "_age", "_unit", "_edges"
+    threshold, rate, ends, model, age, *_ = (attributes.pop(name, None) for name in names)
+    options = {"threshold": threshold, "learning_rate": rate, "min_area": 0, "value_range": ends}
+    if model is None:
+        return options, _core.Detector(options)
+    # (H, planes, W): the means of Y, its two slopes and in colour Cr and Cb, and then their variances.
+    means, variances = np.split(model, 2, axis=1)
+    colours = [grey := means[:, 0]]
+    if means.shape[1] == 5:
+        red, blue = grey + means[:, 3] / 0.713, grey + means[:, 4] / 0.564
+        colours = [red, (grey - _core.LUMA[0] * red - _core.LUMA[2] * blue) / _core.LUMA[1], blue]
+    return options, _core.Detector.from_background(options, np.dstack(colours), variances[:, 0].copy(), age)

@@ -1,5 +1,7 @@
 """Results as RGB images. Unknown pixels are black."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -14,6 +16,7 @@ _WHEEL = np.array([[1, 0, 0], [1, 1, 0], [0, 1, 0], [0, 1, 1], [0, 0, 1], [1, 0,
 _WHEEL_STEPS = np.cumsum([0, 15, 6, 4, 11, 13, 6])
 _SLOWEST = 1e-9
 _HIGHLIGHT = np.array([255, 32, 96])
+_BOX = np.array([255, 224, 0])
 # Tableau's ten, with grey first for class 0, and then their pale forms.
 CLASSES = np.frombuffer(
     bytes.fromhex(
@@ -84,7 +87,9 @@ def flow_colours(flow: ArrayLike, *, limit: float | None = None) -> Array:
     return np.asarray(np.rint(255 * colours) * ~np.isnan(vectors).any(axis=2, keepdims=True), np.uint8)
 
 
-def mask_colours(mask: ArrayLike, image: ArrayLike | None = None) -> Array:
+def mask_colours(
+    mask: ArrayLike, image: ArrayLike | None = None, *, boxes: Iterable[tuple[int, int, int, int]] = ()
+) -> Array:
     """Tint and outline a mask.
 
     Parameters
@@ -93,6 +98,8 @@ def mask_colours(mask: ArrayLike, image: ArrayLike | None = None) -> Array:
         (H, W), non-zero for the pixels to mark.
     image : array_like, optional
         What to tint and outline them on. Without one, they are white on black.
+    boxes : iterable of tuple of int, optional
+        Each (top, left, bottom, right) gets a yellow frame.
 
     Returns
     -------
@@ -101,9 +108,16 @@ def mask_colours(mask: ArrayLike, image: ArrayLike | None = None) -> Array:
     """
     inside = np.nan_to_num(field("mask", mask)) != 0
     if image is None:
-        return np.dstack([inside * np.uint8(255)] * 3)
-    opacity = inside * np.where(_borders(inside), 1, 0.45)
-    return _blend(backdrop(image, inside.shape), _HIGHLIGHT, opacity)
+        colours = np.dstack([inside * np.uint8(255)] * 3)
+    else:
+        colours = np.array(backdrop(image, inside.shape))
+        colours[inside] = _blend(colours[inside], _HIGHLIGHT, np.where(_borders(inside)[inside], 1, 0.45))
+    # Thick enough to see when the whole picture is on a screen.
+    line = 1 + max(inside.shape) // 800
+    for top, left, bottom, right in boxes:
+        box = colours[max(top, 0) : max(bottom, 0), max(left, 0) : max(right, 0)]
+        box[:line] = box[-line:] = box[:, :line] = box[:, -line:] = _BOX
+    return colours
 
 
 def segment_colours(

@@ -87,6 +87,7 @@ pub fn census(image: &Array2<u8>, pixel: (usize, usize)) -> u16 {
 }
 
 /// All the costs, from their bands.
+#[allow(dead_code, reason = "only the tests of private kernels use it")]
 pub fn volume(costs: &dyn BandCosts<u8>, runtime: &Runtime) -> Array3<u8> {
     let ([height, width, count], lanes) = (costs.shape(), u8::lanes(runtime.simd()));
     let mut bands = vec![vec![0; width.next_multiple_of(lanes) * count * lanes]; height.div_ceil(lanes)];
