@@ -158,6 +158,7 @@ CASES = {
     "stereo depth": lambda i: partial(
         lf.stereo.depth, i.formed(i.plain + np.float32(1)), focal_length=9, baseline=1
     ),
+    "flow, fastest": pair(lf.optical_flow, quality="fastest"),
     "flow": pair(lf.optical_flow),
     "flow, accurate": pair(lf.optical_flow, quality="accurate"),
     "flow, masked": lambda i: pair(lf.optical_flow, first_mask=mask(i))(i),

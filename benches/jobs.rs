@@ -37,7 +37,11 @@ fn jobs(criterion: &mut Criterion) {
         for (name, options) in matchers {
             bench(name, &|| drop(stereo::Matcher::new(options).compute(left, right, runtime).unwrap()));
         }
-        for (name, quality) in [("flow", flow::Quality::Fast), ("flow, accurate", flow::Quality::Accurate)] {
+        for (name, quality) in [
+            ("flow, fastest", flow::Quality::Fastest),
+            ("flow", flow::Quality::Fast),
+            ("flow, accurate", flow::Quality::Accurate),
+        ] {
             let estimator = flow::Estimator::new(flow::Options { quality, ..Default::default() });
             bench(name, &|| drop(estimator.compute(left, right, runtime).unwrap()));
         }

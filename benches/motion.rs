@@ -26,7 +26,16 @@ fn motion(criterion: &mut Criterion) {
         };
 
         bench("warp", &mut || {
-            drop(flow::warp(colours.view(), start.view(), |value| (value + 0.5) as u8, runtime).unwrap())
+            drop(
+                flow::warp(
+                    colours.view(),
+                    start.view(),
+                    flow::Interpolation::Linear,
+                    |value| (value + 0.5) as u8,
+                    runtime,
+                )
+                .unwrap(),
+            )
         });
         bench("change test", &mut || drop(image::change_statistic(first.view(), 5, runtime).unwrap()));
 

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import cv2
+import peers_flow
 import peers_graphs
 import peers_marching
 import peers_motion
@@ -25,6 +26,7 @@ import labelfield as lf
 
 TABLES = peers_stereo.TABLES | peers_solvers.TABLES | peers_motion.TABLES | peers_segmentation.TABLES
 TABLES |= peers_pixels.TABLES | peers_graphs.TABLES | scaling.TABLES | peers_marching.TABLES
+TABLES |= peers_flow.TABLES
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 import cv2
 import imageio.v3 as iio
@@ -94,9 +94,16 @@ def compare_flow(name: str, peer: cv2.DenseOpticalFlow, quality: str, data: Path
         if ratios:
             error, speedup = map(geometric_mean, zip(*ratios, strict=True))
             rows.append((f"Mean, {group}", "", "", "", f"{error:.2f}", "", "", f"{speedup:.1f}"))
+            error, speedup = map(median, zip(*ratios, strict=True))
+            rows.append((f"Median, {group}", "", "", "", f"{error:.2f}", "", "", f"{speedup:.1f}"))
     print_table(
         ("Scene", "Size", f"{name} error", "Our error", "Ratio", f"{name} ms", "Our ms", "Speed-up"), rows
     )
+
+
+def flow_fastest(data: Path | None) -> None:
+    """end-point error and time against OpenCV's DIS, ultrafast preset"""
+    compare_flow("DIS", cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST), "fastest", data)
 
 
 def flow_fast(data: Path | None) -> None:
@@ -113,7 +120,9 @@ def flow_memory(_: Path | None) -> None:
     """a 4K colour pair in a fresh process"""
     setup = "from skimage.data import astronaut; scene = np.tile(astronaut(), (5, 8, 1))"
     call = "lf.optical_flow(scene[9:2169, 30:3870].copy(), scene[:2160, :3840].copy(), quality={!r})"
-    runs = {quality: in_fresh_process(setup, call.format(quality)) for quality in ("fast", "accurate")}
+    runs = {
+        quality: in_fresh_process(setup, call.format(quality)) for quality in ("fastest", "fast", "accurate")
+    }
     print_table(
         ("Quality", "First call ms", "Peak MB"),
         ((name, f"{run[0]:.0f}", f"{run[1] / 1e6:.0f}") for name, run in runs.items()),
@@ -121,6 +130,7 @@ def flow_memory(_: Path | None) -> None:
 
 
 TABLES = {
+    "flow-fastest": flow_fastest,
     "flow-fast": flow_fast,
     "flow-accurate": flow_accurate,
     "flow-memory": flow_memory,

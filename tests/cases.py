@@ -292,10 +292,11 @@ def geometry(draw, function):
 def optical_flow(draw, function):
     images, options, used = pair(draw, ("first", "second"))
     init = draw.pick(None, None, draw.array((*np.shape(images[0])[:2], 2), top=3, gaps=True))
-    quality = draw.pick("fast", "accurate")
+    quality = draw.pick("fastest", "fast", "accurate")
     result = function(*images, quality=quality, init=init, value_range=draw.value_range(), **options)
     assert (np.isfinite(result.flow) == used()[..., None]).all()
     assert not (result.valid & ~used()).any()
+    assert ((result.confidence >= 0) & (result.confidence <= 1)).all()
     return result
 
 
@@ -307,11 +308,11 @@ def flow_model(draw, function):
 
 @case(lf.warp)
 def warp(draw, function):
-    shape, interpolation = draw.shape(), draw.pick("linear", "nearest")
+    shape, interpolation = draw.shape(), draw.pick("linear", "cubic", "nearest")
     image = draw.array((*shape, *draw.channels()[0]), gaps=True)
     result = function(image, draw.array((*shape, 2), top=5, gaps=True), interpolation=interpolation)
     assert (result.shape, result.dtype) == (image.shape, image.dtype)
-    assert interpolation == "linear" or np.isin(result[result == result], image).all()
+    assert interpolation != "nearest" or np.isin(result[result == result], image).all()
     return result
 
 

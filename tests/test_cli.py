@@ -146,6 +146,9 @@ def test_flow_through_a_sequence(records, texture, source):
     found = records(f"flow {source} -o flows --preview 'colours/{{name}}.png'")
     assert [round(np.median(lf.io.read_flow(each["output"])[..., 0])) for each in found] == [-2, -4]
     assert len(os.listdir("colours")) == 2
+    records(f"flow {source} --quality fastest -o quick --confidence trust")
+    chances = [lf.io.read_image(path) for path in sorted(Path("trust").iterdir())]
+    assert [np.median(each) > 0.75 for each in chances] == [True, True]
     assert records("score flow flows flows")[-1] == {"mean": {"end_point_error": 0}}
 
 

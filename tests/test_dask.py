@@ -102,8 +102,25 @@ def test_flow_agrees_with_the_whole_image(quality):
     assert_agree(lazy.flow.compute(), lf.optical_flow(first, second, quality=quality).flow)
 
 
+def test_motion_beyond_the_overlap_is_not_valid(texture):
+    scene = texture(260, 330, blur=2)
+    for reach, share in (8, 0), (20, pytest.approx(0.93, abs=0.05)):
+        lazy = lf.dask.optical_flow(chunked(scene[:, 20:]), scene[:, :-20], max_displacement=reach)
+        assert lazy.valid.mean().compute() == share
+
+
+def test_the_fastest_flow_agrees_with_the_whole_image(texture):
+    scene = texture(700, 900, blur=4)
+    pair = scene[5:, :-9], scene[:-5, 9:]
+    lazy = lf.dask.optical_flow(*map(chunked, pair), max_displacement=12, quality="fastest")
+    assert lazy.valid.npartitions > 1
+    result, whole = lazy.compute(), lf.optical_flow(*pair, quality="fastest")
+    assert_agree(result.flow, whole.flow)
+    assert np.abs(result.confidence - whole.confidence).mean() < 0.02
+
+
 def test_flow_over_more_levels_in_each_chunk(monkeypatch):
-    monkeypatch.setattr("labelfield.dask._flow._THUMBNAIL", 64)
+    monkeypatch.setattr("labelfield.dask._flow._THUMBNAIL", 64**2)
     first, second = astronaut()[:330, 40:], astronaut()[9:339, :-40]
     lazy = lf.dask.optical_flow(chunked(first), second, max_displacement=40)
     assert_agree(lazy.flow.compute(), lf.optical_flow(first, second).flow)

@@ -68,6 +68,23 @@ def test_occlusions_are_marked_and_filled(texture, quality):
     assert result.valid[:, :60].mean() > 0.95
 
 
+@pytest.mark.parametrize(("u", "v"), [(0, 0), (-2.5, 0.75), (17.3, 9), (-30, -41.6)])
+def test_the_fastest_quality_follows_video(texture, u, v):
+    scene, result = texture(201, 263, blur=2) / 2 + texture(201, 263, blur=8), None
+    for speed in 1, 1.1, 1.2:
+        result = lf.optical_flow(moved(scene, speed * u, speed * v), scene, quality="fastest", init=result)
+        assert error(result.flow, speed * u, speed * v)[result.valid].mean() < 0.35
+        assert result.valid.mean() > 0.7 * (1 - abs(u) / 263) * (1 - abs(v) / 201)
+    after_a_cut = lf.optical_flow(moved(scene, 4, 3), scene, quality="fastest", init=result)
+    assert np.median(error(after_a_cut.flow, 4, 3)) < 0.35
+
+
+def test_a_result_without_a_confidence_gets_one():
+    result = lf.FlowResult(np.zeros((1, 2, 2), np.float32), np.array([[True, False]]))
+    del vars(result)["confidence"]
+    assert pickle.loads(pickle.dumps(result)).confidence.tolist() == [[1, 0]]
+
+
 def test_the_dtype_changes_nothing(pair):
     expected = lf.optical_flow(*pair).flow
     for convert in (
@@ -121,14 +138,15 @@ def test_an_initial_flow_settles_a_repeated_pattern(texture):
     assert np.median(again.flow[..., 0]) == pytest.approx(43, abs=0.1)
 
 
-@QUALITIES
+@pytest.mark.parametrize("quality", ["fastest", "fast", "accurate"])
 @pytest.mark.parametrize("shape", [(1, 1), (1, 300), (300, 1), (2, 3), (31, 33), (63, 129), (73, 117)])
 @pytest.mark.parametrize("contrast", [0, 1])
 def test_nothing_moves_between_equal_images(rng, quality, shape, contrast):
     image = contrast * rng.random(shape)
     result = lf.optical_flow(image, image, quality=quality)
     assert np.abs(result.flow).max() < 0.01
-    assert result.valid.all()
+    # A blank frame could have moved anywhere.
+    assert min(shape) < 4 or (result.valid == contrast).all()
 
 
 def test_bad_input_is_named(pair):
@@ -160,6 +178,42 @@ def test_warping_equals_scipys(rng, dtype, channels, interpolation):
     np.testing.assert_allclose(
         np.atleast_3d(warped), np.dstack(expected), 1e-3, 0.5 * (image.dtype.kind != "f")
     )
+
+
+@pytest.mark.parametrize("interpolation", ["nearest", "linear"])
+def test_warping_volumes_equals_scipys(rng, interpolation):
+    volume, flow = rng.random((7, 9, 11, 2)), rng.normal(0, 3, (7, 9, 11, 3)).astype("f4")
+    places = np.indices((7, 9, 11)) + np.moveaxis(flow, 3, 0)[::-1]
+    expected = ndimage.map_coordinates(
+        volume[..., 1], places, order=interpolation == "linear", mode="nearest"
+    )
+    np.testing.assert_allclose(lf.warp(volume, flow, interpolation=interpolation)[..., 1], expected)
+    np.testing.assert_allclose(lf.warp(volume[..., 1], flow, interpolation=interpolation), expected)
+
+
+@pytest.mark.parametrize("shape", [(20, 30), (9, 10, 11)])
+def test_cubic_warping_is_exact_on_quadratics(rng, shape):
+    def bowl(places):
+        return np.square(places - 3.3).sum(axis=0) + places[0] * places[-1]
+
+    places, flow = np.indices(shape), rng.uniform(-1, 1, (*shape, len(shape))).astype("f4")
+    warped, inner = lf.warp(bowl(places), flow, interpolation="cubic"), (slice(2, -2),) * len(shape)
+    np.testing.assert_allclose(warped[inner], bowl(places + np.moveaxis(flow, -1, 0)[::-1])[inner])
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2", "u4", "i8", "f2"])
+def test_cubic_warping_overshoots_only_as_far_as_the_dtype_allows(dtype):
+    limits = np.finfo(dtype) if dtype == "f2" else np.iinfo(dtype)
+    edge = np.array([[limits.min] * 3 + [limits.max] * 3], dtype)
+    warped = lf.warp(edge, np.full((1, 6, 2), (0.5, 0)), interpolation="cubic")
+    np.testing.assert_allclose(warped[0, [0, 1, 3, 4]], edge[0, [0, 1, 3, 4]], 1e-12)
+
+
+def test_cubic_warping_masks_what_reads_a_masked_pixel():
+    image = np.ma.masked_equal([np.arange(8)], 4)
+    for step, hidden in (0.5, [2, 3, 4, 5]), (1, [3]):
+        warped = lf.warp(image, np.full((1, 8, 2), (step, 0)), interpolation="cubic")
+        assert np.flatnonzero(warped.mask).tolist() == hidden
 
 
 def test_warping_keeps_extremes_masks_and_unknowns():

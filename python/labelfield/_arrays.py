@@ -62,7 +62,14 @@ class Window(NamedTuple):
         return tuple(slice(inner.start - outer.start, inner.stop - outer.start) for inner, outer in spans)
 
     def halved(self, times: int) -> "Window":
-        return Window(*(tuple(slice(s.start >> times, -(-s.stop >> times)) for s in box) for box in self))
+        return self.in_cells([1 << times] * len(self.place))
+
+    def in_cells(self, cell: Sequence[int]) -> "Window":
+        """The cells that cover it, if they have so many pixels along each axis."""
+        pairs = (zip(box, cell, strict=True) for box in self)
+        return Window(
+            *(tuple(slice(s.start // side, -(-s.stop // side)) for s, side in box) for box in pairs)
+        )
 
 
 def rows(values: Array) -> Array:

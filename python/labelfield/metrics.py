@@ -49,13 +49,15 @@ def bad_pixel_rate(
 
 
 def end_point_error(flow: ArrayLike, truth: ArrayLike, *, mask: ArrayLike | None = None) -> float:
-    """The mean distance in pixels between (..., 2) flow vectors and the true ones.
+    """The mean distance in pixels between flow vectors and the true ones: (..., 2), or (D, H, W, 3).
 
     >>> end_point_error([[[3, 4], [0, 0]]], np.zeros((1, 2, 2)))
     2.5
     """
-    if np.shape(flow)[-1:] != (2,):
-        raise ValueError(f"flow has shape {np.shape(flow)}; expected (u, v) on the last axis")
+    if np.shape(flow)[-1:] != (2,) and np.shape(flow)[3:] != (3,):
+        raise ValueError(
+            f"flow has shape {np.shape(flow)}; expected (u, v) on the last axis, or (D, H, W, 3)"
+        )
     found, true, used = _compared("flow", flow, truth, mask, has_vectors=True)
     with np.errstate(over="ignore"):
         steps = _checks.hidden_as_nan(flow, found)[used].astype(np.float64) - true[used]

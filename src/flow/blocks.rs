@@ -1,9 +1,10 @@
 //! Comparing small blocks of two images at any whole displacement, by the Hamming distance of their censuses.
 
+use fearless_simd::prelude::*;
 use ndarray::ArrayView2;
 
 use crate::error::{Result, ensure_not_empty, ensure_shape};
-use crate::grid::Padded;
+use crate::grid::{MAX_LANES, Padded, lane_numbers, load};
 use crate::runtime::{Buffer, Buffer2, Runtime, dispatch};
 
 /// The side of a block.
@@ -68,23 +69,85 @@ impl Row<'_> {
         (((block ^ block >> 32) << 32).count_ones() + ((block ^ block >> 8) & UPPER).count_ones()) as u8
     }
 
-    /// How many of the 128 bits differ, unless either block is masked or outside.
+    /// How many of each block's 128 bits differ from its match's, or 255 if either is masked or outside.
+    ///
+    /// `starts` is scratch.
     #[inline(always)]
-    pub fn distance(&self, column: usize, [u, v]: [i16; 2]) -> Option<u8> {
-        let (y, x) = (self.top.wrapping_add_signed(v.into()), (column * BLOCK).wrapping_add_signed(u.into()));
-        if y >= self.height || x > self.own.len() - BLOCK {
-            return None;
+    pub fn distances(&self, [us, vs]: [&[i16]; 2], starts: &mut [u32], out: &mut [u8]) {
+        let (top, height, width) = (self.top as u32, self.height as u32, self.own.len() as u32);
+        for (((start, &u), &v), left) in starts.iter_mut().zip(us).zip(vs).zip((0..).step_by(BLOCK)) {
+            let (y, x) = (top.wrapping_add_signed(v.into()), u32::wrapping_add_signed(left, u.into()));
+            *start = if (y < height) & (x <= width - BLOCK as u32) {
+                y.wrapping_mul(width).wrapping_add(x)
+            } else {
+                u32::MAX
+            };
         }
-        let own: &[u32; BLOCK] = self.own[column * BLOCK..].first_chunk()?;
-        let other: &[u32; BLOCK] = self.other.get(y * self.own.len() + x..)?.first_chunk()?;
-        let bits = bytemuck::cast::<_, u128>(*own) ^ bytemuck::cast::<_, u128>(*other);
-        (own[1] != MASKED && other[1] != MASKED).then_some(bits.count_ones() as u8)
+        for ((out, &start), own) in out.iter_mut().zip(&*starts).zip(self.own.as_chunks::<BLOCK>().0) {
+            *out = self
+                .other
+                .get(start as usize..start as usize + BLOCK)
+                .map_or(u8::MAX, |other| differing(own, other));
+        }
     }
+
+    /// The vector of the block's best match, from `lowest` to `highest` along each axis, in every `stride`th row.
+    #[inline(always)]
+    pub fn best<S: Simd>(
+        &self,
+        simd: S,
+        column: usize,
+        [lowest, highest]: [[i32; 2]; 2],
+        stride: usize,
+    ) -> Option<[i16; 2]> {
+        let (own, width): (&[u32; BLOCK], _) = (self.own[column * BLOCK..].first_chunk()?, self.own.len());
+        let (left, top) = ((column * BLOCK) as i32, self.top as i32);
+        let columns = (left + lowest[0]).max(0)..(left + highest[0]).min((width - BLOCK) as i32) + 1;
+        let rows = (top + lowest[1]).max(0)..(top + highest[1] + 1).min(self.height as i32);
+        // The distance, and below it the row and the column in ten bits each.
+        let none = S::i32s::splat(simd, i32::MAX);
+        let mut best = none;
+        for x in columns.clone().step_by(S::i32s::LEN) {
+            let (across, mut lowest, mut y) = (lane_numbers(simd) + (x - columns.start), none, rows.start);
+            while y < rows.end {
+                let (at, mut counts, mut is_masked) =
+                    (y as usize * width + x as usize, S::u8s::splat(simd, 0), none.simd_eq(0));
+                let other = &self.other[at..at + S::u32s::LEN + BLOCK - 1];
+                for (right, &column) in own.iter().enumerate() {
+                    let pixels: S::u32s = load(simd, other, right);
+                    counts += (pixels ^ column).bitcast::<S::u8s>().count_ones();
+                    if right == 1 {
+                        is_masked = pixels.simd_eq(MASKED);
+                    }
+                }
+                // The product's highest byte is the sum of the four.
+                let distances =
+                    ((counts.bitcast::<S::u32s>() * 0x0101_0101) >> 24 << 20).bitcast::<S::i32s>();
+                lowest = lowest.min(is_masked.select(none, distances | ((y - rows.start) << 10)));
+                y += stride as i32;
+            }
+            best = best.min(across.simd_lt(columns.end - columns.start).select(lowest | across, none));
+        }
+        let best = best.reduce_min();
+        let vector = [columns.start + (best & 1023) - left, rows.start + (best >> 10 & 1023) - top];
+        (best < i32::MAX && own[1] != MASKED).then_some([vector[0] as i16, vector[1] as i16])
+    }
+}
+
+/// The bits that differ between two blocks, or 255 if either is masked.
+#[inline(always)]
+fn differing(own: &[u32; BLOCK], other: &[u32]) -> u8 {
+    let other: &[u32; BLOCK] = other.try_into().expect("it is a block");
+    let ([a, b], [c, d]) = (bytemuck::cast::<_, [u64; 2]>(*own), bytemuck::cast::<_, [u64; 2]>(*other));
+    let count = ((a ^ c).count_ones() + (b ^ d).count_ones()) as u8;
+    if (own[1] == MASKED) | (other[1] == MASKED) { u8::MAX } else { count }
 }
 
 fn describe(image: ArrayView2<f32>, margin: f32, runtime: &Runtime) -> Result<Buffer2<u32>> {
     let (height, width) = (image.nrows(), image.ncols().next_multiple_of(BLOCK));
-    runtime.build_rows((height, width), |rows, out| {
+    // The search reads whole vectors, past the last row's end.
+    let spare = MAX_LANES.div_ceil(width);
+    runtime.build_rows((height + spare, width), |rows, out| {
         let padded = Padded::new(image, rows.start..rows.end + BLOCK - 1, 2)?;
         let mut stacked = Buffer::<u32>::zeroed(width)?;
         let stacked = stacked.as_mut_slice();

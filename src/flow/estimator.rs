@@ -1,27 +1,31 @@
 //! The optical flow job.
 
-use ndarray::{Array2, ArrayView2, ArrayView3, Axis};
+use ndarray::{Array, ArrayView2, ArrayView3, ArrayView4, Dimension, Ix2, Ix3};
 
-use super::coarse_to_fine::{BLOCK_LEVELS, State, count_levels, descend, pyramid};
-use super::consistency::visible;
-use super::resample::shrink_flow;
-use super::tuning::{ACCURATE, Effort, FAST, SAME_EXPOSURE};
-use crate::error::{Result, ensure_shape};
-use crate::image::survey::{SAMPLES, Survey};
-use crate::image::{Image, Scale, Screened, screen_pair};
-use crate::runtime::{Buffer3, Runtime};
+use super::calibration::Calibration;
+use super::coarse_to_fine::{State, descend, pyramid};
+use super::field::Cellular;
+use super::output::{Bounds, finish};
+use super::pyramid::shrink_frame;
+use super::tuning::{ACCURATE, Effort, FAST, FASTEST};
+use super::volume::{self, Plan};
+use crate::error::{Result, ensure, ensure_shape};
+use crate::image::{Image, Screened, screen_pair};
+use crate::runtime::{Buffer, Runtime};
 
 /// Peak working memory.
-const BYTES_PER_PIXEL: usize = 64;
+const BYTES_PER_VOXEL: usize = 48;
 
 /// How much time to spend.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Quality {
+    /// Stops at a quarter of the size, for live video.
+    Fastest,
     /// Searches down to half size, and only refines at full size.
     #[default]
     Fast,
-    /// Follows smaller objects and sharper borders, in about four times as long.
+    /// Follows smaller objects and sharper borders, and is precise enough to measure strain.
     Accurate,
 }
 
@@ -34,61 +38,82 @@ pub struct Options {
     pub value_range: Option<(f64, f64)>,
 }
 
-/// What an [`Estimator`] learns from two whole frames.
-///
-/// [`Estimator::with_calibration`] uses it again, for the next frames of a video.
-#[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "python", derive(pyo3::FromPyObject, pyo3::IntoPyObject), pyo3(from_item_all))]
-#[non_exhaustive]
-pub struct Calibration {
-    /// Each frame's, since their exposures may differ.
-    pub scales: [Scale; 2],
-    /// The first frame's, in grey levels.
-    pub noise: f32,
-    /// The second frame's gain if the scales are wrong about whether the frames have the same units.
-    pub(crate) other_gain: f64,
-}
-
-/// Where each pixel of the first frame goes.
+/// Where each pixel of the first frame goes. `D` is the rank of the frames.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Flow {
-    /// `(rows, columns, 2)`, in pixels: u rightwards and then v downwards. NaN only where the first frame is masked.
-    pub flow: Buffer3<f32>,
-    /// False where the flow is filled in: occluded, leaving the frame, or masked at either end.
-    pub valid: Array2<bool>,
+pub struct Flow<D: Dimension = Ix2> {
+    /// In pixels, along a last axis: u rightwards, v downwards, and in volumes w through the planes.
+    ///
+    /// It is NaN only where the first frame is masked.
+    pub flow: Buffer<f32, D::Larger>,
+    /// The chance that each vector is within a pixel of the truth.
+    ///
+    /// It is at most a half where the vector leaves the frame or lands on a masked pixel, and 0 where it starts on one.
+    pub confidence: Buffer<f32, D>,
+    /// Where the confidence is at least 0.75.
+    pub valid: Array<bool, D>,
     /// What was learnt from the frames, or given.
     pub calibration: Calibration,
 }
 
-/// Finds the optical flow between two frames, by block matching and variational refinement from coarse to fine.
+/// A `(planes, rows, columns)` view of `u8`, `u16`, `f32` or `f64`. Voxels that are NaN or infinite are masked.
+#[derive(Clone, Copy, Debug)]
+pub struct Volume<'a, T> {
+    voxels: ArrayView3<'a, T>,
+    mask: Option<ArrayView3<'a, bool>>,
+}
+
+impl<'a, T> From<ArrayView3<'a, T>> for Volume<'a, T> {
+    fn from(voxels: ArrayView3<'a, T>) -> Self {
+        Self { voxels, mask: None }
+    }
+}
+
+impl<'a, T: Clone> Volume<'a, T> {
+    /// Uses only the voxels where `mask` is true.
+    pub fn with_mask(self, mask: ArrayView3<'a, bool>) -> Self {
+        Self { mask: Some(mask), ..self }
+    }
+
+    /// Calls `job` with the planes one below the other.
+    fn stacked<R>(&self, job: impl FnOnce(Image) -> Result<R>) -> Result<R>
+    where
+        for<'v> Image<'v>: From<ArrayView2<'v, T>>,
+    {
+        self.mask.map_or(Ok(()), |mask| ensure_shape("mask", mask.shape(), self.voxels.shape()))?;
+        let (planes, height, width) = self.voxels.dim();
+        let voxels = self.voxels.to_shape((planes * height, width)).expect("it has that size");
+        let mask = self.mask.as_ref().map(|mask| mask.to_shape(voxels.dim()).expect("it has that size"));
+        let image = Image::from(voxels.view());
+        job(match &mask {
+            Some(mask) => image.with_mask(mask.view()),
+            None => image,
+        })
+    }
+}
+
+/// Finds the optical flow between two images or volumes, from coarse to fine.
 #[derive(Clone, Debug)]
 pub struct Estimator {
     options: Options,
     calibration: Option<Calibration>,
+    /// Steps along an axis that are longer than this are not valid.
+    pub(super) reach: f32,
 }
 
-impl Calibration {
-    pub(crate) fn new(surveys: [&Survey; 2], value_range: Option<(f64, f64)>) -> Result<Self> {
-        let (first, second) =
-            (Scale::fit(&surveys[..1], value_range)?, Scale::fit(&surveys[1..], value_range)?);
-        let (ratio, is_straight) =
-            (second.unit() / first.unit(), first.is_straight() && second.is_straight());
-        // A gain makes up for straight lines that differ, but not for bends that differ by the luck of the sample.
-        let (scales, other_gain) = if is_straight || first.distance(&second) > SAME_EXPOSURE {
-            ([first, second], ratio)
-        } else {
-            let shared = Scale::fit(&surveys, None)?;
-            ([shared.clone(), shared], 1.0 / ratio)
-        };
-        let other_gain = if other_gain.is_normal() { other_gain } else { 1.0 };
-        Ok(Self { noise: surveys[0].noise(&scales[0]), scales, other_gain })
-    }
+/// What a job starts from.
+pub(super) enum Start<F, S> {
+    Still,
+    Flow(F),
+    /// What the coarser levels found, and how many levels are left.
+    #[cfg_attr(not(feature = "python"), expect(dead_code, reason = "only chunks start so"))]
+    Coarser(S, usize),
 }
 
 impl Quality {
     pub(super) fn effort(self) -> &'static Effort {
         match self {
+            Self::Fastest => &FASTEST,
             Self::Fast => &FAST,
             Self::Accurate => &ACCURATE,
         }
@@ -98,7 +123,7 @@ impl Quality {
 impl Estimator {
     /// The options are checked by [`compute`](Self::compute).
     pub fn new(options: Options) -> Self {
-        Self { options, calibration: None }
+        Self { options, calibration: None, reach: f32::INFINITY }
     }
 
     /// Takes the scales and noise from an earlier result, in place of each pair and the options.
@@ -118,7 +143,7 @@ impl Estimator {
 
     /// The same, starting from a `(rows, columns, 2)` flow such as the previous pair's, which may have NaN.
     ///
-    /// That guides very large or ambiguous motion.
+    /// That guides very large or ambiguous motion, and saves the fastest quality its coarsest levels.
     pub fn compute_from<'a, 'b>(
         &self,
         first: impl Into<Image<'a>>,
@@ -129,71 +154,151 @@ impl Estimator {
         self.estimate((first.into(), second.into()), Start::Flow(init), runtime)
     }
 
-    pub(super) fn estimate(&self, images: (Image, Image), start: Start, runtime: &Runtime) -> Result<Flow> {
-        let (first, second) = screen_pair(images, ["first", "second"], BYTES_PER_PIXEL, runtime)?;
-        let calibration = match &self.calibration {
-            Some(known) => known.clone(),
-            None => {
-                let surveys =
-                    [&Survey::new(&first, SAMPLES, runtime)?, &Survey::new(&second, SAMPLES, runtime)?];
-                Calibration::new(surveys, self.options.value_range)?
-            }
-        };
-        let ([height, width], all) = (first.shape, count_levels(first.shape));
+    /// The deformation between two [`Volume`]s of the same size, perhaps from an `init` as in
+    /// [`compute_from`](Self::compute_from). `spacing` is the distance between voxels along each axis.
+    ///
+    /// ```
+    /// use labelfield::ndarray::{Array3, s};
+    /// use labelfield::{Runtime, flow};
+    ///
+    /// let wave = |at: usize, period: f32| (at as f32 / period).sin();
+    /// let scan = Array3::from_shape_fn((33, 40, 42), |(z, y, x)| wave(z, 2.0) + wave(y, 3.0) + wave(x + y, 4.0));
+    /// let (first, second) = (scan.slice(s![1.., .., 2..]), scan.slice(s![..32, .., ..40]));
+    ///
+    /// let estimator = flow::Estimator::new(flow::Options::default());
+    /// let found = estimator.compute_volumes(first, second, [1.0; 3], None, &Runtime::new()?)?;
+    /// assert_eq!([0, 1, 2].map(|axis| found.flow.view()[[16, 20, 20, axis]].round()), [2.0, 0.0, 1.0]);
+    /// # Ok::<(), labelfield::Error>(())
+    /// ```
+    pub fn compute_volumes<'a, 'b, T: Clone + 'a + 'b>(
+        &self,
+        first: impl Into<Volume<'a, T>>,
+        second: impl Into<Volume<'b, T>>,
+        spacing: [f64; 3],
+        init: Option<ArrayView4<f32>>,
+        runtime: &Runtime,
+    ) -> Result<Flow<Ix3>>
+    where
+        for<'v> Image<'v>: From<ArrayView2<'v, T>>,
+    {
+        let (first, second) = (first.into(), second.into());
+        ensure_shape("second", second.voxels.shape(), first.voxels.shape())?;
+        let shape = first.voxels.dim().into();
+        first.stacked(|first| {
+            second.stacked(|second| self.compute_stacked((first, second), (shape, spacing), init, runtime))
+        })
+    }
+
+    /// The same for volumes whose planes lie one below the other.
+    pub(crate) fn compute_stacked(
+        &self,
+        images: (Image, Image),
+        (shape, spacing): ([usize; 3], [f64; 3]),
+        init: Option<ArrayView4<f32>>,
+        runtime: &Runtime,
+    ) -> Result<Flow<Ix3>> {
+        let is_usable = |step: &f64| (1e-30..=1e30).contains(step);
+        ensure!(
+            spacing.iter().all(is_usable),
+            "spacing",
+            "is {spacing:?}; expected 1e-30 to 1e30 along each axis"
+        );
+        self.register(
+            images,
+            (shape, &Plan::new(shape, spacing)),
+            init.map_or(Start::Still, Start::Flow),
+            runtime,
+        )
+    }
+
+    pub(super) fn estimate(
+        &self,
+        images: (Image, Image),
+        start: Start<ArrayView3<f32>, State>,
+        runtime: &Runtime,
+    ) -> Result<Flow> {
+        let (first, second) =
+            screen_pair(images, ["first", "second"], self.options.quality.effort().bytes_per_pixel, runtime)?;
+        let (calibration, effort) =
+            (self.calibrate([&first, &second], runtime)?, self.options.quality.effort());
+        let ([height, width], all) = (first.shape, effort.count_levels(first.shape));
+        // Blocks choose on the level before the last.
+        let fewest = effort.last_level + 2;
         let (mut state, count) = match start {
             Start::Still => (State::still(first.shape, all)?, all),
             Start::Flow(init) => {
                 ensure_shape("init", init.shape(), &[height, width, 2])?;
-                (State::new(shrink_flow(init, all - 1, runtime)?), all)
+                let count = if self.options.quality == Quality::Fastest { all.min(fewest) } else { all };
+                (State::guided(init, count, runtime)?, count)
             }
             Start::Coarser(state, count) => (state, count),
         };
-        let [first_scale, second_scale] = &calibration.scales;
-        let frames = [first.grey_floats(first_scale, runtime)?, second.grey_floats(second_scale, runtime)?];
-        let levels = pyramid(frames, count, first.mask.is_some() || second.mask.is_some(), runtime)?;
-        let effort = self.options.quality.effort();
-        let good = descend((&levels, 0), &mut state, (effort, &calibration), runtime)?;
+        let last = effort.last_level.saturating_sub(fewest.saturating_sub(count));
+        let shrink =
+            |frame, index: usize| shrink_frame(frame, &calibration.scales[index], (last, last > 0), runtime);
+        let (frames, masks) =
+            ([shrink(&first, 0)?, shrink(&second, 1)?], [first.flat_mask(), second.flat_mask()]);
+        let levels = pyramid(frames, count - last, masks.iter().any(Option::is_some), runtime)?;
+        let chances = descend((&levels, last, last), &mut state, (effort, &calibration), runtime)?
+            .chances(effort, last, runtime)?;
 
-        let mut flow = state.flow;
-        let halvings = BLOCK_LEVELS + effort.finest_search.min(count - 1);
-        let mut valid = visible(flow.view(), good.view(), halvings as u8, runtime)?;
-        apply_masks(&mut flow, &mut valid, (&first, &second), runtime)?;
-        Ok(Flow { flow, valid, calibration })
+        let ((rows, columns, _), side) = (state.flow.view().dim(), 1 << last);
+        let flow = Cellular { values: state.flow.into_shape((1, rows, columns, 2)), cell: [1, side, side] };
+        let bounds = Bounds { shape: [1, height, width], masks, reach: self.reach };
+        finish::<2, _>((flow, side as f32), chances, (bounds, calibration), runtime)
     }
-}
 
-pub(super) enum Start<'a> {
-    Still,
-    Flow(ArrayView3<'a, f32>),
-    /// What the coarser levels found, and how many levels are left.
-    #[cfg_attr(not(feature = "python"), expect(dead_code, reason = "only chunks start so"))]
-    Coarser(State, usize),
-}
-
-fn apply_masks(
-    flow: &mut Buffer3<f32>,
-    valid: &mut Array2<bool>,
-    (first, second): (&Screened, &Screened),
-    runtime: &Runtime,
-) -> Result<()> {
-    if let Some(mask) = second.mask() {
-        let arrives = warp_mask(mask, flow.view(), runtime)?;
-        valid.zip_mut_with(&arrives.view().remove_axis(Axis(2)), |valid, &arrives| *valid &= arrives > 0);
+    pub(super) fn register(
+        &self,
+        images: (Image, Image),
+        (shape, plan): ([usize; 3], &Plan),
+        start: Start<ArrayView4<f32>, volume::State>,
+        runtime: &Runtime,
+    ) -> Result<Flow<Ix3>> {
+        ensure_shape("first", &images.0.shape(), &[shape[0] * shape[1], shape[2]])?;
+        let (first, second) = screen_pair(images, ["first", "second"], BYTES_PER_VOXEL, runtime)?;
+        let (calibration, masks) =
+            (self.calibrate([&first, &second], runtime)?, [first.flat_mask(), second.flat_mask()]);
+        let grey = |frame: &Screened, index: usize| {
+            frame.grey_floats(&calibration.scales[index], runtime).map(|grey| grey.into_shape(shape))
+        };
+        let count = if let Start::Coarser(_, count) = start { count } else { plan.levels() };
+        let levels = plan.pyramid(
+            [grey(&first, 0)?, grey(&second, 1)?],
+            0..count,
+            masks.iter().any(Option::is_some),
+            runtime,
+        )?;
+        let mut state = match start {
+            Start::Still => plan.start_shifted(&levels, runtime)?,
+            Start::Flow(init) => {
+                ensure_shape("init", init.shape(), &[shape[0], shape[1], shape[2], 3])?;
+                plan.start_from(init, runtime)?
+            }
+            Start::Coarser(state, _) => state,
+        };
+        let chances =
+            plan.descend((&levels, 0), &mut state, (self.options.quality.effort(), &calibration), runtime)?;
+        drop(levels);
+        finish::<3, _>(
+            (state.flow, 1.0),
+            chances,
+            (Bounds { shape, masks, reach: self.reach }, calibration),
+            runtime,
+        )
     }
-    if let Some(mask) = first.mask() {
-        *valid &= &mask;
-        for (vector, &used) in
-            flow.as_mut_slice().as_chunks_mut().0.iter_mut().zip(first.flat_mask().unwrap_or_default())
-        {
-            *vector = if used { *vector } else { [f32::NAN; 2] };
-        }
-    }
-    Ok(())
-}
 
-/// 1 where the flow leads nearest to a pixel that is true.
-fn warp_mask(mask: ArrayView2<bool>, flow: ArrayView3<f32>, runtime: &Runtime) -> Result<Buffer3<u8>> {
-    let (mask, steps) =
-        (runtime.map(mask.insert_axis(Axis(2)), u8::from)?, runtime.map(flow, f32::round_ties_even)?);
-    super::warp(mask.view(), steps.view(), |value| value as u8, runtime)
+    fn calibrate(&self, frames: [&Screened; 2], runtime: &Runtime) -> Result<Calibration> {
+        self.calibration.clone().map_or_else(
+            || {
+                Calibration::measure(
+                    frames,
+                    self.options.quality.effort().samples,
+                    self.options.value_range,
+                    runtime,
+                )
+            },
+            Ok,
+        )
+    }
 }

@@ -1,113 +1,153 @@
-//! A tile's pixels sorted by the parity of their row and column.
+//! The memory of a tile: row after row, each with all of its planes, and each of those sorted by column parity.
 //!
 //! Pixels of one parity are not neighbours, and their neighbours in any direction are consecutive. So a red-black
-//! sweep, like any stencil, is a plain loop over whole vectors.
+//! sweep, like any stencil, is a plain loop over whole vectors. All that it reads lies at constant distances from
+//! one address, which saves registers and bounds checks.
 
 use fearless_simd::prelude::*;
 
+use crate::Result;
 use crate::grid::load;
+use crate::runtime::Buffer;
 
-/// The pixels in a tile's row.
+/// The most pixels in a tile's row.
 pub(super) const WIDTH: usize = 128;
 /// Those of one parity.
 pub(super) const HALF: usize = WIDTH / 2;
-/// Values before and after a parity's, which stencils may read. The odd vector staggers the cache sets.
-const MARGIN: usize = HALF + 16;
+/// The values that each pixel has.
+const PLANES: usize = 15;
+/// How far a stencil may reach.
+const REACH: usize = 2;
+/// Zeros before a plane's row, for stencils to read. They are a cache line.
+const MARGIN: usize = 16;
+const ROW: usize = PLANES * (MARGIN + WIDTH);
+const BAND: usize = (2 * REACH + 1) * ROW + MARGIN;
 
-/// A plane, and how far `(down, right)` from each pixel to read it.
-pub(super) type Input<'a> = (&'a [f32], (isize, isize));
+/// Which of a pixel's values.
+pub(super) type Plane = usize;
 
-/// The layout of one value for each pixel of a tile. A row's end runs on into a neighbouring row.
-#[derive(Clone, Copy)]
-pub(super) struct Lattice {
-    /// The pixels of one parity.
-    count: usize,
+/// A tile. What stencils read beside it is wrong, and depends on the vectors' width.
+pub(super) struct Lattice<'a> {
+    values: &'a mut [f32],
+    pub height: usize,
+    pub width: usize,
 }
 
-impl Lattice {
-    /// `height` is even.
-    pub fn new(height: usize) -> Self {
-        Self { count: height / 2 * HALF }
+/// A row, and those within reach of it.
+pub(super) struct Band<'a>(&'a mut [f32; BAND]);
+
+/// A vector of pixels of one parity in a band's middle row.
+pub(super) struct Pixels<'a, S> {
+    simd: S,
+    values: &'a mut [f32; BAND],
+    parity: isize,
+    at: usize,
+}
+
+impl<'a> Lattice<'a> {
+    pub fn memory(height: usize) -> Result<Buffer<f32>> {
+        Buffer::new((height - 1) * ROW + BAND)
     }
 
-    /// The values in a plane.
-    pub fn length(self) -> usize {
-        4 * (self.count + MARGIN) + MARGIN
-    }
-
-    /// Cuts `memory` into planes, whose margins are zero.
-    pub fn planes(self, memory: &mut [f32]) -> impl Iterator<Item = &mut [f32]> {
-        for plane in memory.chunks_exact_mut(self.length()) {
-            plane.chunks_mut(self.count + MARGIN).for_each(|parity| parity[..MARGIN].fill(0.0));
+    #[inline(always)]
+    pub fn new<S: Simd>(values: &'a mut [f32], height: usize, width: usize) -> Self {
+        values[..REACH * ROW].fill(0.0);
+        values[(REACH + height) * ROW..].fill(0.0);
+        let used = width.div_ceil(2).next_multiple_of(S::f32s::LEN);
+        for row in values[REACH * ROW..][..height * ROW].as_chunks_mut::<{ MARGIN + WIDTH }>().0 {
+            (row[0], row[MARGIN - 1]) = (0.0, 0.0);
+            if used < HALF {
+                (row[MARGIN + used], row[MARGIN + HALF - 1], row[MARGIN + HALF + used]) = (0.0, 0.0, 0.0);
+            }
         }
-        memory.chunks_exact_mut(self.length())
-    }
-
-    /// Where the pixel `(y, x)` is, from up to two outside the tile.
-    #[inline(always)]
-    pub fn index(self, y: isize, x: isize) -> usize {
-        let start = MARGIN + (2 * (y & 1) + (x & 1)) as usize * (self.count + MARGIN);
-        start.wrapping_add_signed((y >> 1) * HALF as isize + (x >> 1))
-    }
-
-    /// The pixel `(y, x)`, and all that follow it in steps of two.
-    #[inline(always)]
-    fn onwards(self, plane: &[f32], (y, x): (isize, isize)) -> &[f32] {
-        &plane[self.index(y, x)..][..self.count]
+        Self { values, height, width }
     }
 
     #[inline(always)]
-    fn onwards_mut(self, plane: &mut [f32], (y, x): (isize, isize)) -> &mut [f32] {
-        &mut plane[self.index(y, x)..][..self.count]
+    pub fn band(&mut self, y: usize) -> Band<'_> {
+        Band(self.values[y * ROW..].first_chunk_mut().expect("the row is in the tile"))
     }
 
-    /// Sets each pixel of `outputs` to a function of the `inputs`, each taken `(down, right)` from that pixel.
+    /// Where each vector starts among a row's pixels of one parity. The last may run past the tile's side.
     #[inline(always)]
-    pub fn map<S: Simd, const N: usize, const M: usize>(
-        self,
-        simd: S,
-        inputs: [Input; N],
-        mut outputs: [&mut [f32]; M],
-        function: impl Fn([S::f32s; N]) -> [S::f32s; M],
-    ) {
-        for (y, x) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
-            let (mut sources, mut targets) = ([&[][..]; N], [(); M].map(|()| <&mut [f32]>::default()));
-            for (source, (plane, (down, right))) in sources.iter_mut().zip(inputs) {
-                *source = self.onwards(plane, (y + down, x + right));
-            }
-            for (target, plane) in targets.iter_mut().zip(&mut outputs) {
-                *target = self.onwards_mut(plane, (y, x));
-            }
-            for at in (0..self.count / S::f32s::LEN).map(|index| index * S::f32s::LEN) {
-                let mut values = [S::f32s::splat(simd, 0.0); N];
-                for (value, source) in values.iter_mut().zip(&sources) {
-                    *value = load(simd, source, at);
-                }
-                for (value, target) in function(values).iter().zip(&mut targets) {
-                    value.store_slice(&mut target[at..at + S::f32s::LEN]);
-                }
+    pub fn vectors<S: Simd>(&self) -> impl Iterator<Item = usize> + Clone + use<S> {
+        (0..self.width.div_ceil(2 * S::f32s::LEN).min(HALF / S::f32s::LEN)).map(|index| index * S::f32s::LEN)
+    }
+
+    /// Runs a stencil on every pixel.
+    #[inline(always)]
+    pub fn for_each<S: Simd>(&mut self, simd: S, stencil: impl Fn(&mut Pixels<S>)) {
+        for y in 0..self.height {
+            let (vectors, mut band) = (self.vectors::<S>(), self.band(y));
+            for at in vectors {
+                stencil(&mut band.pixels(simd, 0, at));
+                stencil(&mut band.pixels(simd, 1, at));
             }
         }
     }
+}
 
-    /// Sets row `y` from its pixels in their usual order.
+impl Band<'_> {
+    /// The pixels of this parity, from the one that is `at` among them.
     #[inline(always)]
-    pub fn write_row(self, plane: &mut [f32], y: usize, row: &[f32; WIDTH]) {
-        let (even, odd) = plane[self.index(y as isize, 0)..].split_at_mut(self.count + MARGIN);
-        for ((even, odd), pair) in even[..HALF].iter_mut().zip(&mut odd[..HALF]).zip(row.as_chunks::<2>().0) {
-            [*even, *odd] = *pair;
-        }
+    pub fn pixels<S>(&mut self, simd: S, parity: isize, at: usize) -> Pixels<'_, S> {
+        Pixels { simd, values: self.0, parity, at }
     }
 
-    /// Row `y` in its usual order.
+    /// Sets two vectors of consecutive pixels, from column `2 × at` on.
     #[inline(always)]
-    pub fn read_row(self, plane: &[f32], y: usize) -> [f32; WIDTH] {
-        let (mut row, [even, odd]) = ([0.0; WIDTH], [self.index(y as isize, 0), self.index(y as isize, 1)]);
-        for ((pair, even), odd) in
-            row.as_chunks_mut::<2>().0.iter_mut().zip(&plane[even..][..HALF]).zip(&plane[odd..][..HALF])
-        {
-            *pair = [*even, *odd];
-        }
-        row
+    pub fn write<S: Simd>(&mut self, simd: S, plane: Plane, at: usize, [first, second]: [S::f32s; 2]) {
+        let (even, odd) = first.deinterleave(second);
+        self.pixels(simd, 0, at).set(plane, even);
+        self.pixels(simd, 1, at).set(plane, odd);
     }
+
+    /// The middle row's values, in no particular order.
+    #[inline(always)]
+    pub fn plane(&mut self, plane: Plane) -> &mut [f32] {
+        &mut self.0[index(plane, 0, 1)..][..WIDTH]
+    }
+
+    #[inline(always)]
+    pub fn value(&mut self, plane: Plane, x: usize) -> &mut f32 {
+        &mut self.0[index(plane, 0, x as isize)]
+    }
+}
+
+impl<S: Simd> Pixels<'_, S> {
+    #[inline(always)]
+    pub fn own(&self, plane: Plane) -> S::f32s {
+        self.get(plane, (0, 0))
+    }
+
+    /// The values of the pixels that lie `(down, right)` from these.
+    #[inline(always)]
+    pub fn get(&self, plane: Plane, (down, right): (isize, isize)) -> S::f32s {
+        load(self.simd, self.values, index(plane, down, self.parity + right) + self.at)
+    }
+
+    /// Five pixels in a line, with these in the middle.
+    #[inline(always)]
+    pub fn line(&self, plane: Plane, (down, right): (isize, isize)) -> [S::f32s; 5] {
+        [
+            self.get(plane, (-2 * down, -2 * right)),
+            self.get(plane, (-down, -right)),
+            self.own(plane),
+            self.get(plane, (down, right)),
+            self.get(plane, (2 * down, 2 * right)),
+        ]
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, plane: Plane, values: S::f32s) {
+        let start = index(plane, 0, self.parity) + self.at;
+        values.store_slice(&mut self.values[start..start + S::f32s::LEN]);
+    }
+}
+
+/// The odd columns come first, so that the pixel before column 0 is in the margin.
+#[inline(always)]
+fn index(plane: Plane, down: isize, x: isize) -> usize {
+    let start = REACH * ROW + plane * (MARGIN + WIDTH) + MARGIN + if x & 1 == 0 { HALF } else { 0 };
+    start.wrapping_add_signed(down * ROW as isize + (x >> 1))
 }

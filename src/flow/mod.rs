@@ -1,4 +1,4 @@
-//! Optical flow: with flow `(u, v)`, `first[y, x]` matches `second[y + v, x + u]`.
+//! Optical flow: with flow `(u, v)`, `first[y, x]` matches `second[y + v, x + u]`. Volumes have `(u, v, w)`.
 //!
 //! An [`Estimator`] does the whole job, and [`warp`] moves an image by the result.
 //!
@@ -19,33 +19,39 @@
 // the way back. Frames are grey levels as floats, with NaN where masked.
 
 mod blocks;
+mod borders;
+mod calibration;
 #[cfg(feature = "python")]
 pub(crate) mod chunks;
 mod coarse_to_fine;
+mod confidence;
 mod consistency;
 mod cubic;
 mod estimator;
+mod field;
+mod fusion;
+mod interpolation;
 mod lattice;
+mod least_squares;
+mod matching;
+mod odds;
+mod output;
+mod polish;
+mod pyramid;
 mod resample;
 mod search;
 #[cfg(test)]
 mod tests;
+mod translation;
 mod tuning;
 mod variational;
+mod volume;
 mod warp;
 
 use blocks::BLOCK;
-pub use estimator::{Calibration, Estimator, Flow, Options, Quality};
-pub use warp::warp;
-
-use crate::error::{Result, ensure_not_empty, ensure_shape};
-
-/// The rows and columns of an array of vectors.
-fn size_of_field(name: &'static str, shape: &[usize]) -> Result<(usize, usize)> {
-    ensure_not_empty(name, shape)?;
-    ensure_shape(name, shape, &[shape[0], shape[1], 2])?;
-    Ok((shape[0], shape[1]))
-}
+pub use calibration::Calibration;
+pub use estimator::{Estimator, Flow, Options, Quality, Volume};
+pub use warp::{Interpolation, warp};
 
 /// The shape of the whole vectors of an image.
 fn shape_of_vectors((height, width): (usize, usize)) -> [usize; 3] {

@@ -1,115 +1,81 @@
 //! Moving flow between levels and between pixels and blocks.
 
-use ndarray::{ArrayView3, ArrayViewMut3, Axis, s};
+use ndarray::{ArrayView3, Axis, s};
 
-use super::{BLOCK, shape_of_vectors, size_of_field};
-use crate::error::{Result, ensure_not_empty, ensure_shape};
+use super::field::enlarge;
+use super::tuning::MATCHING;
+use super::{BLOCK, shape_of_vectors};
+use crate::Result;
 use crate::grid::Rows;
-use crate::image::{MEAN, halve_around_gaps};
-use crate::runtime::{Buffer2, Buffer3, Runtime, dispatch};
+use crate::runtime::{Buffer3, Runtime};
 
-/// The flow of the next finer level, which has this size, by bilinear interpolation.
-pub fn upsample(
-    flow: ArrayView3<f32>,
-    (height, width): (usize, usize),
-    runtime: &Runtime,
-) -> Result<Buffer3<f32>> {
-    ensure_not_empty("flow", flow.shape())?;
-    let (rows, columns) = (height.div_ceil(2), width.div_ceil(2));
-    ensure_shape("flow", flow.shape(), &[rows, columns, 2])?;
-    let flow = Rows::new(flow);
-    runtime.build_rows((height, width, 2), |range, out| {
-        let mut blend = vec![0.0; 2 * columns + 4];
-        dispatch!(runtime.simd(), _ => for (y, out) in range.zip(out.chunks_exact_mut(2 * width)) {
-            let far = if y % 2 == 0 { (y / 2).saturating_sub(1) } else { (y / 2 + 1).min(rows - 1) };
-            for ((blend, near), far) in blend[2..].iter_mut().zip(flow.row(y / 2)).zip(flow.row(far)) {
-                *blend = 1.5 * near + 0.5 * far;
-            }
-            blend.copy_within(2..4, 0);
-            blend.copy_within(2 * columns..2 * columns + 2, 2 * columns + 2);
-            let (blend, mix) = (blend.as_chunks::<2>().0, |near: f32, far: f32| 0.75 * near + 0.25 * far);
-            let (pairs, last) = out.as_chunks_mut::<4>();
-            for (((out, before), own), after) in pairs.iter_mut().zip(blend).zip(&blend[1..]).zip(&blend[2..]) {
-                *out = [mix(own[0], before[0]), mix(own[1], before[1]), mix(own[0], after[0]), mix(own[1], after[1])];
-            }
-            (0..).zip(last).for_each(|(axis, out)| *out = mix(blend[columns][axis], blend[columns - 1][axis]));
-        });
-        Ok(())
-    })
+/// The flow of the next finer level, which has this shape, by bilinear interpolation.
+pub fn double(flow: ArrayView3<f32>, [height, width]: [usize; 2], runtime: &Runtime) -> Result<Buffer3<f32>> {
+    let doubled = enlarge(flow.insert_axis(Axis(0)), ([1, 2, 2], [1, height, width]), [2.0; 2], runtime)?;
+    Ok(doubled.into_shape((height, width, 2)))
 }
 
-/// The flow of the level that is `halvings` coarser, with 0 where it is not known.
-pub fn shrink_flow(flow: ArrayView3<f32>, halvings: usize, runtime: &Runtime) -> Result<Buffer3<f32>> {
-    let (height, width) = size_of_field("flow", flow.shape())?;
-    let (scale, mut shrunk) =
-        (1 << halvings, Buffer3::new((height.div_ceil(1 << halvings), width.div_ceil(1 << halvings), 2))?);
-    // Further vectors match nothing.
-    let furthest = height.max(width) as f32;
-    for (component, mut out) in flow.axis_iter(Axis(2)).zip(shrunk.view_mut().axis_iter_mut(Axis(2))) {
-        let halve = |plane: Buffer2<f32>, _| halve_around_gaps(plane.view(), &MEAN, runtime);
-        let plane = (0..halvings).try_fold(runtime.copy(component)?, halve)?;
-        out.zip_mut_with(&plane.view(), |out, step| {
-            *out = if step.is_nan() { 0.0 } else { step.clamp(-furthest, furthest) / scale as f32 }
-        });
-    }
-    Ok(shrunk)
-}
-
-/// The whole vectors to start a level from: `flow` at each block's middle, and the coarser level's way back.
+/// The whole vectors to start a level of this size from: its [`block_flow`], and the coarser level's way back.
 ///
 /// Without a coarser level, the way back is the opposite of the way there.
-pub fn block_vectors(flow: ArrayView3<f32>, coarser: Option<ArrayView3<i16>>) -> Result<Buffer3<i16>> {
-    let (height, width) = size_of_field("flow", flow.shape())?;
-    let [rows, columns, _] = shape_of_vectors((height, width));
-    if let Some(coarser) = coarser {
-        ensure_shape("coarser", coarser.shape(), &shape_of_vectors((height.div_ceil(2), width.div_ceil(2))))?;
-    }
-    let (flow, coarser) =
-        (Rows::new(flow), coarser.map(|all| Rows::new(all.slice_move(s![all.dim().0 / 2.., .., ..]))));
+pub fn block_vectors(
+    flow: &[[f32; 2]],
+    size: (usize, usize),
+    coarser: Option<ArrayView3<i16>>,
+) -> Result<Buffer3<i16>> {
+    let [rows, columns, _] = shape_of_vectors(size);
+    let coarser = coarser.map(|all| Rows::new(all.slice_move(s![all.dim().0 / 2.., .., ..])));
     let mut vectors = Buffer3::new((rows, columns, 2))?;
     let (there, back) = vectors.as_mut_slice().split_at_mut(rows * columns);
-    let middle = |block: usize, length: usize| (block * BLOCK + BLOCK / 2).min(length - 1);
-    for (y, (there, back)) in
-        there.chunks_exact_mut(2 * columns).zip(back.chunks_exact_mut(2 * columns)).enumerate()
-    {
-        let (flow, coarser) =
-            (flow.row(middle(y, height)), coarser.as_ref().map(|coarser| coarser.row(y / 2)));
-        for (index, (there, back)) in there.iter_mut().zip(back).enumerate() {
-            let (x, axis) = (index / 2, index % 2);
-            let real = flow[2 * middle(x, width) + axis];
-            *there = (real + 0.5_f32.copysign(real)) as i16;
-            *back = coarser.map_or(there.saturating_neg(), |row| row[x / 2 * 2 + axis].saturating_mul(2));
-        }
+    for ((there, back), real) in there.iter_mut().zip(&mut *back).zip(flow.as_flattened()) {
+        *there = (real + 0.5_f32.copysign(*real)) as i16;
+        *back = there.saturating_neg();
+    }
+    for (y, back) in back.as_chunks_mut::<2>().0.chunks_exact_mut(columns).enumerate() {
+        let Some(coarser) = coarser.as_ref().map(|coarser| coarser.row(y / 2).as_chunks::<2>().0) else {
+            break;
+        };
+        back.iter_mut()
+            .enumerate()
+            .for_each(|(x, back)| *back = coarser[x / 2].map(|step| step.saturating_mul(2)));
     }
     Ok(vectors)
 }
 
-/// Where a block's vector has changed by more than a pixel, gives it to those of its pixels that are that far off.
-pub fn snap_to_blocks(
-    mut flow: ArrayViewMut3<f32>,
-    before: ArrayView3<i16>,
-    after: ArrayView3<i16>,
-) -> Result<()> {
-    let (height, width) = size_of_field("flow", flow.shape())?;
-    let [rows, columns, _] = shape_of_vectors((height, width));
-    ensure_shape("before", before.shape(), &[rows, columns, 2])?;
-    ensure_shape("after", after.shape(), before.shape())?;
-    let (before, after) = (Rows::new(before), Rows::new(after));
-    for row in 0..rows / 2 {
-        let pairs =
-            before.row(row).as_chunks::<2>().0.iter().zip(after.row(row).as_chunks::<2>().0).enumerate();
-        for (column, (_, new)) in
-            pairs.filter(|(_, (old, new))| old[0].abs_diff(new[0]).max(old[1].abs_diff(new[1])) > 1)
+/// The flow at each block's middle.
+pub fn block_flow(flow: ArrayView3<f32>) -> Vec<[f32; 2]> {
+    let ((height, width, _), flow) = (flow.dim(), Rows::new(flow));
+    let mut middles = Vec::with_capacity(height.div_ceil(BLOCK) * width.div_ceil(BLOCK));
+    for top in (0..height).step_by(BLOCK) {
+        let [upper, lower] = [1, 2].map(|down| flow.row((top + down).min(height - 1)).as_chunks::<2>().0);
+        middles.extend((0..width).step_by(BLOCK).map(|left| {
+            let [a, b] = [upper[(left + 1).min(width - 1)], lower[(left + 2).min(width - 1)]];
+            if (a[0] - b[0]).abs() + (a[1] - b[1]).abs() < 1.0 {
+                [0.5 * (a[0] + b[0]), 0.5 * (a[1] + b[1])]
+            } else {
+                b
+            }
+        }));
+    }
+    middles
+}
+
+/// Where a block's vector has changed by most of a pixel or more, gives it to those of its pixels that are that far off.
+pub fn snap_to_blocks(flow: &mut Buffer3<f32>, before: &[[f32; 2]], after: &[[f32; 2]]) {
+    let width = flow.view().dim().1;
+    let is_far = |a: [f32; 2], b: [f32; 2]| (a[0] - b[0]).abs().max((a[1] - b[1]).abs()) > MATCHING.snap;
+    let rows = before.chunks_exact(width.div_ceil(BLOCK)).zip(after.chunks_exact(width.div_ceil(BLOCK)));
+    for (pixels, (before, after)) in
+        flow.as_mut_slice().as_chunks_mut::<2>().0.chunks_mut(BLOCK * width).zip(rows)
+    {
+        for (column, (_, &new)) in
+            before.iter().zip(after).enumerate().filter(|(_, (old, new))| is_far(**old, **new))
         {
-            let [u, v] = new.map(f32::from);
-            for y in row * BLOCK..height.min((row + 1) * BLOCK) {
-                for x in column * BLOCK..width.min((column + 1) * BLOCK) {
-                    if (flow[[y, x, 0]] - u).abs().max((flow[[y, x, 1]] - v).abs()) > 1.0 {
-                        (flow[[y, x, 0]], flow[[y, x, 1]]) = (u, v);
-                    }
+            for row in pixels.chunks_exact_mut(width) {
+                for vector in &mut row[column * BLOCK..width.min((column + 1) * BLOCK)] {
+                    *vector = if is_far(*vector, new) { new } else { *vector };
                 }
             }
         }
     }
-    Ok(())
 }

@@ -3,11 +3,13 @@
 use fearless_simd::prelude::*;
 use ndarray::ArrayView3;
 
-use super::blocks::{Blocks, Row};
+use super::blocks::Blocks;
 use crate::error::{Result, ensure, ensure_shape};
 use crate::grid::{Rows, fill_tiles, load_or_zero};
 use crate::model::{BandCosts, Candidates, LabelSet};
 use crate::runtime::{Buffer3, Runtime, dispatch};
+
+const ROWS_PER_TASK: usize = 4;
 
 /// Where a block's candidates come from.
 #[derive(Clone, Debug)]
@@ -16,13 +18,26 @@ pub struct Search {
     pub moves: Vec<[i16; 4]>,
     /// Unless 0, one more candidate is the best match this many pixels around the block's own vector.
     pub radius: u8,
-    /// That search tries every so many pixels along each axis, and neighbouring blocks try the others.
+    /// That search tries every so many rows, and neighbouring blocks try the others.
     pub stride: u8,
+    /// If there is a search, it may also favour the slowest of equal matches.
+    pub slowest: Option<Slowest>,
     /// The highest cost.
     pub worst: u8,
     /// The cost of a match that is masked or outside the image. It is less for a blank block, which would
     /// otherwise rather match any other. A block that does no worse than this is not searched around.
     pub unseen: u8,
+}
+
+/// How to tell apart the matches of a repeated pattern.
+#[derive(Clone, Copy, Debug)]
+pub struct Slowest {
+    /// One more candidate is the best match this many pixels around no motion.
+    pub radius: u8,
+    /// A match costs at least this share of its block's detail, as the right one does if it is half a pixel off.
+    pub rounding: f32,
+    /// Each pixel of speed then costs a bit, up to this many.
+    pub most: u8,
 }
 
 /// The candidates of each block. As costs, they are the bits in which the blocks differ.
@@ -47,32 +62,44 @@ impl Proposals {
             "search",
             "needs a move, and a stride of 1 or more"
         );
-        let ([height, width, _], count) =
-            (blocks.shape(), search.moves.len() + usize::from(search.radius > 0));
+        let ([height, width, _], count) = (
+            blocks.shape(),
+            search.moves.len() + usize::from(search.radius > 0) + usize::from(search.slowest.is_some()),
+        );
         let (current, half) = (Rows::new(current), height / 2);
         let (mut vectors, mut costs) =
             (Buffer3::new((height, 2 * count, width))?, Buffer3::new((height, count, width))?);
-        let rows = vectors
-            .as_mut_slice()
-            .chunks_exact_mut(2 * count * width)
-            .zip(costs.as_mut_slice().chunks_exact_mut(count * width));
-        runtime.for_each(rows.enumerate(), |(y, (vectors, costs))| {
-            let (us, vs) = vectors.split_at_mut(count * width);
-            dispatch!(runtime.simd(), _ => {
-                let row = blocks.row(y);
+        let step = ROWS_PER_TASK * count * width;
+        let tasks = vectors.as_mut_slice().chunks_mut(2 * step).zip(costs.as_mut_slice().chunks_mut(step));
+        runtime.for_each(tasks.enumerate(), |(task, (vectors, costs))| {
+            let (mut starts, mut unseen, mut floors) = (vec![0; width], vec![0; width], vec![0_u8; width]);
+            let rows = vectors.chunks_exact_mut(2 * count * width).zip(costs.chunks_exact_mut(count * width));
+            dispatch!(runtime.simd(), simd => for (y, (vectors, costs)) in (task * ROWS_PER_TASK..).zip(rows) {
+                let (row, (us, vs)) = (blocks.row(y), vectors.split_at_mut(count * width));
+                let Slowest { radius: rest, rounding, most } = search.slowest.unwrap_or(Slowest { radius: 0, rounding: 0.0, most: 0 });
+                for (x, (unseen, floor)) in unseen.iter_mut().zip(&mut floors).enumerate() {
+                    let detail = row.detail(x);
+                    (*unseen, *floor) = (search.unseen.min(detail / 2), ((u16::from(detail) * (256.0 * rounding) as u16) >> 8) as u8);
+                }
                 let planes = us.chunks_exact_mut(width).zip(vs.chunks_exact_mut(width)).zip(costs.chunks_exact_mut(width));
                 for (index, ((us, vs), costs)) in planes.enumerate() {
                     let [down, right, u, v] = search.moves.get(index).copied().unwrap_or_default();
                     let source = y / half * half + (y % half).saturating_add_signed(down.into()).min(half - 1);
-                    let source = current.row(source).as_chunks::<2>().0;
-                    for x in 0..width {
-                        let from = source[x.saturating_add_signed(right.into()).min(width - 1)];
-                        let mut vector = [from[0].saturating_add(u), from[1].saturating_add(v)];
-                        if index == search.moves.len() && row.distance(x, vector).is_none_or(|own| own > search.unseen) {
-                            vector = search.best_around(&row, (y, x), vector);
+                    shift(current.row(source).as_chunks().0, right.into(), [u, v], [us, vs]);
+                    row.distances([us, vs], &mut starts, costs);
+                    if index >= search.moves.len() {
+                        let is_wide = index == search.moves.len();
+                        for x in (0..width).filter(|&x| !is_wide || costs[x] > search.unseen) {
+                            let (middle, radius, stride) = if is_wide { ([us[x], vs[x]], search.radius, search.stride) } else { ([0; 2], rest, 1) };
+                            let ([u, v], radius, stride) = (middle.map(i32::from), i32::from(radius), usize::from(stride));
+                            let ends = [[u - radius, v - radius + ((x + y) % stride) as i32], [u + radius, v + radius]];
+                            [us[x], vs[x]] = row.best(simd, x, ends, stride).unwrap_or(middle);
                         }
-                        [us[x], vs[x]] = vector;
-                        costs[x] = row.distance(x, vector).unwrap_or_else(|| search.unseen.min(row.detail(x) / 2)).min(search.worst);
+                        row.distances([us, vs], &mut starts, costs);
+                    }
+                    for (((cost, &unseen), &floor), (u, v)) in costs.iter_mut().zip(&unseen).zip(&floors).zip(us.iter().zip(&*vs)) {
+                        let speed = u.unsigned_abs().max(v.unsigned_abs()).min(most.into()) as u8;
+                        *cost = if *cost == u8::MAX { unseen } else { *cost }.max(floor).min(search.worst) + speed;
                     }
                 }
             });
@@ -109,22 +136,17 @@ impl Proposals {
     }
 }
 
-impl Search {
-    #[inline(always)]
-    fn best_around(&self, row: &Row, (y, x): (usize, usize), [u, v]: [i16; 2]) -> [i16; 2] {
-        let (radius, stride) = (i16::from(self.radius), usize::from(self.stride));
-        let mut best = (u8::MAX, [u, v]);
-        for down in ((y % stride) as i16 - radius..radius + 1).step_by(stride) {
-            for right in ((x % stride) as i16 - radius..radius + 1).step_by(stride) {
-                let vector = [u.wrapping_add(right), v.wrapping_add(down)];
-                let distance = row.distance(x, vector).unwrap_or(u8::MAX);
-                if distance < best.0 {
-                    best = (distance, vector);
-                }
-            }
-        }
-        best.1
+/// Gives each block the vector of the one that is `right` from it, plus `step`. The row's ends repeat.
+#[inline(always)]
+fn shift(vectors: &[[i16; 2]], right: isize, step: [i16; 2], [us, vs]: [&mut [i16]; 2]) {
+    let (width, moved) =
+        (vectors.len(), |[u, v]: [i16; 2]| [u.saturating_add(step[0]), v.saturating_add(step[1])]);
+    let [before, after] = [-right, right].map(|count| (count.max(0) as usize).min(width));
+    for ((u, v), &vector) in us[before..].iter_mut().zip(&mut vs[before..]).zip(&vectors[after..]) {
+        [*u, *v] = moved(vector);
     }
+    (0..before).for_each(|x| [us[x], vs[x]] = moved(vectors[0]));
+    (width - after..width).for_each(|x| [us[x], vs[x]] = moved(vectors[width - 1]));
 }
 
 impl BandCosts<u8> for Proposals {

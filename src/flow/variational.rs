@@ -9,32 +9,50 @@ use fearless_simd::prelude::*;
 use ndarray::{ArrayView2, ArrayView3, ArrayViewMut3, Axis};
 
 use super::cubic::Cubic;
-use super::lattice::{HALF, Input, Lattice, WIDTH};
-use crate::error::{Result, ensure_not_empty, ensure_shape};
-use crate::grid::{Rows, exp_minus, load};
-use crate::runtime::{Buffer, Buffer3, Runtime, dispatch};
+use super::lattice::{HALF, Lattice, Pixels, Plane, WIDTH};
+use super::{BLOCK, field};
+use crate::error::{Result, ensure_shape};
+use crate::grid::{Rows, load, store};
+use crate::runtime::{Buffer3, Runtime, dispatch};
 
-/// How far a tile reaches beyond the pixels that it is responsible for.
-const HALO: usize = 6;
-/// The most rows that it is responsible for.
+/// The most rows that a tile is responsible for.
 const ROWS: usize = 72;
 /// How far the second derivatives reach.
 const RIM: usize = 4;
 /// A pull towards the present flow, so that a pixel with neither links nor data keeps it.
 const INERTIA: f32 = 1e-6;
-const HERE: (isize, isize) = (0, 0);
+/// An edge divides the smoothness by at most one more than this.
+const MOST_WEAKENING: f32 = 9.0;
 const RIGHT: (isize, isize) = (0, 1);
 const DOWN: (isize, isize) = (1, 0);
+const LEFT: (isize, isize) = (0, -1);
+const UP: (isize, isize) = (-1, 0);
+
+const FLOW: [Plane; 2] = [0, 1];
+/// The weight of a pixel's links to those below it and to its right.
+const LINKS: Plane = 2;
+/// A pixel's 2×2 system: the reciprocals of the diagonal, the other entry, and the right-hand side.
+const INVERSES: [Plane; 2] = [3, 4];
+const COUPLING: Plane = 5;
+const PULLS: [Plane; 2] = [6, 7];
+/// The weight of its total variation.
+const STIFFNESS: Plane = 8;
+/// Equations `a·u + b·v + c = 0`, for the constancy of the slope along x and of that along y.
+const EQUATIONS: [[Plane; 3]; 2] = [[9, 10, 11], [12, 13, 14]];
+// Until there is a system, its planes hold the mean of the two images, their difference, 1 where that counts, and
+// the mean's slopes.
+const MEAN: Plane = 3;
+const CHANGE: Plane = 4;
+const SEEN: Plane = 5;
+const SLOPES: [Plane; 2] = [6, 7];
 
 /// The energy, and the effort spent on it.
 #[derive(Clone, Copy, Debug)]
 pub struct Refinement {
-    /// The factor that gives the second image the first's contrast.
-    pub gain: f32,
     /// The weight of the total variation.
     pub smoothness: f32,
-    /// How fast that weight decays with the image's slope.
-    pub edges: f32,
+    /// The image's slope at which that weight is halved.
+    pub edge: f32,
     /// The squared slope below which an image says little.
     pub noise: f32,
     /// The ε² of the Charbonnier penalty `√(x² + ε²)`, on the data and on the flow's slope.
@@ -47,356 +65,386 @@ pub struct Refinement {
     pub omega: f32,
     /// Unless 0, the result is blurred, with each neighbour's difference limited to this.
     pub blur: f32,
+    /// How far a tile reaches beyond its own pixels: 4, 6 or 8. More sweeps carry its rim further in.
+    pub halo: usize,
 }
 
-/// A better flow near `flow`, median-filtered as Sun et al. (2010) advise.
+/// How well a flow fits each block of pixels, as `(FITS, block rows, block columns)`.
+///
+/// The planes are the mean miss of the equations, how firmly they hold the flow in the direction where they are
+/// weakest, the flow's mean slope, and its speed.
+pub(super) type Fits = Buffer3<f32>;
+const FITS: usize = 4;
+
+/// A better flow near `flow`, median-filtered as Sun et al. (2010) advise, and its [`Fits`] if they are wanted.
 pub fn refine(
     first: ArrayView2<f32>,
-    second: ArrayView2<f32>,
+    (second, gain): (&Cubic<2>, f32),
     flow: ArrayView3<f32>,
     options: &Refinement,
+    wants_fits: bool,
     runtime: &Runtime,
-) -> Result<Buffer3<f32>> {
-    ensure_not_empty("first", first.shape())?;
-    ensure_shape("second", second.shape(), first.shape())?;
+) -> Result<(Buffer3<f32>, Option<Fits>)> {
+    ensure_shape("second", &second.shape, first.shape())?;
     let (height, width) = first.dim();
     ensure_shape("flow", flow.shape(), &[height, width, 2])?;
-    let scene = Scene {
-        first: Rows::new(first),
-        second: Cubic::new(second),
-        flow: Rows::new(flow),
-        height,
-        width,
-        options,
-    };
-    let (rows, columns) = (height.div_ceil(height.div_ceil(ROWS)), WIDTH - 2 * HALO);
+    let halo = options.halo;
+    let scene = Scene { first: Rows::new(first), second, flow: Rows::new(flow), gain };
+    let (rows, columns) = (height.div_ceil(height.div_ceil(ROWS)).next_multiple_of(BLOCK), WIDTH - 2 * halo);
     let mut refined = Buffer3::new((height, width, 2))?;
-    let mut all = refined.view_mut();
-    let mut bands: Vec<_> = all.axis_chunks_iter_mut(Axis(0), rows).collect();
-    let tiles = bands.iter_mut().enumerate().flat_map(|(band, out)| {
-        out.axis_chunks_iter_mut(Axis(1), columns)
-            .enumerate()
-            .map(move |(strip, out)| ((band * rows, strip * columns), out))
+    let mut fits =
+        Buffer3::new((if wants_fits { FITS } else { 0 }, height.div_ceil(BLOCK), width.div_ceil(BLOCK)))?;
+    let (mut all, mut all_fits) = (refined.view_mut(), fits.view_mut());
+    let bands =
+        all.axis_chunks_iter_mut(Axis(0), rows).zip(all_fits.axis_chunks_iter_mut(Axis(1), rows / BLOCK));
+    let mut bands: Vec<_> = bands.collect();
+    let tiles = bands.iter_mut().enumerate().flat_map(|(band, (out, fits))| {
+        let strips = out
+            .axis_chunks_iter_mut(Axis(1), columns)
+            .zip(fits.axis_chunks_iter_mut(Axis(2), columns / BLOCK));
+        strips.enumerate().map(move |(strip, outs)| ([band * rows, strip * columns], outs))
     });
-    runtime.for_each(tiles.collect::<Vec<_>>().into_iter(), |((top, left), out)| {
-        let height = out.dim().0.next_multiple_of(2) + 2 * HALO;
-        let tile = Tile {
-            scene: &scene,
-            top: top as isize - HALO as isize,
-            left: left as isize - HALO as isize,
-            height,
-            lattice: Lattice::new(height),
-        };
-        let mut memory = Buffer::new(PLANES * tile.lattice.length())?;
-        dispatch!(runtime.simd(), simd => tile.solve(simd, memory.as_mut_slice(), out));
+    runtime.for_each(tiles.collect::<Vec<_>>().into_iter(), |(corner, (out, fits))| {
+        let (height, width) = (out.dim().0 + 2 * halo, out.dim().1 + 2 * halo);
+        let mut memory = Lattice::memory(rows + 2 * halo)?;
+        let tile = &mut dispatch!(runtime.simd(), simd => {
+            scene.load(simd, corner.map(|at| at as isize - halo as isize), memory.as_mut_slice(), [height, width])
+        });
+        dispatch!(runtime.simd(), simd => solve(simd, tile, *options));
+        dispatch!(runtime.simd(), simd => unload(simd, tile, halo, out));
+        if wants_fits {
+            dispatch!(runtime.simd(), simd => measure(simd, tile, halo, fits));
+        }
         Ok(())
     })?;
-    Ok(refined)
+    Ok((refined, wants_fits.then_some(fits)))
 }
 
 struct Scene<'a> {
     first: Rows<'a, f32>,
-    second: Cubic<'a>,
+    second: &'a Cubic<2>,
     flow: Rows<'a, f32>,
-    height: usize,
-    width: usize,
-    options: &'a Refinement,
+    gain: f32,
 }
 
-struct Tile<'a> {
-    scene: &'a Scene<'a>,
-    top: isize,
-    left: isize,
-    height: usize,
-    lattice: Lattice,
+impl Scene<'_> {
+    /// Reads the flow of the tile at this corner, and warps the second image by it. The frame's border repeats.
+    #[inline(always)]
+    fn load<'a, S: Simd>(
+        &self,
+        simd: S,
+        [top, left]: [isize; 2],
+        memory: &'a mut [f32],
+        size: [usize; 2],
+    ) -> Lattice<'a> {
+        let (Self { first, second, flow, gain }, lanes) = (self, S::f32s::LEN);
+        let ([height, width], zero) = (second.shape, S::f32s::splat(simd, 0.0));
+        let mut tile = Lattice::new::<S>(memory, size[0], size[1]);
+        let columns = left.max(0) as usize..width.min((left + WIDTH as isize) as usize);
+        let start = columns.start.wrapping_add_signed(-left);
+        // Stencils are wrong at the tile's rim.
+        let mut counts = [0.0; WIDTH];
+        counts[start.max(RIM)..(start + columns.len()).min(tile.width - RIM)].fill(1.0);
+        let xs: [i32; WIDTH] =
+            std::array::from_fn(|x| (left + x as isize).clamp(0, width as isize - 1) as i32);
+        let (mut spare_pixels, mut spare_vectors) = ([0.0; WIDTH], [[0.0; 2]; WIDTH]);
+        let mut places = [second.locate(simd, [zero.to_int(); 2], [zero; 2]); WIDTH / 4];
+        let (mut moved, starts) = ([0.0; WIDTH], tile.vectors::<S>());
+        for row in 0..tile.height {
+            let y = (top + row as isize).clamp(0, height as isize - 1) as usize;
+            let is_rim = y as isize != top + row as isize || row < RIM || row + RIM >= tile.height;
+            let pixels = padded(&first.row(y)[columns.clone()], start, &mut spare_pixels);
+            let vectors =
+                padded(&flow.row(y).as_chunks().0[columns.clone()], start, &mut spare_vectors).as_flattened();
+            let mut band = tile.band(row);
+            for at in starts.clone() {
+                let (mut us, mut vs) = ([zero; 2], [zero; 2]);
+                for (part, x) in [2 * at, 2 * at + lanes].into_iter().enumerate() {
+                    let halves: [S::f32s; 2] =
+                        [load(simd, vectors, 2 * x), load(simd, vectors, 2 * x + lanes)];
+                    (us[part], vs[part]) = halves[0].deinterleave(halves[1]);
+                    let own = [S::i32s::splat(simd, y as i32), load(simd, &xs, x)];
+                    places[x / lanes] = second.locate(simd, own, [vs[part], us[part]]);
+                }
+                band.write(simd, FLOW[0], at, us);
+                band.write(simd, FLOW[1], at, vs);
+            }
+            for (places, out) in
+                places.iter().zip(moved.chunks_exact_mut(lanes)).take(2 * starts.clone().count())
+            {
+                (second.sample(simd, places) * *gain).store_slice(out);
+            }
+            for at in starts.clone() {
+                let (mut means, mut changes, mut seen) = ([zero; 2], [zero; 2], [zero; 2]);
+                for (part, x) in [2 * at, 2 * at + lanes].into_iter().enumerate() {
+                    let (own, moved): (S::f32s, S::f32s) = (load(simd, pixels, x), load(simd, &moved, x));
+                    (means[part], changes[part]) = ((own + moved) * 0.5, moved - own);
+                    seen[part] =
+                        places[x / lanes].is_inside.select(load::<S, S::f32s>(simd, &counts, x), zero);
+                }
+                band.write(simd, MEAN, at, means);
+                band.write(simd, CHANGE, at, changes);
+                band.write(simd, SEEN, at, seen);
+            }
+            if is_rim {
+                band.plane(SEEN).fill(0.0);
+            }
+        }
+        tile
+    }
 }
 
-type Planes<'a, const N: usize> = [&'a mut [f32]; N];
-const PLANES: usize = 15;
+/// A tile's row that has these `values` from `start` on. Their ends repeat.
+#[inline(always)]
+fn padded<'a, T: Copy>(values: &'a [T], start: usize, spare: &'a mut [T; WIDTH]) -> &'a [T; WIDTH] {
+    values.first_chunk().unwrap_or_else(|| {
+        spare[..start].fill(values[0]);
+        spare[start..][..values.len()].copy_from_slice(values);
+        spare[start + values.len()..].fill(values[values.len() - 1]);
+        spare
+    })
+}
+
+/// Writes the middle of a tile's flow.
+#[inline(always)]
+fn unload<S: Simd>(simd: S, tile: &mut Lattice, halo: usize, mut out: ArrayViewMut3<f32>) {
+    for (y, mut out) in (halo..).zip(out.outer_iter_mut()) {
+        let (starts, mut band, out) =
+            (tile.vectors::<S>(), tile.band(y), out.as_slice_mut().expect("rows are contiguous"));
+        for at in starts {
+            let even = band.pixels(simd, 0, at + halo / 2);
+            let (even, odd) = (
+                [even.own(FLOW[0]), even.own(FLOW[1])],
+                [even.get(FLOW[0], RIGHT), even.get(FLOW[1], RIGHT)],
+            );
+            let (us, vs) = (even[0].interleave(odd[0]), even[1].interleave(odd[1]));
+            let ((a, b), (c, d)) = (us.0.interleave(vs.0), us.1.interleave(vs.1));
+            for (part, values) in [a, b, c, d].into_iter().enumerate() {
+                store(values, out, 4 * at + part * S::f32s::LEN);
+            }
+        }
+    }
+}
 
 #[inline(always)]
-fn take<'a, const N: usize>(planes: &mut impl Iterator<Item = &'a mut [f32]>) -> Planes<'a, N> {
-    std::array::from_fn(|_| planes.next().expect("there are enough planes"))
-}
-
-impl Tile<'_> {
-    #[inline(always)]
-    fn solve<S: Simd>(&self, simd: S, memory: &mut [f32], mut out: ArrayViewMut3<f32>) {
-        let (lattice, planes) = (self.lattice, &mut self.lattice.planes(memory));
-        let (mut flow, mut terms, mut system, [stiffness, links]) =
-            (take::<2>(planes), take::<6>(planes), take::<5>(planes), take(planes));
-        self.load(simd, &mut flow, &mut system);
-        self.linearise(simd, &flow, &mut system, &mut terms, stiffness);
-        for _ in 0..self.scene.options.fixed_point_iterations {
-            self.reweigh(simd, (&flow, &terms, stiffness), links, &mut system);
-            for _ in 0..self.scene.options.sor_sweeps {
-                // The black pixels follow a row behind the red, while that row is still in the nearest cache.
-                for y in 0..=self.height as isize {
-                    for (y, colour) in [(y, 0), (y - 1, 1)] {
-                        if (0..self.height as isize).contains(&y) {
-                            self.relax(simd, (y, (y + colour) & 1), links, &system, &mut flow);
-                        }
-                    }
+fn solve<S: Simd>(simd: S, tile: &mut Lattice, options: Refinement) {
+    linearise(simd, tile, options);
+    for _ in 0..options.fixed_point_iterations {
+        tile.for_each(
+            simd,
+            #[inline(always)]
+            |pixels| link(pixels, options.epsilons[1]),
+        );
+        tile.for_each(
+            simd,
+            #[inline(always)]
+            |pixels| reweigh(pixels, options.epsilons[0]),
+        );
+        // Each half sweep follows a row behind the one before it, while that row is still in the nearest cache.
+        let half_sweeps = 2 * options.sor_sweeps;
+        for front in 0..tile.height + half_sweeps {
+            for y in (front.saturating_sub(half_sweeps - 1)..tile.height.min(front + 1)).rev() {
+                if front % 2 == 0 {
+                    relax(simd, tile, y, 0, options.omega);
+                } else {
+                    relax(simd, tile, y, 1, options.omega);
                 }
             }
         }
-        for plane in &mut flow {
-            lattice.map(
-                simd,
-                line(plane, RIGHT),
-                [links],
-                #[inline(always)]
-                |values| [median::<S>(values)],
-            );
-            lattice.map(
-                simd,
-                line(links, DOWN),
-                [plane],
-                #[inline(always)]
-                |values| [median::<S>(values)],
-            );
-        }
-        let limit = self.scene.options.blur;
-        for plane in flow.iter_mut().filter(|_| limit > 0.0) {
-            lattice.map(
-                simd,
-                line(plane, RIGHT),
-                [links],
-                #[inline(always)]
-                |values| [blur::<S>(values, limit)],
-            );
-            lattice.map(
-                simd,
-                line(links, DOWN),
-                [plane],
-                #[inline(always)]
-                |values| [blur::<S>(values, limit)],
-            );
-        }
-        for (y, mut out) in (HALO..).zip(out.outer_iter_mut()) {
-            let (us, vs) = (lattice.read_row(flow[0], y), lattice.read_row(flow[1], y));
-            let out = out.as_slice_mut().expect("rows are contiguous").as_chunks_mut().0;
-            out.iter_mut().zip(&us[HALO..]).zip(&vs[HALO..]).for_each(|((out, &u), &v)| *out = [u, v]);
-        }
     }
-
-    /// Reads the flow. Leaves in `spare` the mean and the change of the two warped images, and 1 where those count.
-    #[inline(always)]
-    fn load<'a, S: Simd>(&self, simd: S, flow: &mut Planes<'a, 2>, spare: &mut Planes<'a, 5>) {
-        let Scene { height, width, options: &Refinement { gain, .. }, .. } = *self.scene;
-        let columns = self.left.max(0) as usize..width.min((self.left + WIDTH as isize) as usize);
-        let (start, end) =
-            (columns.start.wrapping_add_signed(-self.left), columns.end.wrapping_add_signed(-self.left));
-        let mut rows = [[0.0; WIDTH]; 5];
-        for row in 0..self.height {
-            let y = (self.top + row as isize).clamp(0, height as isize - 1) as usize;
-            let [us, vs, means, changes, seen] = &mut rows;
-            let vectors = &self.scene.flow.row(y).as_chunks().0[columns.clone()];
-            us[start..]
-                .iter_mut()
-                .zip(&mut vs[start..])
-                .zip(vectors)
-                .for_each(|((u, v), vector)| [*u, *v] = *vector);
-            self.scene.second.sample(
-                simd,
-                (y, self.left),
-                [&us[..], vs],
-                &mut changes[..end.next_multiple_of(16)],
-                seen,
-            );
-            for ((mean, change), first) in means[start..]
-                .iter_mut()
-                .zip(&mut changes[start..])
-                .zip(&self.scene.first.row(y)[columns.clone()])
-            {
-                let (first, second) = (*first, gain * *change);
-                (*mean, *change) = (0.5 * (first + second), second - first);
-            }
-            // Stencils are wrong at the tile's rim.
-            let is_rim = y as isize != self.top + row as isize || row < RIM || row + RIM >= self.height;
-            seen[..if is_rim { WIDTH } else { start.max(RIM) }].fill(0.0);
-            seen[end.min(WIDTH - RIM)..].fill(0.0);
-            for values in rows[..4].iter_mut().filter(|_| end - start < WIDTH) {
-                let (first, last) = (values[start], values[end - 1]);
-                values[..start].fill(first);
-                values[end..].fill(last);
-            }
-            for (plane, values) in flow.iter_mut().chain(&mut *spare).zip(&rows) {
-                self.lattice.write_row(plane, row, values);
-            }
-        }
-    }
-
-    /// Two equations `a·u + b·v + c = 0` for each pixel, in `terms`, and the weight of its total variation.
-    #[inline(always)]
-    fn linearise<S: Simd>(
-        &self,
-        simd: S,
-        [u, v]: &Planes<2>,
-        spare: &mut Planes<5>,
-        terms: &mut Planes<6>,
-        stiffness: &mut [f32],
-    ) {
-        let (lattice, options, zero) = (self.lattice, *self.scene.options, S::f32s::splat(simd, 0.0));
-        let [mean, change, seen, mean_x, mean_y] = spare;
-        let inputs: [_; 8] = joined([ends(mean, RIGHT), ends(mean, DOWN)]);
-        lattice.map(
+    filter(
+        simd,
+        tile,
+        #[inline(always)]
+        |values| median::<S>(values),
+    );
+    if options.blur > 0.0 {
+        filter(
             simd,
-            inputs,
-            [mean_x, mean_y, stiffness],
+            tile,
             #[inline(always)]
-            |values| {
-                let (x, y) = (slope::<S>(&values[..4]), slope::<S>(&values[4..]));
-                let decay = (x * x + y * y).sqrt() * options.edges;
-                [x, y, exp_minus::<S>(decay.simd_gt(zero).select(decay, zero).min(2.3)) * options.smoothness]
-            },
+            |values| blur::<S>(values, options.blur),
         );
+    }
+}
+
+/// Each pixel's equations and stiffness.
+#[inline(always)]
+fn linearise<S: Simd>(simd: S, tile: &mut Lattice, options: Refinement) {
+    let zero = S::f32s::splat(simd, 0.0);
+    tile.for_each(
+        simd,
+        #[inline(always)]
+        |pixels| {
+            let (x, y) = (slope(pixels, MEAN, RIGHT), slope(pixels, MEAN, DOWN));
+            let edge = (x * x + y * y) * (1.0 / (options.edge * options.edge));
+            let weakening = edge.simd_gt(zero).select(edge, zero).min(MOST_WEAKENING) + 1.0;
+            pixels.set(SLOPES[0], x);
+            pixels.set(SLOPES[1], y);
+            pixels.set(STIFFNESS, (zero + options.smoothness) / weakening);
+        },
+    );
+    let last = tile.width - 1;
+    for y in 0..tile.height {
+        let mut band = tile.band(y);
+        // Two columns' slopes read what lies beside the tile, which depends on the vectors' width.
+        for (rim, inner) in [(0, 1), (last - 1, last - 2)] {
+            *band.value(STIFFNESS, rim) = *band.value(STIFFNESS, inner);
+        }
         // No link leaves the tile.
-        (0..self.height as isize).for_each(|y| stiffness[lattice.index(y, WIDTH as isize - 1)] = 0.0);
-        (0..2).for_each(|x| stiffness[lattice.index(self.height as isize - 1, x)..][..HALF].fill(0.0));
+        *band.value(STIFFNESS, last) = 0.0;
+    }
+    tile.band(tile.height - 1).plane(STIFFNESS).fill(0.0);
 
-        for ((mean, step), [a, b, c]) in
-            [(&**mean_x, RIGHT), (mean_y, DOWN)].into_iter().zip(terms.as_chunks_mut().0)
-        {
-            let rest = [(&**u, HERE), (v, HERE), (seen, HERE), (seen, HERE)];
-            let inputs: [_; 16] = joined([ends(mean, RIGHT), ends(mean, DOWN), ends(change, step), rest]);
-            lattice.map(
-                simd,
-                inputs,
-                [a, b, c],
-                #[inline(always)]
-                |values| {
-                    let slopes =
-                        [slope::<S>(&values[..4]), slope::<S>(&values[4..8]), slope::<S>(&values[8..12])];
-                    equation::<S>(slopes, [values[12], values[13]], values[14], options.noise)
-                },
+    tile.for_each(
+        simd,
+        #[inline(always)]
+        |pixels| {
+            let (xx, xy, yy) = (
+                slope(pixels, SLOPES[0], RIGHT),
+                slope(pixels, SLOPES[0], DOWN),
+                slope(pixels, SLOPES[1], DOWN),
             );
-        }
-    }
-
-    /// Each pixel's link to those below it and to its right, and its linear system, at the present flow.
-    #[inline(always)]
-    fn reweigh<S: Simd>(
-        &self,
-        simd: S,
-        ([u, v], terms, stiffness): (&Planes<2>, &Planes<6>, &[f32]),
-        links: &mut [f32],
-        system: &mut Planes<5>,
-    ) {
-        let (lattice, epsilons, one) = (self.lattice, self.scene.options.epsilons, S::f32s::splat(simd, 1.0));
-        let inputs =
-            [(&**u, HERE), (u, RIGHT), (u, DOWN), (v, HERE), (v, RIGHT), (v, DOWN), (stiffness, HERE)];
-        lattice.map(
-            simd,
-            inputs,
-            [links],
-            #[inline(always)]
-            |[u, ux, uy, v, vx, vy, stiffness]| {
-                let [a, b, c, d] = [ux - u, uy - u, vx - v, vy - v];
-                [stiffness / (a * a + b * b + c * c + d * d + epsilons[1]).sqrt()]
-            },
-        );
-
-        let mut inputs = [(&**u, HERE); 11];
-        inputs.iter_mut().zip(terms).for_each(|(input, plane)| input.0 = plane);
-        inputs[7..].copy_from_slice(&[(v, HERE), (links, HERE), (links, (-1, 0)), (links, (0, -1))]);
-        let outputs = system.each_mut().map(|plane| &mut **plane);
-        lattice.map(
-            simd,
-            inputs,
-            outputs,
-            #[inline(always)]
-            |[a, b, c, d, e, f, u, v, own, above, left]| {
-                let [x, y] = [a * u + b * v + c, d * u + e * v + f];
-                let (weight, links) =
-                    (one / (x * x + y * y + epsilons[0]).sqrt(), own + own + above + left + INERTIA);
-                [
-                    one / (weight * (a * a + d * d) + links),
-                    weight * (a * b + d * e),
-                    one / (weight * (b * b + e * e) + links),
-                    u * INERTIA - weight * (a * c + d * f),
-                    v * INERTIA - weight * (b * c + e * f),
-                ]
-            },
-        );
-    }
-
-    /// Successive over-relaxation of every second pixel of a row, from `(y, x)` on.
-    #[inline(always)]
-    fn relax<S: Simd>(
-        &self,
-        simd: S,
-        (y, x): (isize, isize),
-        links: &[f32],
-        system: &Planes<5>,
-        [us, vs]: &mut Planes<2>,
-    ) {
-        let (lattice, omega, own) = (self.lattice, self.scene.options.omega, self.lattice.index(y, x));
-        let [below, right, above, left] = [
-            lattice.index(y + 1, x),
-            lattice.index(y, x + 1),
-            lattice.index(y - 1, x),
-            lattice.index(y, x - 1),
-        ];
-        for at in (0..HALF).step_by(S::f32s::LEN) {
-            let mut pulls = [get(simd, system[3], own, at), get(simd, system[4], own, at)];
-            for (pull, values) in pulls.iter_mut().zip([&**us, &**vs]) {
-                *pull += get(simd, links, own, at)
-                    * (get(simd, values, below, at) + get(simd, values, right, at))
-                    + (get(simd, links, above, at) * get(simd, values, above, at)
-                        + get(simd, links, left, at) * get(simd, values, left, at));
-            }
-            let (u, v, coupling) =
-                (get(simd, us, own, at), get(simd, vs, own, at), get(simd, system[1], own, at));
-            let u = u + ((pulls[0] - coupling * v) * get(simd, system[0], own, at) - u) * omega;
-            let v = v + ((pulls[1] - coupling * u) * get(simd, system[2], own, at) - v) * omega;
-            u.store_slice(&mut us[own..][..HALF][at..at + S::f32s::LEN]);
-            v.store_slice(&mut vs[own..][..HALF][at..at + S::f32s::LEN]);
-        }
-    }
-}
-
-/// A vector of the half row from `start` on.
-#[inline(always)]
-fn get<S: Simd>(simd: S, plane: &[f32], start: usize, at: usize) -> S::f32s {
-    load(simd, &plane[start..][..HALF], at)
-}
-
-/// Five pixels in a line.
-#[inline(always)]
-fn line(plane: &[f32], (down, right): (isize, isize)) -> [Input<'_>; 5] {
-    [-2, -1, 0, 1, 2].map(|step| (plane, (step * down, step * right)))
-}
-
-/// The four that a [`slope`] needs.
-#[inline(always)]
-fn ends(plane: &[f32], step: (isize, isize)) -> [Input<'_>; 4] {
-    let [a, b, _, c, d] = line(plane, step);
-    [a, b, c, d]
-}
-
-#[inline(always)]
-fn joined<'a, const N: usize, const M: usize>(groups: [[Input<'a>; 4]; N]) -> [Input<'a>; M] {
-    groups.as_flattened().try_into().expect("there are that many")
-}
-
-#[inline(always)]
-fn slope<S: Simd>(values: &[S::f32s]) -> S::f32s {
-    (values[2] - values[1]) * (2.0 / 3.0) + (values[0] - values[3]) * (1.0 / 12.0)
+            equation(pixels, EQUATIONS[0], [xx, xy, slope(pixels, CHANGE, RIGHT)], options.noise);
+            equation(pixels, EQUATIONS[1], [xy, yy, slope(pixels, CHANGE, DOWN)], options.noise);
+        },
+    );
 }
 
 /// `slopes · (flow - present flow) + change = 0` over the slopes' length, or zeros where unseen or masked.
 #[inline(always)]
-fn equation<S: Simd>(
-    [x, y, change]: [S::f32s; 3],
-    [u, v]: [S::f32s; 2],
-    seen: S::f32s,
-    noise: f32,
-) -> [S::f32s; 3] {
-    let (scale, zero) = (seen / (x * x + y * y + noise).sqrt(), S::f32s::splat(x.token(), 0.0));
-    let constant = (change - x * u - y * v) * scale;
+fn equation<S: Simd>(pixels: &mut Pixels<S>, planes: [Plane; 3], [x, y, change]: [S::f32s; 3], noise: f32) {
+    let (scale, zero) = (pixels.own(SEEN) / (x * x + y * y + noise).sqrt(), S::f32s::splat(x.token(), 0.0));
+    let constant = (change - x * pixels.own(FLOW[0]) - y * pixels.own(FLOW[1])) * scale;
     let is_known = constant.abs().simd_lt(1e9);
-    [is_known.select(x * scale, zero), is_known.select(y * scale, zero), is_known.select(constant, zero)]
+    pixels.set(planes[0], is_known.select(x * scale, zero));
+    pixels.set(planes[1], is_known.select(y * scale, zero));
+    pixels.set(planes[2], is_known.select(constant, zero));
+}
+
+/// The links at the present flow.
+#[inline(always)]
+fn link<S: Simd>(pixels: &mut Pixels<S>, epsilon: f32) {
+    let (u, v) = (pixels.own(FLOW[0]), pixels.own(FLOW[1]));
+    let [a, b] = [pixels.get(FLOW[0], RIGHT) - u, pixels.get(FLOW[0], DOWN) - u];
+    let [c, d] = [pixels.get(FLOW[1], RIGHT) - v, pixels.get(FLOW[1], DOWN) - v];
+    pixels.set(LINKS, pixels.own(STIFFNESS) / (a * a + b * b + (c * c + d * d) + epsilon).sqrt());
+}
+
+/// The tensor of a pixel's equations as `[uu, vv, uv]`, its right-hand side, and their squared miss.
+#[inline(always)]
+fn normal_equations<S: Simd>(pixels: &Pixels<S>) -> ([S::f32s; 3], [S::f32s; 2], S::f32s) {
+    let (u, v, [first, second]) = (pixels.own(FLOW[0]), pixels.own(FLOW[1]), EQUATIONS);
+    let (a, b, c) = (pixels.own(first[0]), pixels.own(first[1]), pixels.own(first[2]));
+    let (d, e, f) = (pixels.own(second[0]), pixels.own(second[1]), pixels.own(second[2]));
+    let (x, y) = (a * u + b * v + c, d * u + e * v + f);
+    ([a * a + d * d, b * b + e * e, a * b + d * e], [a * c + d * f, b * c + e * f], x * x + y * y)
+}
+
+/// The linear system at the present flow.
+#[inline(always)]
+fn reweigh<S: Simd>(pixels: &mut Pixels<S>, epsilon: f32) {
+    let ([uu, vv, uv], sides, miss) = normal_equations(pixels);
+    let one = S::f32s::splat(miss.token(), 1.0);
+    let weight = one / (miss + epsilon).sqrt();
+    let links = pixels.own(LINKS) * 2.0 + pixels.get(LINKS, UP) + pixels.get(LINKS, LEFT) + INERTIA;
+    let diagonal = [weight * uu + links, weight * vv + links];
+    let inverse = one / (diagonal[0] * diagonal[1]);
+    pixels.set(INVERSES[0], diagonal[1] * inverse);
+    pixels.set(INVERSES[1], diagonal[0] * inverse);
+    pixels.set(COUPLING, weight * uv);
+    pixels.set(PULLS[0], pixels.own(FLOW[0]) * INERTIA - weight * sides[0]);
+    pixels.set(PULLS[1], pixels.own(FLOW[1]) * INERTIA - weight * sides[1]);
+}
+
+/// Writes the [`Fits`] of the middle of a tile, from one row of each block.
+#[inline(always)]
+fn measure<S: Simd>(simd: S, tile: &mut Lattice, halo: usize, mut fits: ArrayViewMut3<f32>) {
+    let mut columns = [[0.0; HALF]; 6];
+    for (row, mut fits) in fits.axis_iter_mut(Axis(1)).enumerate() {
+        let starts = tile.vectors::<S>();
+        let mut band = tile.band((halo + row * BLOCK + 1).min(tile.height - halo - 1));
+        for at in starts {
+            let (even, odd) = (fit(&band.pixels(simd, 0, at)), fit(&band.pixels(simd, 1, at)));
+            for (index, column) in columns.iter_mut().enumerate() {
+                (even[index] + odd[index]).store_slice(&mut column[at..at + S::f32s::LEN]);
+            }
+        }
+        let mut means = [[0.0; HALF / 2]; 6];
+        for (means, column) in means.iter_mut().zip(&columns) {
+            means
+                .iter_mut()
+                .zip(column[halo / 2..].as_chunks().0)
+                .for_each(|(mean, [a, b])| *mean = 0.25 * (a + b));
+        }
+        let [miss, uu, vv, uv, slope, speed] = &means;
+        let firmness: [f32; HALF / 2] =
+            std::array::from_fn(|x| ((uu[x] * vv[x] - uv[x] * uv[x]) / (uu[x] + vv[x] + 1e-6)).abs());
+        for (mut out, values) in fits.outer_iter_mut().zip([miss, &firmness, slope, speed]) {
+            let out = out.as_slice_mut().expect("rows are contiguous");
+            out.copy_from_slice(&values[..out.len()]);
+        }
+    }
+}
+
+/// The equations' miss and tensor, and the flow's slope and speed.
+#[inline(always)]
+fn fit<S: Simd>(pixels: &Pixels<S>) -> [S::f32s; 6] {
+    let ([uu, vv, uv], _, miss) = normal_equations(pixels);
+    let (mut slope, mut speed) = (S::f32s::splat(miss.token(), 0.0), S::f32s::splat(miss.token(), 0.0));
+    for plane in FLOW {
+        slope += (pixels.get(plane, RIGHT) - pixels.get(plane, LEFT)).abs()
+            + (pixels.get(plane, (2, 0)) - pixels.get(plane, UP)).abs();
+        speed += pixels.own(plane).abs();
+    }
+    [miss.sqrt(), uu, vv, uv, slope, speed]
+}
+
+/// Successive over-relaxation of a row's pixels of one parity.
+#[inline(always)]
+fn relax<S: Simd>(simd: S, tile: &mut Lattice, y: usize, parity: isize, omega: f32) {
+    let (starts, mut band) = (tile.vectors::<S>(), tile.band(y));
+    for at in starts {
+        let mut pixels = band.pixels(simd, parity, at);
+        let mut pulls = [pixels.own(PULLS[0]), pixels.own(PULLS[1])];
+        for (pull, plane) in pulls.iter_mut().zip(FLOW) {
+            *pull += pixels.own(LINKS) * (pixels.get(plane, DOWN) + pixels.get(plane, RIGHT))
+                + (pixels.get(LINKS, UP) * pixels.get(plane, UP)
+                    + pixels.get(LINKS, LEFT) * pixels.get(plane, LEFT));
+        }
+        let (u, v, coupling) = (pixels.own(FLOW[0]), pixels.own(FLOW[1]), pixels.own(COUPLING));
+        let u = u + ((pulls[0] - coupling * v) * pixels.own(INVERSES[0]) - u) * omega;
+        let v = v + ((pulls[1] - coupling * u) * pixels.own(INVERSES[1]) - v) * omega;
+        pixels.set(FLOW[0], u);
+        pixels.set(FLOW[1], v);
+    }
+}
+
+/// Runs a filter of five taps over the flow, along rows and then along columns.
+#[inline(always)]
+fn filter<S: Simd>(simd: S, tile: &mut Lattice, taps: impl Fn([S::f32s; 5]) -> S::f32s) {
+    tile.for_each(
+        simd,
+        #[inline(always)]
+        |pixels| {
+            pixels.set(PULLS[0], taps(pixels.line(FLOW[0], RIGHT)));
+            pixels.set(PULLS[1], taps(pixels.line(FLOW[1], RIGHT)));
+        },
+    );
+    tile.for_each(
+        simd,
+        #[inline(always)]
+        |pixels| {
+            pixels.set(FLOW[0], taps(pixels.line(PULLS[0], DOWN)));
+            pixels.set(FLOW[1], taps(pixels.line(PULLS[1], DOWN)));
+        },
+    );
+}
+
+#[inline(always)]
+fn slope<S: Simd>(pixels: &Pixels<S>, plane: Plane, step: (isize, isize)) -> S::f32s {
+    let [a, b, _, c, d] = pixels.line(plane, step);
+    field::slope::<S>([a, b, c, d])
 }
 
 #[inline(always)]
@@ -406,10 +454,10 @@ fn median<S: Simd>([a, b, c, d, e]: [S::f32s; 5]) -> S::f32s {
 }
 
 #[inline(always)]
-fn blur<S: Simd>(values: [S::f32s; 5], limit: f32) -> S::f32s {
-    let mut sum = values[2];
-    for value in values {
-        sum += (value - values[2]).min(limit).max(-limit) * 0.2;
+fn blur<S: Simd>([a, b, own, c, d]: [S::f32s; 5], limit: f32) -> S::f32s {
+    let mut sum = S::f32s::splat(own.token(), 0.0);
+    for value in [a, b, c, d] {
+        sum += (value - own).min(limit).max(-limit);
     }
-    sum
+    own + sum * 0.2
 }

@@ -21,6 +21,13 @@ pub(crate) fn exp_minus<S: Simd>(x: S::f32s) -> S::f32s {
     x.simd_lt(80.0).select(scaled, S::f32s::splat(x.token(), 0.0))
 }
 
+/// The probability that has these log `odds`.
+#[inline(always)]
+pub(crate) fn logistic<S: Simd>(odds: S::f32s) -> S::f32s {
+    let (small, one) = (exp_minus::<S>(odds.abs()), S::f32s::splat(odds.token(), 1.0));
+    odds.simd_lt(0.0).select(small, one) / (one + small)
+}
+
 #[cfg(test)]
 mod tests {
     use fearless_simd::{Fallback, f32x4};

@@ -5,6 +5,16 @@ use fearless_simd::prelude::*;
 /// The most lanes in any vector.
 pub(crate) const MAX_LANES: usize = 64;
 
+/// 0, 1, 2 and so on.
+#[inline(always)]
+pub(crate) fn lane_numbers<S: Simd>(simd: S) -> S::i32s {
+    S::i32s::from_fn(
+        simd,
+        #[inline(always)]
+        |lane| lane as i32,
+    )
+}
+
 /// The vector that starts at `at`.
 #[inline(always)]
 pub(crate) fn load<S: Simd, V: SimdBase<S>>(simd: S, values: &[V::Element], at: usize) -> V {

@@ -10,9 +10,10 @@ mod shape;
 
 pub use cost::Cost;
 pub(crate) use cost::{Arithmetic, Curve, Labels};
-pub(crate) use exp::exp_minus;
+pub(crate) use exp::{exp_minus, logistic};
 pub(crate) use lanes::{
-    MAX_LANES, fill_tiles, load, load_or_zero, prefetch, set_bits, shuffle, store, transpose, unshuffle,
+    MAX_LANES, fill_tiles, lane_numbers, load, load_or_zero, prefetch, set_bits, shuffle, store, transpose,
+    unshuffle,
 };
 pub(crate) use log::ln;
 pub(crate) use padded::{Around, Padded};

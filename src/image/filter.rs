@@ -57,12 +57,16 @@ pub fn convolve(
 /// [Convolves](convolve) with a Gaussian of this positive σ, cut off at 2.5 σ.
 pub fn gaussian_blur(image: ArrayView4<f32>, sigma: f64, runtime: &Runtime) -> Result<Buffer<f32, Ix4>> {
     ensure!(sigma > 0.0 && sigma <= 4096.0, "sigma", "is {sigma}; expected more than 0, and at most 4096");
+    let taps = gaussian_taps(sigma);
+    convolve(image, [&taps, &taps], 1, runtime)
+}
+
+pub(crate) fn gaussian_taps(sigma: f64) -> Vec<f32> {
     let radius = (2.5 * sigma).round_ties_even().max(1.0) as i32;
     let weights: Vec<f64> =
         (-radius..=radius).map(|step| (-0.5 * (f64::from(step) / sigma).powi(2)).exp()).collect();
     let total: f64 = weights.iter().sum();
-    let taps: Vec<f32> = weights.iter().map(|weight| (weight / total) as f32).collect();
-    convolve(image, [&taps, &taps], 1, runtime)
+    weights.iter().map(|weight| (weight / total) as f32).collect()
 }
 
 /// Writes the sum of each tap times the values from its start on.

@@ -1,9 +1,11 @@
 //! From an image of any type and scale to the intensities that kernels work on.
 
+use std::ops::{Add, Mul};
+
 use bytemuck::Pod;
 use ndarray::{ArrayView3, Axis};
 
-use super::input::{Screened, Value, with_values};
+use super::input::{Screened, Value, Values, with_values};
 use super::scale::Ramps;
 use super::{Grey, Image, Scale, fill_masked};
 use crate::error::{Result, ensure_not_empty, ensure_shape};
@@ -53,21 +55,71 @@ impl Screened<'_> {
 
     /// Grey levels at full precision, and NaN where masked.
     pub fn grey_floats(&self, scale: &Scale, runtime: &Runtime) -> Result<Buffer2<f32>> {
-        let mut floats = self.convert(scale, 1, runtime, |levels, out| {
-            let [red, green, blue] = LUMA;
-            dispatch!(runtime.simd(), _ => match self.channels {
-                1 => out.copy_from_slice(levels),
-                3 if !self.has_bands => weigh(levels, &LUMA, out),
-                4 if !self.has_bands => weigh(levels, &[red, green, blue, 0.0], out),
-                _ => for (out, pixel) in out.iter_mut().zip(levels.chunks_exact(self.channels)) {
-                    *out = mean(&pixel[..self.colours]);
-                },
-            })
-        })?;
+        let mut floats = self.convert(scale, 1, runtime, |levels, out| self.mix(levels, out, runtime))?;
         for (level, &used) in floats.as_mut_slice().iter_mut().zip(self.flat_mask().unwrap_or_default()) {
             *level = if used { *level } else { f32::NAN };
         }
         Ok(floats.into_shape(self.shape))
+    }
+
+    /// The grey levels of the means of each 2×2 pixels, for an image without a mask.
+    pub fn halved_grey_floats(&self, scale: &Scale, runtime: &Runtime) -> Result<Buffer2<f32>> {
+        // Single precision holds the means of whole numbers, and is faster.
+        match &self.values {
+            Values::U8(values) => self.halved(values, f32::from, scale, runtime),
+            Values::U16(values) => self.halved(values, f32::from, scale, runtime),
+            Values::F32(values) => self.halved(values, f64::from, scale, runtime),
+            Values::F64(values) => self.halved(values, f64::from, scale, runtime),
+        }
+    }
+
+    fn halved<T: Value, M: Value + From<f32> + Add<Output = M> + Mul<Output = M>>(
+        &self,
+        values: &[T],
+        widen: impl Fn(T) -> M + Sync,
+        scale: &Scale,
+        runtime: &Runtime,
+    ) -> Result<Buffer2<f32>> {
+        let ([height, width], channels, curves) = (self.shape, self.channels, scale.for_image(self)?);
+        let (half, length, quarter) = (width.div_ceil(2), width * channels, M::from(0.25));
+        runtime.build_rows((height.div_ceil(2), half), |rows, out| {
+            let (mut sums, mut means) = (vec![quarter; 2 * half * channels], vec![quarter; half * channels]);
+            let mut levels = vec![0.0; BATCH * channels];
+            for (y, out) in rows.zip(out.chunks_exact_mut(half)) {
+                let [upper, lower] = [2 * y, (2 * y + 1).min(height - 1)].map(|y| &values[y * length..][..length]);
+                dispatch!(runtime.simd(), _ => {
+                    for ((sum, &a), &b) in sums.iter_mut().zip(upper).zip(lower) {
+                        *sum = widen(a) * quarter + widen(b) * quarter;
+                    }
+                    sums.copy_within(length - channels..length, (2 * half - 1) * channels);
+                    if channels == 1 {
+                        means.iter_mut().zip(sums.as_chunks().0).for_each(|(mean, &[a, b])| *mean = a + b);
+                    } else {
+                        for (means, pair) in means.chunks_exact_mut(channels).zip(sums.chunks_exact(2 * channels)) {
+                            (0..channels).for_each(|channel| means[channel] = pair[channel] + pair[channels + channel]);
+                        }
+                    }
+                });
+                for (means, out) in means.chunks(BATCH * channels).zip(out.chunks_mut(BATCH)) {
+                    to_levels(means, &curves, &mut levels, runtime);
+                    self.mix(&levels[..means.len()], out, runtime);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Some pixels' grey levels, from those of all their channels.
+    fn mix(&self, levels: &[f32], out: &mut [f32], runtime: &Runtime) {
+        let [red, green, blue] = LUMA;
+        dispatch!(runtime.simd(), _ => match self.channels {
+            1 => out.copy_from_slice(levels),
+            3 if !self.has_bands => weigh(levels, &LUMA, out),
+            4 if !self.has_bands => weigh(levels, &[red, green, blue, 0.0], out),
+            _ => for (out, pixel) in out.iter_mut().zip(levels.chunks_exact(self.channels)) {
+                *out = mean(&pixel[..self.colours]);
+            },
+        })
     }
 
     /// The channels other than alpha. Masked pixels are anything.

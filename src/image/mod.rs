@@ -41,10 +41,10 @@ pub use texture::{BENDS, texture};
 pub(crate) use census::{RING, ring, ring_where};
 #[cfg(feature = "python")]
 pub(crate) use contrast::{Contrast, contrasts, robust_mean_square};
-pub(crate) use filter::mirror;
+pub(crate) use filter::{gaussian_taps, mirror};
 pub(crate) use grey::{Grey, Turn};
 pub(crate) use input::{Screened, screen_pair};
 pub(crate) use intensity::nearest_byte;
-pub(crate) use pyramid::{GAUSSIAN, MEAN};
+pub(crate) use pyramid::{GAUSSIAN, MEAN, halve_along};
 use scale::Curve;
 pub(crate) use scale::interpolate;

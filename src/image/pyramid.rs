@@ -1,13 +1,13 @@
-//! Halving an image.
+//! Halving an image or volume.
 
 use bytemuck::Pod;
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array2, ArrayView2, ArrayView3, Axis};
 
 use super::fill_masked;
 use super::intensity::nearest_byte;
 use crate::error::{Result, ensure, ensure_not_empty};
-use crate::grid::Rows;
-use crate::runtime::{Buffer2, Runtime, dispatch};
+use crate::grid::flat;
+use crate::runtime::{Buffer2, Buffer3, Runtime, dispatch};
 
 /// The taps of 2×2 means,
 pub(crate) const MEAN: [f32; 2] = [0.5, 0.5];
@@ -41,27 +41,49 @@ impl Sample for f32 {
 pub fn halve<T: Sample>(image: ArrayView2<T>, taps: &[f32], runtime: &Runtime) -> Result<Buffer2<T>> {
     ensure_not_empty("image", image.shape())?;
     ensure!(!taps.is_empty(), "taps", "is empty");
-    let (height, width) = image.dim();
-    let image = Rows::new(image);
-    let (half_width, before) = (width.div_ceil(2), (taps.len() - 1) / 2);
-    runtime.build_rows((height.div_ceil(2), half_width), |rows, out| {
-        let (mut blurred, mut sums) = (vec![0.0; 2 * half_width + taps.len()], vec![0.0; half_width]);
-        dispatch!(runtime.simd(), _ => for (y, out) in rows.zip(out.chunks_exact_mut(half_width)) {
-            for (index, &tap) in taps.iter().enumerate() {
-                let row = image.row((2 * y + index).saturating_sub(before).min(height - 1));
-                accumulate(&mut blurred[before..], row.iter().map(|&pixel| tap * pixel.into()), index == 0);
+    let half = halve_along(image.insert_axis(Axis(0)), taps, [false, true, true], runtime)?;
+    let (_, height, width) = half.view().dim();
+    Ok(half.into_shape((height, width)))
+}
+
+/// As [`halve`], along some of a volume's `axes`.
+pub(crate) fn halve_along<T: Sample>(
+    volume: ArrayView3<T>,
+    taps: &[f32],
+    axes: [bool; 3],
+    runtime: &Runtime,
+) -> Result<Buffer3<T>> {
+    let (shape, values): ([usize; 3], _) = (volume.dim().into(), flat(volume));
+    let [planes, height, half_width] = [0, 1, 2].map(|axis| shape[axis].div_ceil(1 << u8::from(axes[axis])));
+    let (width, before) = (shape[2], (taps.len() - 1) / 2);
+    let sources = |axis: usize, place: usize| {
+        let (own, first) = if axes[axis] { (taps, 2 * place) } else { (&[1.0][..], place + before) };
+        (first..).map(move |at| at.saturating_sub(before).min(shape[axis] - 1)).zip(own)
+    };
+    let half = runtime.build_rows((planes * height, half_width), |rows, out| {
+        let (mut blurred, mut sums) = (vec![0.0; width + 1 + taps.len()], vec![0.0; half_width]);
+        dispatch!(runtime.simd(), _ => for (row, out) in rows.zip(out.chunks_exact_mut(half_width)) {
+            for (outer, (z, across)) in sources(0, row / height).enumerate() {
+                for (inner, (y, down)) in sources(1, row % height).enumerate() {
+                    let (row, tap) = (&values[(z * shape[1] + y) * width..][..width], across * down);
+                    accumulate(&mut blurred[before..], row.iter().map(|&pixel| tap * pixel.into()), outer + inner == 0);
+                }
             }
-            let (first, last) = (blurred[before], blurred[before + width - 1]);
-            blurred[..before].fill(first);
-            blurred[before + width..].fill(last);
-            for (index, &tap) in taps.iter().enumerate() {
-                let pairs = blurred[index..].as_chunks::<2>().0;
-                accumulate(&mut sums, pairs.iter().map(|[even, _]| tap * even), index == 0);
+            if axes[2] {
+                let (first, last) = (blurred[before], blurred[before + width - 1]);
+                blurred[..before].fill(first);
+                blurred[before + width..].fill(last);
+                for (index, &tap) in taps.iter().enumerate() {
+                    let pairs = blurred[index..].as_chunks::<2>().0;
+                    accumulate(&mut sums, pairs.iter().map(|[even, _]| tap * even), index == 0);
+                }
             }
-            out.iter_mut().zip(&sums).for_each(|(out, &sum)| *out = T::nearest(sum));
+            let sums = if axes[2] { &sums } else { &blurred[before..] };
+            out.iter_mut().zip(sums).for_each(|(out, &sum)| *out = T::nearest(sum));
         });
         Ok(())
-    })
+    })?;
+    Ok(half.into_shape((planes, height, half_width)))
 }
 
 /// As [`halve`], but values that are not finite do not spread: the result is NaN only where all four were such.

@@ -26,7 +26,8 @@ mod _core {
     use super::classify::{Multiscale, fern_costs, fit_ferns, halving};
     #[pymodule_export]
     use super::flow::{
-        calibrate_flow, chunk_flow, coarse_flow, displacements, flow_thumbnail, optical_flow, warp,
+        calibrate_flow, chunk_flow, coarse_flow, displacements, flow_layout, flow_thumbnail, optical_flow,
+        warp,
     };
     #[pymodule_export]
     use super::front_end::{

@@ -9,7 +9,7 @@ use super::repeats::{WINDOW, repetition};
 use super::search::Search;
 use super::{GRAIN, UNKNOWN};
 use crate::Result;
-use crate::grid::{Rows, exp_minus, fill, load_or_zero, store};
+use crate::grid::{Rows, fill, load_or_zero, logistic, store};
 use crate::image::convolve;
 use crate::runtime::{Buffer2, Runtime, dispatch};
 
@@ -88,7 +88,7 @@ pub(super) fn confidence(
         dispatch!(runtime.simd(), simd => for (y, out) in pixels.clone().zip(out.chunks_exact_mut(width)) {
             if y == pixels.start || y % side == 0 {
                 let at = y / side * columns;
-                logistic(simd, [&own[at..], &around.as_slice()[at..]], OFFSET, &mut chances);
+                to_chances(simd, [&own[at..], &around.as_slice()[at..]], OFFSET, &mut chances);
                 for (chances, &degree) in chances.chunks_mut(WINDOW[1]).zip(repeats.view().row(y / side / WINDOW[0])) {
                     let kept = 1.0 - ALIASED * ((degree - FENCE.0) / (FENCE.1 - FENCE.0)).clamp(0.0, 1.0);
                     chances.iter_mut().for_each(|chance| *chance *= kept);
@@ -106,12 +106,11 @@ pub(super) fn confidence(
 }
 
 #[inline(always)]
-fn logistic<S: Simd>(simd: S, [own, around]: [&[f32]; 2], offset: f32, out: &mut [f32]) {
+fn to_chances<S: Simd>(simd: S, [own, around]: [&[f32]; 2], offset: f32, out: &mut [f32]) {
     for x in (0..out.len()).step_by(S::f32s::LEN) {
         let odds =
             load_or_zero::<S, S::f32s>(simd, own, x) + load_or_zero::<S, S::f32s>(simd, around, x) + offset;
-        let (small, one) = (exp_minus::<S>(odds.abs()), S::f32s::splat(simd, 1.0));
-        store(odds.simd_lt(0.0).select(small, one) / (one + small), out, x);
+        store(logistic::<S>(odds), out, x);
     }
 }
 

@@ -89,19 +89,24 @@ def check(
 
 
 def check_on_grid(
-    name: str, image: ArrayLike, mask: ArrayLike | None, channels: Channels, shape: tuple[int, ...]
+    name: str,
+    image: ArrayLike,
+    mask: ArrayLike | None,
+    channels: Channels,
+    shape: tuple[int, ...],
+    mask_name: str = "mask",
 ) -> Image:
     """Check an image or volume of known spatial shape. A volume's planes come back one below the other."""
     pixels = np.asanyarray(image)
     check_grid(name, pixels.shape, channels, shape)
     if len(shape) != 3:
-        return check(name, image, "mask", mask, channels, trusts_axes=True)
-    rows, used = shape[0] * shape[1], _checks.mask("mask", mask, shape)
+        return check(name, image, mask_name, mask, channels, trusts_axes=True)
+    rows, used = shape[0] * shape[1], _checks.mask(mask_name, mask, shape)
     stacked = pixels.reshape(rows, *pixels.shape[2:])
     return check(
         name,
         stacked,
-        "mask",
+        mask_name,
         None if used is None else used.reshape(rows, shape[2]),
         channels,
         trusts_axes=True,
@@ -139,9 +144,18 @@ def check_pair(
     images: tuple[ArrayLike, ArrayLike],
     masks: tuple[ArrayLike | None, ArrayLike | None],
     channels: Channels,
+    grid: tuple[int, ...] = (),
 ) -> tuple[Image, Image]:
-    """Check the two images of a job, whose masks are the arguments ``<name>_mask``."""
-    first, second = (check(names[i], images[i], f"{names[i]}_mask", masks[i], channels) for i in (0, 1))
+    """Check the two images of a job, whose masks are the arguments ``<name>_mask``.
+
+    They are volumes if their `grid` has three axes.
+    """
+    first, second = (
+        check_on_grid(name, image, mask, channels, grid, f"{name}_mask")
+        if len(grid) == 3
+        else check(name, image, f"{name}_mask", mask, channels)
+        for name, image, mask in zip(names, images, masks, strict=True)
+    )
     _check_alike(names, images, (first, second))
     return first, second
 

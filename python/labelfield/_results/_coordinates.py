@@ -35,7 +35,8 @@ class Located:
             for name, array in values.items()
             if hasattr(array, "ndim")
         }
-        return xarray.Dataset(arrays, coordinates | ({"component": ["u", "v"]} if "flow" in arrays else {}))
+        components = {"component": list("uvw"[: len(axes)])} if "flow" in arrays else {}
+        return xarray.Dataset(arrays, coordinates | components)
 
 
 def located(result: Result, *inputs: object) -> Result:

@@ -89,13 +89,18 @@ class Destination:
     ) -> list[Task]:
         """A task for each name and its inputs."""
         many = len(sources) > 1
+        of_chances = (
+            replace(CHANCES, known=(*CHANCES.known, *_image.NIFTI)) if ".nii" in formats.known else CHANCES
+        )
 
         def task_for(name: str, inputs: Sequence[Path]) -> Task:
             preview = None if self.preview is None else _place(self.preview, name, previews, many)
             others = _filled(side_inputs, name)
             output = _place(self.output, name, formats.for_input(inputs[0], others.get("scribbles")), many)
             folders = frozenset(each.path for each in (output, preview) if each and each.is_folder)
-            chances = None if self.confidence is None else _place(self.confidence, name, CHANCES, many).path
+            chances = (
+                None if self.confidence is None else _place(self.confidence, name, of_chances, many).path
+            )
             return Task(
                 tuple(inputs), output.path, preview.path if preview else None, others, folders, chances
             )

@@ -1,4 +1,4 @@
-"""Volumes for ``segment``, ``train`` and ``refine``."""
+"""Volumes for ``segment``, ``train``, ``refine`` and ``flow``."""
 
 import warnings
 from collections.abc import Sequence
@@ -58,8 +58,21 @@ def check(task: Task) -> None:
         _volume.check_same_way_up(task.inputs[0], other)
     if task.preview:
         raise ValueError("it is a volume, which has no preview")
-    if not task.output.name.lower().endswith(_volume.WRITABLE):
-        raise ValueError(f"it is a volume, which needs a .tif, .nii.gz or .npy output, not {task.output}")
+    for path in task.outputs.values():
+        if not path.name.lower().endswith(_volume.WRITABLE):
+            raise ValueError(f"it is a volume, which needs a .tif, .nii.gz or .npy output, not {path}")
+
+
+def check_same_grid(task: Task, asked: Spacing | None) -> None:
+    """Two volumes are compared voxel by voxel."""
+    _volume.check_same_way_up(*task.inputs)
+    own, other = (_volume.geometry(path).spacing for path in task.inputs)
+    # Even spacing of 1 is also what a file without any has.
+    if not asked and {1} not in (set(own), set(other)) and not np.allclose(own, other, rtol=0.01, atol=0):
+        raise ValueError(
+            f"its spacing is {own} and that of {task.inputs[1]} is {other}; "
+            "resample one of them, or pass --spacing to compare them as they are"
+        )
 
 
 def write_labels(task: Task, labels: Array, spacing: Spacing) -> None:

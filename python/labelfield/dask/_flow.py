@@ -3,9 +3,8 @@
 # Dask has few annotations.
 # mypy: disable-error-code="no-untyped-call"
 
-import math
 from functools import partial
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from dask.delayed import delayed
@@ -13,40 +12,50 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._arrays import Window
-from .._input import _checks, _intensity
-from .._input._checks import Array
+from .._input import _checks, _images, _intensity
+from .._input._checks import Array, Spacing
 from .._input._images import Channels, Image, Range
 from .._results import located
 from ..flow import FlowResult
-from ..flow._optical_flow import Quality
+from ..flow._optical_flow import Quality, check_spacing
 from . import _raster
 from ._result import LazyResult
 from ._tiling import Tiling, join
 
-# The estimator's blocks are pixels so many levels up.
-_BLOCK = 2
-# Chunks run at least this many levels, and leave a pair of under this side for the others.
-_FEWEST_LEVELS = 2
-_THUMBNAIL = 2048
-# This many of a chunk's largest blocks sway a pixel.
-_CONTEXT = 8
+# The most pixels that are left for the coarse levels, which run in one piece.
+_THUMBNAIL = 2048**2
+# The default `max_displacement` for each rank. A volume's overlap grows with its cube.
+_REACH = {2: 64, 3: 16}
+
+
+class _Whole(NamedTuple):
+    """The two frames and the job, for the core. An image is one plane."""
+
+    shape: tuple[int, ...]
+    spacing: list[float] | None
+    quality: Quality
+    calibration: dict[str, Any]
+    reach: int
+    thumbnail: int
 
 
 def optical_flow(
     first: ArrayLike,
     second: ArrayLike,
     *,
-    max_displacement: int = 64,
+    max_displacement: int | None = None,
     quality: Quality = "fast",
     first_mask: ArrayLike | None = None,
     second_mask: ArrayLike | None = None,
     channels: Channels = None,
+    spacing: Spacing = 1.0,
     value_range: Range | None = None,
 ) -> LazyResult[FlowResult]:
-    """`labelfield.optical_flow` in chunks: `flow` and `valid` are Dask arrays.
+    """`labelfield.optical_flow` in chunks: `flow`, `confidence` and `valid` are Dask arrays.
 
     The call reads the frames to calibrate them, and to find the coarse motion.
-    `max_displacement` is the furthest that anything moves along an axis, in pixels. It sets the overlap.
+    `max_displacement` is the furthest that anything moves along an axis: by default 64 pixels, or 16 voxels.
+    It sets the overlap, and longer vectors are not valid.
 
     >>> import dask.array as da
     >>> scene = da.from_array(np.random.default_rng(0).random((203, 207)), chunks=128)
@@ -54,57 +63,52 @@ def optical_flow(
     array([ 7., -3.], dtype=float32)
     """
     _checks.choice("quality", quality, get_args(Quality))
-    reach = _checks.integer("max_displacement", max_displacement, 1, 2**14)
-    value_range = _intensity.check_range(value_range)
-    pair = _raster.check_pair(("first", "second"), (first, second), (first_mask, second_mask), channels)
+    _images.check_channels(channels)
+    rank = max(len(_images.grid_of(np.shape(first), channels)), 2)
+    reach = _REACH[rank] if max_displacement is None else max_displacement
+    reach = _checks.integer("max_displacement", reach, 1, 2**14)
+    steps, value_range = check_spacing(spacing, rank), _intensity.check_range(value_range)
+    pair = _raster.check_pair(("first", "second"), (first, second), (first_mask, second_mask), channels, rank)
     calibration = _core.calibrate_flow([raster.survey().survey for raster in pair], value_range=value_range)
+    whole = _Whole(_in_planes(pair[0].shape, 1), steps, quality, calibration, reach, _THUMBNAIL)
+    layout = {name: sides[-rank:] for name, sides in _core.flow_layout(whole).items()}
 
-    shape = pair[0].shape
-    depth = max((math.isqrt(math.prod(shape)) // _THUMBNAIL).bit_length(), _FEWEST_LEVELS)
     # Two pixels of the thumbnail hold its filters.
-    shrinking = Tiling(pair[0].pixels, 2 * [2 << depth], 1 << depth)
+    shrinking = Tiling(pair[0].pixels, [2 * side for side in layout["pixel"]], layout["pixel"])
     coarse = shrinking.survey(
-        partial(_shrink, calibration, depth),
-        partial(_solve_coarse, shape, depth, quality, calibration),
+        partial(_shrink, whole, layout["pixel"]),
+        partial(_solve_coarse, whole),
         *(raster.images(shrinking) for raster in pair),
     ).persist()
     # It is too large to travel in the graph, so on a cluster it stays there, and this waits for it.
     delayed(bool)(coarse).compute()
 
-    block = 1 << depth + _BLOCK
-    tiling = Tiling(pair[0].pixels, 2 * [reach + _CONTEXT * block // 2], block)
-    job, fields = partial(_solve_chunk, quality, calibration), {"flow": (np.float32, 2), "valid": bool}
+    tiling = Tiling(pair[0].pixels, [reach + context for context in layout["context"]], layout["block"])
+    fields = {"flow": (np.float32, rank), "valid": bool, "confidence": np.float32}
+    images = (raster.images(tiling) for raster in pair)
     return located(
-        LazyResult(FlowResult, tiling.map(job, fields, coarse, *(raster.images(tiling) for raster in pair))),
-        first,
+        LazyResult(FlowResult, tiling.map(partial(_solve_chunk, whole), fields, coarse, *images)), first
     )
 
 
-def _shrink(calibration: dict[str, Any], depth: int, window: Window, *images: Image) -> tuple[Window, Array]:
-    frames = zip(images, calibration["scales"], strict=True)
-    return window.halved(depth), np.dstack([_core.flow_thumbnail(*frame, depth=depth) for frame in frames])
+def _in_planes(axes: tuple[int, ...], planes: int) -> tuple[int, ...]:
+    return (planes, *axes)[-3:]
 
 
-def _solve_coarse(
-    shape: tuple[int, ...],
-    depth: int,
-    quality: Quality,
-    calibration: dict[str, Any],
-    pieces: list[tuple[Window, Array]],
-) -> dict[str, Any] | None:
-    thumbnails = list(np.moveaxis(join(pieces), 2, 0))
-    return _core.coarse_flow(thumbnails, shape=shape, depth=depth, quality=quality, calibration=calibration)
+def _shrink(whole: _Whole, pixel: list[int], window: Window, *images: Image) -> tuple[Window, Array]:
+    shape, small = _in_planes(window.shape, 1), window.in_cells(pixel)
+    frames = [
+        _core.flow_thumbnail(whole, image, index=index, shape=shape) for index, image in enumerate(images)
+    ]
+    return small, np.stack(frames, axis=-1).reshape(*small.shape, 2)
+
+
+def _solve_coarse(whole: _Whole, pieces: list[tuple[Window, Array]]) -> dict[str, Any] | None:
+    return _core.coarse_flow(whole, [np.array(frame, ndmin=3) for frame in np.moveaxis(join(pieces), -1, 0)])
 
 
 def _solve_chunk(
-    quality: Quality,
-    calibration: dict[str, Any],
-    window: Window,
-    coarse: dict[str, Any] | None,
-    first: Image,
-    second: Image,
-) -> tuple[Array, Array]:
-    origin = [span.start for span in window.place]
-    return _core.chunk_flow(
-        first, second, origin=origin, coarse=coarse, quality=quality, calibration=calibration
-    )
+    whole: _Whole, window: Window, coarse: dict[str, Any] | None, first: Image, second: Image
+) -> tuple[Array, Array, Array]:
+    origin, shape = _in_planes(tuple(span.start for span in window.place), 0), _in_planes(window.shape, 1)
+    return _core.chunk_flow(whole, first, second, origin=origin, shape=shape, coarse=coarse)

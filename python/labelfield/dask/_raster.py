@@ -107,11 +107,15 @@ def check_mask(name: str, mask: ArrayLike | None, shape: tuple[int, ...]) -> da.
     return array
 
 
-def check(name: str, image: ArrayLike, mask_name: str, mask: ArrayLike | None, channels: Channels) -> Raster:
+def check(
+    name: str, image: ArrayLike, mask_name: str, mask: ArrayLike | None, channels: Channels, rank: int = 2
+) -> Raster:
     _images.check_channels(channels)
-    pixels = as_dask(name, image, 2)
-    _images.check_shape(name, pixels.shape, channels)
-    return Raster(name, pixels, check_mask(mask_name, mask, pixels.shape[:2]), channels, 2)
+    pixels = as_dask(name, image, rank)
+    if rank == 3 and pixels.ndim not in (3, 3 + (channels != "none")):
+        raise ValueError(f"{name} has shape {pixels.shape}; expected (D, H, W), and perhaps channels")
+    _images.check_shape(name, pixels.shape[rank - 2 :], channels, trusts_axes=rank == 3)
+    return Raster(name, pixels, check_mask(mask_name, mask, pixels.shape[:rank]), channels, rank)
 
 
 def check_pair(
@@ -119,9 +123,10 @@ def check_pair(
     images: tuple[ArrayLike, ArrayLike],
     masks: tuple[ArrayLike | None, ArrayLike | None],
     channels: Channels,
+    rank: int = 2,
 ) -> list[Raster]:
-    """Check the two images of a job, whose masks are the arguments ``<name>_mask``."""
-    first, second = (check(names[i], images[i], f"{names[i]}_mask", masks[i], channels) for i in (0, 1))
+    """Check the two images or volumes of a job, whose masks are the arguments ``<name>_mask``."""
+    first, second = (check(names[i], images[i], f"{names[i]}_mask", masks[i], channels, rank) for i in (0, 1))
     if first.shape != second.shape or (channels == "bands" and first.pixels.size != second.pixels.size):
         was = f"{names[0]} has shape {first.pixels.shape} and {names[1]} has shape {second.pixels.shape}"
         raise ValueError(f"{was}; expected the same size")

@@ -23,15 +23,17 @@ _SMALLEST_SIDE = 32
 class Tiling:
     """Equal chunks, about as large as those of `array`, over as many axes as `overlap` has.
 
-    Chunks and windows start at multiples of `step`, so that their pyramids are parts of the whole one.
+    Chunks and windows start at multiples of `step`, or of one for each axis, so
+    that their pyramids are parts of the whole one.
     """
 
-    def __init__(self, array: da.Array, overlap: Sequence[float], step: int = 1) -> None:
+    def __init__(self, array: da.Array, overlap: Sequence[float], step: int | Sequence[int] = 1) -> None:
         self._chunks: list[list[slice]] = []
         self._windows: list[list[slice]] = []
-        for length, given, reach in zip(array.shape, array.chunksize, overlap, strict=False):
-            margin = step * math.ceil(min(reach, length) / step)
-            side = step * math.ceil(max(given, margin, _SMALLEST_SIDE) / step)
+        steps = [step] * len(overlap) if isinstance(step, int) else step
+        for length, given, reach, unit in zip(array.shape, array.chunksize, overlap, steps, strict=False):
+            margin = unit * math.ceil(min(reach, length) / unit)
+            side = unit * math.ceil(max(given, margin, _SMALLEST_SIDE) / unit)
             self._chunks.append(spans(length, side, 0))
             self._windows.append(spans(length, side, margin))
 

@@ -8,25 +8,37 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._input import _checks, _images, _intensity
-from .._input._checks import Mask
+from .._input._checks import Mask, Spacing
 from .._input._images import Channels, Range
-from .._results import Drawable, Located, Stored, located
+from .._results import Confident, Drawable, Located, located
 from .._runtime import core_progress
 from ._warp import check_flow
 
-Quality = Literal["fast", "accurate"]
+Quality = Literal["fastest", "fast", "accurate"]
 
-_BYTES_PER_PIXEL = 64
+BYTES_PER_PIXEL = {"fastest": 32, "fast": 64, "accurate": 128}
+BYTES_PER_VOXEL = 48
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FlowResult(Drawable, Located, Stored, module="labelfield"):
-    """Where each pixel of the first image goes."""
+class FlowResult(Drawable, Located, Confident, module="labelfield"):
+    """Where each pixel of the first image goes.
+
+    Attributes
+    ----------
+    flow : ndarray of float32
+        (H, W, 2), in pixels: u rightwards and then v downwards. NaN only where the first image is masked.
+        For volumes it is (D, H, W, 3), in voxels, and w runs through the planes.
+    valid : ndarray of bool
+        Where the confidence is at least 0.75.
+    confidence : ndarray of float32
+        The chance that the vector is within 1 pixel of the truth. It is at most 0.5 where the vector leaves
+        the frame or ends on a masked pixel, and 0 where it starts on one.
+    """
 
     flow: NDArray[np.float32]
-    """(H, W, 2), in pixels: u rightwards and then v downwards. NaN only where the first image is masked."""
     valid: Mask
-    """False where the flow is filled in: occluded, leaving the frame, or masked at either end."""
+    confidence: NDArray[np.float32] = None  # type: ignore[assignment]
 
     def __repr__(self) -> str:
         return f"FlowResult(shape={self.valid.shape}, valid={self.valid.mean():.1%})"
@@ -41,6 +53,7 @@ def optical_flow(
     first_mask: ArrayLike | None = None,
     second_mask: ArrayLike | None = None,
     channels: Channels = None,
+    spacing: Spacing = 1.0,
     value_range: Range | None = None,
     progress: bool = False,
 ) -> FlowResult:
@@ -50,14 +63,20 @@ def optical_flow(
     ----------
     first, second
         Two frames of the same size: grey or colour, in any dtype. Their exposures may differ.
+        Volumes are (D, H, W, C), or (D, H, W) with ``channels="none"``, and their flow is (u, v, w).
     quality
-        ``"accurate"`` follows smaller objects and sharper borders, and takes about four times as long.
+        ``"fastest"`` is for live video. ``"accurate"`` follows smaller objects and sharper borders, and is
+        precise enough to measure strain. Each takes about five times as long as the one before.
     init
-        A flow to start from, such as the previous pair's. It guides very large or ambiguous motion.
+        A flow to start from, such as the previous pair's. It guides very large or ambiguous motion, and
+        speeds up ``"fastest"``.
     first_mask, second_mask
         True for the pixels to use. NaN, transparent and ``numpy.ma``-masked pixels are masked too.
     channels
-        ``"bands"`` for any number of bands, each scaled on its own.
+        ``"bands"`` for any number of bands, each scaled on its own, or ``"none"`` for grey volumes.
+    spacing
+        The distance between a volume's voxels: one number, or one for each of D, H and W. It decides how
+        smooth the flow is along each axis. The flow stays in voxels.
     value_range
         The values of black and white. By default each frame has its own.
     progress
@@ -71,13 +90,39 @@ def optical_flow(
     array([ 7., -3.], dtype=float32)
     """
     _checks.choice("quality", quality, get_args(Quality))
-    _checks.room("first", np.shape(first)[:2], _BYTES_PER_PIXEL)
-    images = _images.check_pair(("first", "second"), (first, second), (first_mask, second_mask), channels)
+    grid = _images.grid_of(np.shape(first), channels)
+    _checks.room("first", grid, BYTES_PER_VOXEL if len(grid) == 3 else BYTES_PER_PIXEL[quality])
+    names, frames, masks = ("first", "second"), (first, second), (first_mask, second_mask)
+    images = _images.check_pair(names, frames, masks, channels, grid)
+    steps = check_spacing(spacing, len(grid))
     start = init.flow if isinstance(init, FlowResult) else init
-    start = None if start is None else check_flow("init", start, images[0].shape)
+    start = None if start is None else check_flow("init", start, grid)
     value_range = _intensity.check_range(value_range)
     with core_progress(progress, "flow") as report:
-        flow, valid = _core.optical_flow(
-            *images, quality=quality, value_range=value_range, init=start, progress=report
+        found = _core.optical_flow(
+            *images,
+            volume=(grid, steps) if steps else None,
+            quality=quality,
+            value_range=value_range,
+            init=start,
+            progress=report,
         )
-    return located(FlowResult(flow, valid), first)
+    return located(FlowResult(*found), first)
+
+
+def check_spacing(spacing: Spacing, rank: int) -> list[float] | None:
+    """A volume's spacing, or None for an image, whose pixels count as square."""
+    if rank == 3:
+        return _checks.spacing(spacing, 3)
+    if isinstance(spacing, float) and spacing == 1:
+        # Checking takes a twentieth of the fastest quality's time on a small frame.
+        return None
+    if np.shape(spacing) == (3,):
+        raise ValueError(
+            f'spacing is {spacing}, but the frames are images; channels="none" marks a grey volume'
+        )
+    if len(set(_checks.spacing(spacing, 2))) > 1:
+        raise ValueError(
+            f"spacing is {spacing}; expected one number, since only volumes may have uneven spacing"
+        )
+    return None

@@ -53,7 +53,7 @@ def result(result: Any, image: ArrayLike | None = None, *, ax: Axes | None = Non
         case StereoResult():
             return disparity(result.disparity, ax=ax)
         case FlowResult():
-            return flow(result.flow, ax=ax)
+            return flow(result.flow[_plane(result.valid)][..., :2], ax=ax)
         case MotionResult():
             return mask(result.mask, image, ax=ax)
         case Marginals():

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._results import Drawable, Located, Stored
+from .._results import Confident, Drawable, Located
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StereoResult(Drawable, Located, Stored, module="labelfield"):
+class StereoResult(Drawable, Located, Confident, module="labelfield"):
     """A disparity for each pixel of the left image.
 
     Attributes
@@ -34,14 +34,6 @@ class StereoResult(Drawable, Located, Stored, module="labelfield"):
     disparity_range: tuple[int, int]
     confidence: NDArray[np.float32] = None  # type: ignore[assignment]
     misalignment: tuple[float, float, float] = (0.0, 0.0, 0.0)
-
-    def __post_init__(self) -> None:
-        if vars(self).get("confidence") is None:
-            vars(self)["confidence"] = self.valid.astype(np.float32)
-
-    def __setstate__(self, state: object) -> None:
-        super().__setstate__(state)
-        self.__post_init__()
 
     def __repr__(self) -> str:
         details = f"disparity_range={self.disparity_range}, valid={self.valid.mean():.0%}"
