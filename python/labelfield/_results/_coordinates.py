@@ -33,7 +33,8 @@ class Located:
             for name, array in values.items()
             if hasattr(array, "ndim")
         }
-        return xarray.Dataset(arrays, coordinates | ({"component": ["u", "v"]} if "flow" in arrays else {}))
+        components = {"component": list("uvw"[: len(axes)])} if "flow" in arrays else {}
+        return xarray.Dataset(arrays, coordinates | components)
 
     def _arrays(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
