@@ -64,11 +64,8 @@ pub(super) fn improve(
     let site = |y: usize, x: usize| {
         let (y, x, shift) = (y << halvings, x << halvings, 1 + searched);
         let (pixel, cell) = (y * widths[0] + x, (y >> shift) * widths[1] + (x >> shift));
-        let penalty = match (visible[pixel], settled[cell], cells[cell]) {
-            (true, UNKNOWN, _) => tuning.first_plane,
-            (false, ..) | (.., UNKNOWN) => 0,
-            _ => tuning.first_match,
-        };
+        let is_occluded = cells[cell] == UNKNOWN && settled[cell] != UNKNOWN;
+        let penalty = if visible[pixel] && !is_occluded { tuning.first_match } else { 0 };
         (disparity[pixel] * ((1 << halvings) as f32).recip(), penalty)
     };
     expectations.push(Expectation::near(coarsest.shape(), site, runtime)?);

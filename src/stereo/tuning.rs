@@ -38,10 +38,8 @@ pub(super) struct Accurate {
     pub last: Smoothness,
     /// The cap falls by a factor e over this many levels of colour, times the root of the noise.
     pub edge: f32,
-    /// What a pixel pays for leaving the fast quality's disparity,
+    /// What a pixel pays for leaving the fast quality's disparity.
     pub first_match: u8,
-    /// and for leaving its plane, where matching says little.
-    pub first_plane: u8,
     /// Surfaces are smoothed where they bend less than this, in pixels of disparity.
     pub bend: f32,
     /// The σ of the blur on the colours that find edges.
@@ -152,8 +150,7 @@ pub(super) const TUNING: Tuning = Tuning {
         last: Smoothness { slope: 8, cap: 64, cap_across_edges: 4 },
         edge: 3.0,
         first_match: 1,
-        first_plane: 2,
-        bend: 1.5,
+        bend: 1.1,
         guide_blur: 0.9,
         support: 12,
         largest_search: 1 << 31,
