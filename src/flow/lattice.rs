@@ -74,6 +74,19 @@ impl<'a> Lattice<'a> {
         (0..self.width.div_ceil(2 * S::f32s::LEN).min(HALF / S::f32s::LEN)).map(|index| index * S::f32s::LEN)
     }
 
+    /// Makes what a stencil reads beside the tile in these planes the same for vectors of any width.
+    #[inline(always)]
+    pub fn clear_beside(&mut self, planes: [Plane; 2]) {
+        // The last even column is what lies before the first odd one.
+        let (width, columns) = (self.width, [self.width, self.width + 1, WIDTH - 2]);
+        for column in columns.into_iter().filter(|column| (width..WIDTH).contains(column)) {
+            for y in 0..self.height {
+                let mut band = self.band(y);
+                planes.into_iter().for_each(|plane| *band.value(plane, column) = 0.0);
+            }
+        }
+    }
+
     /// Runs a stencil on every pixel.
     #[inline(always)]
     pub fn for_each<S: Simd>(&mut self, simd: S, stencil: impl Fn(&mut Pixels<S>)) {

@@ -423,6 +423,7 @@ fn relax<S: Simd>(simd: S, tile: &mut Lattice, y: usize, parity: isize, omega: f
 /// Runs a filter of five taps over the flow, along rows and then along columns.
 #[inline(always)]
 fn filter<S: Simd>(simd: S, tile: &mut Lattice, taps: impl Fn([S::f32s; 5]) -> S::f32s) {
+    tile.clear_beside(FLOW);
     tile.for_each(
         simd,
         #[inline(always)]
