@@ -2,31 +2,28 @@
 Fast marching
 =============
 
-Grow coins and their background from a few seeds, each fast where it belongs.
+Measure distances inside a shape, follow the shortest routes back, and divide the shape among several points.
 """
 
 import sys
 
 import matplotlib.pyplot as plt
 import numpy as np
-from scipy.ndimage import gaussian_filter
-from skimage.data import coins
+from skimage.data import horse
 
 import labelfield as lf
 
-image = coins()
-seeds = np.zeros(image.shape, int)
-seeds[::76, ::8] = 1
-seeds[[55, 52, 50, 52, 52, 44], [45, 100, 155, 215, 276, 335]] = range(2, 8)
-is_bright = gaussian_filter(image / 255, 1) > gaussian_filter(image / 255, 40, mode="nearest") + 0.05
-speeds = np.dstack([~is_bright] + [is_bright] * 6) + 0.001
-result = lf.fast_marching(seeds, speeds)
+inside = ~horse()
+nose, *ends = points = [(78, 378), (300, 275), (300, 62), (225, 32)]
+from_nose = lf.fast_marching(points=[nose], mask=inside)
+nearest = lf.fast_marching(points=points, mask=inside)
 
-print(f"The last pixel is reached at time {result.time.max():.0f}")
-figure, (times, found) = plt.subplots(1, 2, figsize=(10, 4.3), layout="constrained")
-times.imshow(np.log1p(result.time), cmap="magma")
-times.plot(*np.nonzero(seeds)[::-1], "c.", markersize=4)
-times.set_title("The seeds, and the logarithm of the time")
+figure, (times, found) = plt.subplots(1, 2, figsize=(10, 4.4), layout="constrained")
+times.imshow(np.where(inside, from_nose.time, np.nan))
+for end in ends:
+    times.plot(*from_nose.path(end).T[::-1], "r")
+times.set_title("Distances from the nose, and shortest routes")
 times.set_axis_off()
-lf.plot.result(result, image, ax=found).set_title("Who came first")
+lf.plot.result(nearest, ax=found).set_title("The nearest point, through the shape")
+found.plot(*np.transpose(points)[::-1], "wo")
 figure.savefig(sys.argv[1] if len(sys.argv) > 1 else "fast_marching.png")

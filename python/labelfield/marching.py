@@ -17,12 +17,20 @@ _BYTES_PER_PIXEL = 12
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MarchingResult(Drawable, Located, Stored, module="labelfield"):
-    """What `fast_marching` found."""
+    """What `fast_marching` found.
+
+    Attributes
+    ----------
+    labels : ndarray of int32
+        The label that reached each pixel first, and 0 where none did.
+    time : ndarray of float64
+        When it did: 0 on seeds, and ``inf`` where none did.
+    valid : ndarray of bool
+        False where masked, or not reached.
+    """
 
     labels: NDArray[np.int32]
-    """The label that reached each pixel first, and 0 where none did."""
     time: NDArray[np.float64]
-    """When it did: 0 on seeds, and ``inf`` where none did."""
     # What `path` needs of the call. Pickles from 0.1.0 lack them, and get these defaults.
     _spacing: tuple[float, ...] = field(default=(1.0,), kw_only=True)
     _connectivity: int = field(default=1, kw_only=True)
@@ -41,7 +49,7 @@ class MarchingResult(Drawable, Located, Stored, module="labelfield"):
 
         Parameters
         ----------
-        point
+        point : array_like
             ``(y, x)`` or ``(z, y, x)``, in pixels. It may lie between them.
 
         Returns
@@ -94,25 +102,25 @@ def fast_marching(
 
     Parameters
     ----------
-    seeds
+    seeds : array_like, optional
         (H, W) or (D, H, W): 0 for a free pixel, else its label. A boolean array is one label.
-    speed
+    speed : array_like, optional
         A number, a map, or a map for each label on a last axis, with label k at index k - 1. 0 is a wall.
-    points
+    points : array_like, optional
         In place of `seeds`: (n, rank) places in pixels, which may lie between them. Labels count from 1.
-    shape
+    shape : tuple of int, optional
         The grid's shape, for `points` when neither `speed` nor `mask` has it.
-    spacing
+    spacing : float or sequence of float, optional
         The distance between pixels along each axis.
-    order
+    order : int, optional
         1 is the scheme of [1]_. 2 is far more accurate where the speed is smooth: it is factored [2]_ around
         points and lone seeds, and at one speed with no walls it gives exact distances [3]_.
-    connectivity
+    connectivity : int, optional
         Along how many axes a step may move. Above 1, fronts also pass between pixels that touch at a corner,
         as those of a skeleton do.
-    max_time
+    max_time : float, optional
         Stop the fronts at this time.
-    mask
+    mask : array_like, optional
         True for the pixels to use. The others are walls.
 
     Returns
@@ -178,11 +186,11 @@ def signed_distance(
 
     Parameters
     ----------
-    phi
+    phi : array_like
         (H, W) or (D, H, W) numbers, with both signs or a 0. For a mask's outline, pass ``0.5 - mask``.
-    spacing
+    spacing : float or sequence of float, optional
         The distance between pixels along each axis.
-    max_distance
+    max_distance : float, optional
         Give ``inf`` or ``-inf`` beyond this distance, which is faster.
 
     Returns

@@ -49,8 +49,27 @@ def bad_pixel_rate(
 
 
 def end_point_error(flow: ArrayLike, truth: ArrayLike, *, mask: ArrayLike | None = None) -> float:
-    """The mean distance in pixels between flow vectors and the true ones: (..., 2), or (D, H, W, 3).
+    """The mean distance between flow vectors and the true ones.
 
+    Parameters
+    ----------
+    flow, truth : array_like
+        Of one shape: (..., 2), or (D, H, W, 3).
+    mask : array_like, optional
+        True for the pixels that count.
+
+    Returns
+    -------
+    float
+        In pixels. Lower is better.
+
+    References
+    ----------
+    .. [1] S. Baker, D. Scharstein, J. P. Lewis, S. Roth, M. J. Black and R. Szeliski (2011). A database and
+       evaluation methodology for optical flow. IJCV 92(1).
+
+    Examples
+    --------
     >>> end_point_error([[[3, 4], [0, 0]]], np.zeros((1, 2, 2)))
     2.5
     """

@@ -51,12 +51,35 @@ def optical_flow(
     spacing: Spacing = 1.0,
     value_range: Range | None = None,
 ) -> LazyResult[FlowResult]:
-    """`labelfield.optical_flow` in chunks: `flow`, `confidence` and `valid` are Dask arrays.
+    """Run `labelfield.optical_flow` in chunks.
 
     The call reads the frames to calibrate them, and to find the coarse motion.
-    `max_displacement` is the furthest that anything moves along an axis: by default 64 pixels, or 16 voxels.
-    It sets the overlap, and longer vectors are not valid.
 
+    Parameters
+    ----------
+    first, second : array_like
+        Two frames or volumes of the same size, as Dask, Zarr or other arrays.
+    max_displacement : int, optional
+        The furthest that anything moves along an axis: by default 64 pixels, or 16 voxels. It sets the
+        overlap, and longer vectors are not valid.
+    quality : {"fastest", "fast", "accurate"}, optional
+        ``"fastest"`` is the roughest, and ``"accurate"`` follows smaller objects and sharper borders.
+    first_mask, second_mask : array_like, optional
+        True for the pixels to use.
+    channels : {"bands", "none"}, optional
+        ``"bands"`` for any number of bands, each scaled on its own, or ``"none"`` for grey volumes.
+    spacing : float or sequence of float, optional
+        The distance between a volume's voxels. The flow stays in voxels.
+    value_range : (float, float), optional
+        The values of black and white. By default each frame has its own.
+
+    Returns
+    -------
+    LazyResult
+        A `labelfield.FlowResult` whose `flow`, `confidence` and `valid` are Dask arrays.
+
+    Examples
+    --------
     >>> import dask.array as da
     >>> scene = da.from_array(np.random.default_rng(0).random((203, 207)), chunks=128)
     >>> optical_flow(scene[:200, 7:], scene[3:, :200], max_displacement=16).flow[128, 128].compute().round()

@@ -27,8 +27,8 @@ class FlowResult(Drawable, Located, Confident, module="labelfield"):
     Attributes
     ----------
     flow : ndarray of float32
-        (H, W, 2), in pixels: u rightwards and then v downwards. NaN only where the first image is masked.
-        For volumes it is (D, H, W, 3), in voxels, and w runs through the planes.
+        (H, W, 2), in pixels: u rightwards and then v downwards. NaN only where the first image is masked. For
+        volumes it is (D, H, W, 3), in voxels, and w runs through the planes.
     valid : ndarray of bool
         Where the confidence is at least 0.75.
     confidence : ndarray of float32
@@ -61,26 +61,45 @@ def optical_flow(
 
     Parameters
     ----------
-    first, second
-        Two frames of the same size: grey or colour, in any dtype. Their exposures may differ.
-        Volumes are (D, H, W, C), or (D, H, W) with ``channels="none"``, and their flow is (u, v, w).
-    quality
+    first, second : array_like
+        Two frames of the same size: grey or colour, in any dtype. Their exposures may differ. Volumes are
+        (D, H, W, C), or (D, H, W) with ``channels="none"``, and their flow is (u, v, w).
+    quality : {"fastest", "fast", "accurate"}, optional
         ``"fastest"`` is for live video. ``"accurate"`` follows smaller objects and sharper borders, and is
         precise enough to measure strain. Each takes about five times as long as the one before.
-    init
+    init : array_like or FlowResult, optional
         A flow to start from, such as the previous pair's. It guides very large or ambiguous motion, and
         speeds up ``"fastest"``.
-    first_mask, second_mask
+    first_mask, second_mask : array_like, optional
         True for the pixels to use. NaN, transparent and ``numpy.ma``-masked pixels are masked too.
-    channels
+    channels : {"bands", "none"}, optional
         ``"bands"`` for any number of bands, each scaled on its own, or ``"none"`` for grey volumes.
-    spacing
+    spacing : float or sequence of float, optional
         The distance between a volume's voxels: one number, or one for each of D, H and W. It decides how
         smooth the flow is along each axis. The flow stays in voxels.
-    value_range
+    value_range : (float, float), optional
         The values of black and white. By default each frame has its own.
-    progress
+    progress : bool, optional
         Show a progress bar.
+
+    Returns
+    -------
+    FlowResult
+        The `flow`, its `confidence`, and where it is `valid`.
+
+    See Also
+    --------
+    warp : Move an image along the flow.
+    labelfield.dask.optical_flow : The same in chunks.
+
+    References
+    ----------
+    .. [1] C. Barnes, E. Shechtman, A. Finkelstein and D. B. Goldman (2009). PatchMatch: a randomized
+       correspondence algorithm for structural image editing. ACM Transactions on Graphics 28(3).
+    .. [2] T. Brox, A. Bruhn, N. Papenberg and J. Weickert (2004). High accuracy optical flow estimation based
+       on a theory for warping. ECCV.
+    .. [3] D. Sun, S. Roth and M. J. Black (2010). Secrets of optical flow estimation and their principles.
+       CVPR.
 
     Examples
     --------

@@ -19,7 +19,17 @@ _FURTHEST = 90
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Displacements(Computed, Stored, module="labelfield.flow"):
-    """The `unary` of `model`: the squared differences of two images, which are computed on demand."""
+    """The `unary` of `model`: the squared differences of two images, which are computed on demand.
+
+    Attributes
+    ----------
+    first, second : ndarray of float32
+        The frames, in grey.
+    reach : int
+        The largest displacement along each axis.
+    shape : tuple of int
+        (H, W, L), that of the costs.
+    """
 
     first: NDArray[np.float32]
     second: NDArray[np.float32]
@@ -37,19 +47,32 @@ def model(
     second_mask: ArrayLike | None = None,
     channels: Channels = None,
 ) -> Model:
-    """The paper's energy over whole displacements, whose flow (u, v) is ``model.vectors[labels]``.
+    """The energy of Pérez and Heitz over whole displacements, for any solver.
 
-    A pixel costs ``(first[y, x] - second[y + v, x + u])**2``, on intensities as given and computed on
-    demand. Each of its 8 neighbours costs `alpha` times the squared difference of their vectors.
+    A pixel costs ``(first[y, x] - second[y + v, x + u])**2``, on intensities as given and computed on demand.
+    Each of its 8 neighbours costs `alpha` times the squared difference of their vectors.
 
     Parameters
     ----------
-    dmax
+    first, second : array_like
+        Two frames of the same size.
+    dmax : int, optional
         The largest displacement along each axis, up to 90. There are ``(2 * dmax + 1)**2`` labels.
-    alpha
+    alpha : float, optional
         More smooths more. The default is for intensities from 0 to 255.
-    first_mask, second_mask
+    first_mask, second_mask : array_like, optional
         True for the pixels to use. `second` repeats its nearest such pixel elsewhere, as beyond its border.
+    channels : {"bands"}, optional
+        ``"bands"`` for any number of bands, which are averaged.
+
+    Returns
+    -------
+    Model
+        A labelling's flow (u, v) is ``model.vectors[labels]``.
+
+    References
+    ----------
+    .. [1] P. Pérez and F. Heitz (1992). Une approche multiéchelle à l'analyse d'images par champs markoviens.
 
     Examples
     --------

@@ -17,12 +17,24 @@ def warp(
 ) -> Array:
     """Sample ``image[y + v, x + u]``, so that ``warp(second, flow)`` looks like the first image.
 
-    `image` is (H, W) or (H, W, C), or a volume if the flow is (D, H, W, 3). It keeps its shape and dtype. Its
-    border repeats, and where the flow is NaN a pixel stays in place. A ``numpy.ma`` mask moves along.
+    Parameters
+    ----------
+    image : array_like
+        (H, W) or (H, W, C), or a volume if the flow is (D, H, W, 3). Its border repeats, and a ``numpy.ma``
+        mask moves along.
+    flow : array_like
+        As from `optical_flow`. Where it is NaN, a pixel stays in place.
+    interpolation : {"linear", "cubic", "nearest"}, optional
+        ``"cubic"`` (Catmull-Rom) blurs less, and overshoots at edges as far as the dtype allows. Use
+        ``"nearest"`` for labels; booleans always do.
 
-    ``"cubic"`` (Catmull-Rom) blurs less, and overshoots at edges as far as the dtype allows. Use
-    ``"nearest"`` for labels; booleans always do.
+    Returns
+    -------
+    ndarray
+        In the image's shape and dtype.
 
+    Examples
+    --------
     >>> warp([[0, 10, 20]], np.full((1, 3, 2), 0.5))
     array([[ 5, 15, 20]])
     """

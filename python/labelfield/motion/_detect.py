@@ -40,14 +40,14 @@ def detect_motion(
     Parameters
     ----------
     previous, current, following : array_like
-        Three frames of one size, grey or in colour.
-    threshold : float, default 70
+        Three frames of the same size, in order.
+    threshold : float, optional
         That of `labelfield.motion.changes`. Lower finds fainter motion, and more noise.
-    min_area : int, default 0
+    min_area : int, optional
         Objects of fewer pixels are left out of the mask.
-    method : str or solver, default "auto"
+    method : str or solver, optional
         Any that `labelfield.minimize` takes. By default the minimum is exact.
-    mask : array_like of bool, optional
+    mask : array_like, optional
         True for the pixels to use.
     channels : {"bands"}, optional
         ``"bands"`` for any number of bands, which are averaged.
@@ -58,6 +58,10 @@ def detect_motion(
     -------
     MotionResult
         The `mask` of what moves, and its `objects`.
+
+    References
+    ----------
+    .. [1] P. Pérez and F. Heitz (1992). Une approche multiéchelle à l'analyse d'images par champs markoviens.
 
     Examples
     --------

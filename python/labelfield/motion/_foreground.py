@@ -22,18 +22,22 @@ class ForegroundDetector(Stored, module="labelfield"):
 
     Parameters
     ----------
-    threshold : float, default 3.5
-        How many standard deviations from the background speak for an object, before its neighbours have
-        their say. Lower finds fainter objects, and more noise.
-    learning_rate : float, default 0.05
-        The share of each frame that goes into the background. An object that stops joins it after
-        25 / `learning_rate` frames. 0 freezes the background once it is learnt, so that it stays.
-    min_area : int, default 0
+    threshold : float, optional
+        How many standard deviations from the background speak for an object, before its neighbours have their
+        say. Lower finds fainter objects, and more noise.
+    learning_rate : float, optional
+        The share of each frame that goes into the background. An object that stops joins it after 25 /
+        `learning_rate` frames. 0 freezes the background once it is learnt, so that it stays.
+    min_area : int, optional
         Objects of fewer pixels are left out of the mask, as rain and insects should be.
     channels : {"bands"}, optional
         ``"bands"`` for any number of bands, which are averaged.
     value_range : (float, float), optional
         The values of black and white. By default they come from the background.
+
+    See Also
+    --------
+    detect_motion : From three frames, with no history.
 
     Examples
     --------
@@ -83,7 +87,7 @@ class ForegroundDetector(Stored, module="labelfield"):
         ----------
         frame : array_like
             Of the same size as the others, and grey or in colour as they are.
-        mask : array_like of bool, optional
+        mask : array_like, optional
             True for the pixels to use.
 
         Returns

@@ -29,17 +29,34 @@ def changes(
     mask: ArrayLike | None = None,
     channels: Channels = None,
 ) -> Mask:
-    """The paper's change test: where a plane fitted to the frames' difference is too steep or high for noise.
+    """The change test of Pérez and Heitz, between two frames.
+
+    A pixel has changed if a plane fitted to the frames' difference around it is too steep or high for noise.
 
     Parameters
     ----------
-    noise
+    first, second : array_like
+        Two frames of the same size.
+    noise : float, optional
         The standard deviation s of a frame's noise, in its own units. Estimated from the frames by default.
-    window
+    window : int, optional
         The odd side of the window that the plane is fitted to.
-    threshold
+    threshold : float, optional
         On a statistic that is χ² with 3 degrees of freedom where nothing changed and the noise is white. Real
         noise is not, so the default is far above that law's 1% point, 11.3.
+    mask : array_like, optional
+        True for the pixels to use.
+    channels : {"bands"}, optional
+        ``"bands"`` for any number of bands, which are averaged.
+
+    Returns
+    -------
+    ndarray of bool
+        True where the frames differ, and never where masked.
+
+    References
+    ----------
+    .. [1] P. Pérez and F. Heitz (1992). Une approche multiéchelle à l'analyse d'images par champs markoviens.
     """
     _checks.room("first", np.shape(first)[:2], 20)
     images = _images.check_frames(("first", "second"), (first, second), mask, channels)
@@ -65,25 +82,44 @@ def model(
     mask: ArrayLike | None = None,
     channels: Channels = None,
 ) -> Model:
-    """The paper's energy of what moves in `current` (label 1), for any solver. It uses intensities as given.
+    """The energy of Pérez and Heitz for what moves in `current`, for any solver.
 
     With o1 and o2 the absolute differences to the other two frames, label e costs
     ``((o1 - mu * e)**2 + (o2 - mu * e)**2) / (2 * sigma**2)``, and then ``-beta1 / 2`` if it agrees with both
-    pairs' `changes` and ``beta1`` if not. Each of 8 neighbours costs ``beta2`` if it differs and
-    ``-beta2`` if not.
+    pairs' `changes` and ``beta1`` if not. Each of 8 neighbours costs ``beta2`` if it differs and ``-beta2``
+    if not.
 
     Parameters
     ----------
-    beta1
+    previous, current, following : array_like
+        Three frames of the same size, in order. Their intensities are used as given.
+    beta1 : float, optional
         More trusts the change test more.
-    beta2
+    beta2 : float, optional
         More smooths more.
-    mu
+    mu : float, optional
         The typical difference where something moves. The default is for intensities from 0 to 255.
-    sigma
+    sigma : float, optional
         The standard deviation of a difference. By default ``√2 * noise``.
-    noise, window, threshold
-        Those of `changes`.
+    noise : float, optional
+        The standard deviation of a frame's noise, in its own units. Estimated from the frames by default.
+    window : int, optional
+        The odd side of the window of `changes`.
+    threshold : float, optional
+        That of `changes`. Lower finds fainter motion, and more noise.
+    mask : array_like, optional
+        True for the pixels to use.
+    channels : {"bands"}, optional
+        ``"bands"`` for any number of bands, which are averaged.
+
+    Returns
+    -------
+    Model
+        Label 1 is for what moves.
+
+    References
+    ----------
+    .. [1] P. Pérez and F. Heitz (1992). Une approche multiéchelle à l'analyse d'images par champs markoviens.
     """
     beta1, beta2, mu = (
         _checks.number(*option, 0, _checks.LARGEST)

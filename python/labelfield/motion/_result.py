@@ -15,11 +15,11 @@ class MovingObject(Stored, module="labelfield.motion"):
 
     Attributes
     ----------
-    box : tuple of int
+    box : (int, int, int, int)
         (top, left, bottom, right), where the ends are exclusive: ``frame[top:bottom, left:right]`` holds it.
     area : int
         How many pixels it has.
-    centre : tuple of float
+    centre : (float, float)
         Their mean (row, column).
     """
 
@@ -30,10 +30,21 @@ class MovingObject(Stored, module="labelfield.motion"):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MotionResult(Drawable, Located, Stored, module="labelfield"):
-    """The pixels of a frame that move, or that differ from the background."""
+    """The pixels of a frame that move, or that differ from the background.
+
+    Attributes
+    ----------
+    mask : ndarray of bool
+        True for those pixels, and never where the input is masked.
+    shadow : ndarray of bool
+        True where the background is only shaded, which is not in `mask`. `detect_motion` finds none.
+    objects : list of MovingObject
+        The pieces of `mask`, in the order of their first pixels.
+    valid : ndarray of bool
+        False where the input is masked.
+    """
 
     mask: Mask
-    """True for those pixels, and never where the input is masked."""
     _used: Mask | None = None
     _shadow: Mask | None = None
 

@@ -98,7 +98,7 @@ def mask_colours(
         (H, W), non-zero for the pixels to mark.
     image : array_like, optional
         What to tint and outline them on. Without one, they are white on black.
-    boxes : iterable of tuple of int, optional
+    boxes : iterable of (int, int, int, int), optional
         Each (top, left, bottom, right) gets a yellow frame.
 
     Returns
