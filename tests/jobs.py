@@ -19,19 +19,26 @@ def model(image):
 
 
 def graph(image, count):
-    """A node for each pixel, and a ring with chords through the first of them."""
+    """A node for each pixel, and a path with chords through the first of them."""
     unary = np.broadcast_to(image.reshape(-1, 1), (image.size, count))
     if image.size < 10**7:
         unary = abs(unary - np.linspace(0, 199, count, dtype=np.float32))
     nodes = np.arange(min(len(unary), 20_000))
-    edges = np.c_[np.tile(nodes, 2), np.r_[nodes + 1, nodes + 7] % nodes.size]
+    edges = np.r_[np.c_[nodes[:-1], nodes[1:]], np.c_[nodes[:-7], nodes[7:]]]
     return lf.GraphModel(unary, edges, lf.Linear(9))
 
 
 def seeds(image):
     ends = np.array([[0, 0], [np.inf, 0], [0, np.inf]])
-    unary = lf.OnDemand(lambda y, x: ends[(y == 0) + 2 * (y == len(image) - 1)], (*image.shape, 2))
+    unary = lf.OnDemand(lambda y, x: ends[np.where(y == 0, 1, 2 * (y == len(image) - 1))], (*image.shape, 2))
     return lf.minimize(lf.Model(unary, lf.Potts(1))).labels
+
+
+def level_set(image):
+    """It is 0 but for one corner, or all over a single pixel."""
+    phi = np.zeros(image.shape, np.uint8)
+    phi[0, 0], phi[-1, -1] = 1, 0
+    return phi
 
 
 def guided_stereo(image):
@@ -74,7 +81,7 @@ JOBS = {
     "refine labels": refine_labels,
     "marching": lambda image: lf.fast_marching(marks(image), image).time,
     "distance": lambda image: lf.fast_marching(marks(image)).time,
-    "signed distance": lambda image: lf.signed_distance(marks(image)),
+    "signed distance": lambda image: lf.signed_distance(level_set(image)),
     "segment": lambda image: lf.segment(image).labels,
     "classes": lambda image: lf.segment(image, classes=3).labels,
     "scribbles": lambda image: lf.segment(image, scribbles=marks(image)).labels,
@@ -85,9 +92,11 @@ JOBS = {
     "examples": lambda image: lf.segment(image, examples=[image[:20, :20], image[-20:, -20:]]).labels,
     "segment paper": lambda image: lf.segment(image, classes=3, method="paper").labels,
     "seeds": seeds,
-    "graph": lambda image: lf.minimize(graph(image, 5), iterations=9).labels,
-    "graph cut": lambda image: lf.minimize(graph(image, 2)).labels,
-    "graph marginals": lambda image: lf.marginals(graph(image, 16), 2).probabilities,
+    "graph": lambda image: lf.minimize(graph(image, 5), iterations=9).labels.reshape(image.shape),
+    "graph cut": lambda image: lf.minimize(graph(image, 2)).labels.reshape(image.shape),
+    "graph marginals": lambda image: lf.marginals(graph(image, 16), 2).probabilities.reshape(
+        *image.shape, -1
+    ),
     "sample": lambda image: lf.sample(model(image), 2).labels,
     "marginals": lambda image: lf.marginals(model(image), 2).probabilities,
 } | {

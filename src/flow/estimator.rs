@@ -34,7 +34,7 @@ pub enum Quality {
 pub struct Options {
     /// Fast by default.
     pub quality: Quality,
-    /// The values of black and white. By default each frame gets a [`Scale`] of its own.
+    /// The values of black and white. By default each frame gets a [`Scale`](crate::image::Scale) of its own.
     pub value_range: Option<(f64, f64)>,
 }
 

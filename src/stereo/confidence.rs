@@ -25,13 +25,15 @@ const WEIGHTS: [[f32; CLUES]; 3] = [
     [5.47, 2.73, 2.22, 0.68, 2.8, 0.32, -2.22, -3.16, -2.53],
 ];
 /// The log odds without any clue.
-const OFFSET: f32 = 1.4;
+const OFFSET: f32 = 1.1;
+/// Even against every clue, a disparity from the surroundings is right this often.
+const LUCK: f32 = 0.1;
 /// Between these degrees of [`repetition`] a pattern becomes a fence,
 const FENCE: (f32, f32) = (0.6, 0.8);
 /// of which this share are matched a whole period off, with nothing to show for it.
 const ALIASED: f32 = 0.25;
 /// A pixel that both cameras see is valid from this confidence on.
-pub(super) const VALID: f32 = 0.86;
+pub(super) const VALID: f32 = 0.84;
 /// The blur over 5 cells. The wider one repeats it with so many cells between its taps.
 const NEAR: [f32; 5] = [0.125, 0.25, 0.25, 0.25, 0.125];
 const FAR_STEP: usize = 3;
@@ -91,7 +93,7 @@ pub(super) fn confidence(
                 to_chances(simd, [&own[at..], &around.as_slice()[at..]], OFFSET, &mut chances);
                 for (chances, &degree) in chances.chunks_mut(WINDOW[1]).zip(repeats.view().row(y / side / WINDOW[0])) {
                     let kept = 1.0 - ALIASED * ((degree - FENCE.0) / (FENCE.1 - FENCE.0)).clamp(0.0, 1.0);
-                    chances.iter_mut().for_each(|chance| *chance *= kept);
+                    chances.iter_mut().for_each(|chance| *chance = kept * (LUCK + (1.0 - LUCK) * *chance));
                 }
             }
             match side {
