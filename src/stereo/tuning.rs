@@ -146,8 +146,8 @@ pub(super) const TUNING: Tuning = Tuning {
         largest_search: 1 << 26,
     },
     accurate: Accurate {
-        each_view: Smoothness { slope: 4, cap: 50, cap_across_edges: 5 },
-        last: Smoothness { slope: 8, cap: 64, cap_across_edges: 4 },
+        each_view: Smoothness { slope: 4, cap: 42, cap_across_edges: 5 },
+        last: Smoothness { slope: 7, cap: 64, cap_across_edges: 4 },
         edge: 3.0,
         first_match: 1,
         bend: 1.1,

@@ -13,7 +13,7 @@ use crate::Result;
 use crate::runtime::{Buffer, Runtime};
 
 /// Members in a first run: about as many as the cache holds. Shorter runs waste work on their borders,
-const RUN: usize = 1 << 15;
+const RUN: usize = 1 << 16;
 /// but a small network is still shared between threads, down to this many.
 const SHORTEST_RUN: usize = 1 << 11;
 /// A search may take this many steps for each arc of its run, which is a few times what pseudoflow would take.
