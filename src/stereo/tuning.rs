@@ -161,7 +161,7 @@ pub(super) const TUNING: Tuning = Tuning {
     },
     planes: Planes {
         windows: [2, 8],
-        margins: (5, 29),
+        margins: (5, 50),
         good_match: 16,
         per_pixel: 12.0,
         farthest: 2.3,
