@@ -150,7 +150,7 @@ pub(super) const TUNING: Tuning = Tuning {
         last: Smoothness { slope: 7, cap: 64, cap_across_edges: 4 },
         edge: 3.0,
         first_match: 1,
-        bend: 1.1,
+        bend: 0.9,
         guide_blur: 0.9,
         support: 12,
         largest_search: 1 << 31,

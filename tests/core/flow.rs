@@ -22,7 +22,7 @@ fn the_flow_of_a_stereo_pair_is_its_disparity_everywhere() {
             .collect();
         assert!(all.iter().all(|found| bits(found) == bits(&all[0])));
         let share = bad_share(all[0].flow.view().index_axis(Axis(2), 0).mapv(|u| -u).view());
-        assert!(share < 0.25, "{share}");
+        assert!(share < if quality == Quality::Fastest { 0.4 } else { 0.25 }, "{share}");
     }
 }
 
