@@ -39,13 +39,8 @@ impl Calibration {
         value_range: Option<(f64, f64)>,
         runtime: &Runtime,
     ) -> Result<Self> {
-        let mut found = [None, None];
-        runtime.for_each(found.iter_mut().zip(frames), |(found, frame)| {
-            let survey = Survey::new(frame, samples, runtime)?;
-            *found = Some((Scale::fit(&[&survey], value_range)?, survey));
-            Ok(())
-        })?;
-        let [first, second] = found.map(|found| found.expect("each task has run"));
+        let with_scale = |survey| Ok((Scale::fit(&[&survey], value_range)?, survey));
+        let [first, second] = Survey::of_each(frames, samples, with_scale, runtime)?;
         Self::with_scales([&first.1, &second.1], [first.0, second.0])
     }
 

@@ -160,35 +160,30 @@ impl Clues {
     pub fn chances(&self, effort: &Effort, last: usize, runtime: &Runtime) -> Result<Cellular> {
         let (Self { matches, halvings, fits }, (_, rows, columns)) = (self, self.fits.view().dim());
         let Matches { is_good, costs, details, supports, width } = matches;
-        let enlarged = |value: &dyn Fn(usize, &mut Vec<f32>)| {
-            let (mut all, mut line) = (Vec::with_capacity(rows * columns), Vec::new());
-            for y in 0..rows {
-                if y % (1 << halvings) == 0 {
-                    line.clear();
-                    value((y >> halvings) * width, &mut line);
-                    all.extend((0..columns).map(|x| line[x >> halvings]));
-                } else {
-                    all.extend_from_within((y - 1) * columns..);
+        let of_matches = runtime.build_rows((4 * rows, columns), |lines, out| {
+            for (line, out) in lines.zip(out.chunks_exact_mut(columns)) {
+                let at = ((line % rows) >> halvings) * width;
+                match line / rows {
+                    0 => repeat(&is_good[at..], *halvings, out),
+                    1 => repeat(&costs[at..], *halvings, out),
+                    2 => repeat(&details[at..], *halvings, out),
+                    _ => repeat(&supports[at..], *halvings, out),
                 }
             }
-            all
-        };
-        let of_matches = [
-            enlarged(&|at, line| {
-                line.extend(is_good[at..at + width].iter().map(|&is_good| f32::from(is_good)))
-            }),
-            enlarged(&|at, line| line.extend(costs[at..at + width].iter().map(|&cost| f32::from(cost)))),
-            enlarged(&|at, line| {
-                line.extend(details[at..at + width].iter().map(|&detail| f32::from(detail)))
-            }),
-            enlarged(&|at, line| line.extend(&supports[at..at + width])),
-        ];
-        let mut clues =
-            fits.as_slice().chunks_exact(rows * columns).chain(of_matches.iter().map(Vec::as_slice));
+            Ok(())
+        })?;
+        let mut clues = [fits.as_slice(), of_matches.as_slice()]
+            .into_iter()
+            .flat_map(|all| all.chunks_exact(rows * columns));
         let clues = std::array::from_fn(|_| clues.next().expect("there are so many"));
         let values = effort.odds.chances(clues, [1, rows, columns], runtime)?;
         Ok(Cellular { values, cell: [1, BLOCK << last, BLOCK << last] })
     }
+}
+
+/// Writes each value as often as so many `doublings` make it.
+fn repeat<T: Copy + Into<f32>>(values: &[T], doublings: usize, out: &mut [f32]) {
+    out.iter_mut().enumerate().for_each(|(x, out)| *out = values[x >> doublings].into());
 }
 
 /// Pairs of pixels that show the same, as far as the `matches` know of enough.

@@ -57,19 +57,14 @@ impl<const N: usize> Odds<N> {
         for [_, around] in &mut factors {
             *around = blur(around.view(), [AROUND; 3], runtime)?;
         }
-        runtime.for_each(factors.iter_mut(), |[own, around]| {
-            dispatch!(runtime.simd(), simd => to_chances(simd, around.as_slice(), own.as_mut_slice()));
+        let product = runtime.build_rows((grid[0] * grid[1], grid[2]), |rows, out| {
+            let at = rows.start * grid[2];
+            let sums =
+                std::array::from_fn(|factor| factors[factor].each_ref().map(|sum| &sum.as_slice()[at..]));
+            dispatch!(runtime.simd(), simd => multiply(simd, sums, out));
             Ok(())
         })?;
-        let product = factors.into_iter().map(|[own, _]| own).reduce(|mut product, factor| {
-            product
-                .as_mut_slice()
-                .iter_mut()
-                .zip(factor.as_slice())
-                .for_each(|(product, factor)| *product *= factor);
-            product
-        });
-        Ok(product.expect("there are factors"))
+        Ok(product.into_shape(shape))
     }
 
     /// Writes each factor's sum for the cell itself, and that for the cells around it.
@@ -95,10 +90,16 @@ impl<const N: usize> Odds<N> {
     }
 }
 
+/// Writes the product of the factors' chances, given the two parts of each one's log odds.
 #[inline(always)]
-fn to_chances<S: Simd>(simd: S, around: &[f32], own: &mut [f32]) {
-    for x in (0..own.len()).step_by(S::f32s::LEN) {
-        let odds = load_or_zero::<S, S::f32s>(simd, own, x) + load_or_zero::<S, S::f32s>(simd, around, x);
-        store(logistic::<S>(odds), own, x);
+fn multiply<S: Simd>(simd: S, factors: [[&[f32]; 2]; FACTORS], out: &mut [f32]) {
+    for x in (0..out.len()).step_by(S::f32s::LEN) {
+        let mut product = S::f32s::splat(simd, 1.0);
+        for [own, around] in factors {
+            product *= logistic::<S>(
+                load_or_zero::<S, S::f32s>(simd, own, x) + load_or_zero::<S, S::f32s>(simd, around, x),
+            );
+        }
+        store(product, out, x);
     }
 }

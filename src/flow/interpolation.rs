@@ -3,8 +3,12 @@
 //! A block without a match takes the motion of the nearest seed, where paths across the image's edges are long. That
 //! motion is the seed's vector, carried on along the slope of the matches around it.
 
+use ndarray::Axis;
+
+use super::rows_of_blocks;
 use super::tuning::INTERPOLATION;
-use crate::runtime::{Runtime, dispatch};
+use crate::Result;
+use crate::runtime::{Buffer2, Runtime, dispatch};
 
 /// Lengths are counted in these parts of a block.
 const UNIT: f32 = 4.0;
@@ -24,29 +28,68 @@ pub(super) struct Neighbourhood {
 
 impl Neighbourhood {
     /// Those of all blocks, in rows of this `width`. Blocks without a match have a negative `evidence`.
-    pub fn of_all(vectors: &[[f32; 2]], evidence: &[f32], width: usize, runtime: &Runtime) -> Vec<Self> {
-        let (reach, step) = (INTERPOLATION.passed_on, INTERPOLATION.motion_edge);
-        // The start above 0 keeps the sums clear of subnormal numbers, which are slow.
-        let mut all = vec![Self { support: 1e-9, padding: 1e-9, steps: [[1e-9; 3]; 2] }; vectors.len()];
-        let mut links = [(); 2].map(|()| vec![0.0; vectors.len()]);
-        dispatch!(runtime.simd(), _ => {
-            all.iter_mut().zip(evidence).for_each(|(own, evidence)| own.support += evidence.max(0.0));
-            for (axis, offset) in [1, width].into_iter().enumerate() {
-                let pairs = vectors.iter().zip(&vectors[offset..]);
-                for (link, (own, next)) in links[axis].iter_mut().zip(pairs.clone()) {
-                    let apart = ((next[0] - own[0]).powi(2) + (next[1] - own[1]).powi(2)) / (step * step);
-                    *link = reach / (1.0 + apart * apart);
+    pub fn of_all(
+        vectors: &[[f32; 2]],
+        evidence: &[f32],
+        width: usize,
+        runtime: &Runtime,
+    ) -> Result<Buffer2<Self>> {
+        let (reach, edge) = (INTERPOLATION.passed_on, INTERPOLATION.motion_edge);
+        let (shape, step) = ((vectors.len() / width, width), rows_of_blocks(width) * width);
+        let (mut all, mut down) = (Buffer2::<Self>::new(shape)?, Buffer2::<f32>::new(shape)?);
+        let bands = all.as_mut_slice().chunks_mut(step).zip(down.as_mut_slice().chunks_mut(step));
+        runtime.for_each(bands.enumerate(), |(task, (band, down))| {
+            let (vectors, evidence, right) = (&vectors[task * step..], &evidence[task * step..], &mut vec![0.0; band.len()][..]);
+            dispatch!(runtime.simd(), _ => {
+                for (own, evidence) in band.iter_mut().zip(evidence) {
+                    // The start above 0 keeps the sums clear of subnormal numbers, which are slow.
+                    *own = Self { support: 1e-9 + evidence.max(0.0), padding: 1e-9, steps: [[1e-9; 3]; 2] };
                 }
-                links[0].iter_mut().skip(width - 1).step_by(width).for_each(|link| *link = 0.0);
-                let weights = evidence.iter().zip(&evidence[offset..]).zip(&links[axis]);
-                for ((sums, (own, next)), ((here, there), link)) in all.iter_mut().zip(pairs).zip(weights) {
-                    let weight = (here + INTERPOLATION.least_evidence) * link * f32::from(here.min(*there) >= 0.0);
-                    sums.steps[axis] = [weight, weight * (next[0] - own[0]), weight * (next[1] - own[1])].map(|sum| sum + 1e-9);
+                for (axis, (offset, links)) in [(1, &mut *right), (width, down)].into_iter().enumerate() {
+                    let pairs = vectors.iter().zip(&vectors[offset..]);
+                    for (link, (own, next)) in links.iter_mut().zip(pairs.clone()) {
+                        let apart = ((next[0] - own[0]).powi(2) + (next[1] - own[1]).powi(2)) / (edge * edge);
+                        *link = reach / (1.0 + apart * apart);
+                    }
+                    if axis == 0 {
+                        links.iter_mut().skip(width - 1).step_by(width).for_each(|link| *link = 0.0);
+                    }
+                    let weights = evidence.iter().zip(&evidence[offset..]).zip(&*links);
+                    for ((sums, (own, next)), ((here, there), link)) in band.iter_mut().zip(pairs).zip(weights) {
+                        let weight = (here + INTERPOLATION.least_evidence) * link * f32::from(here.min(*there) >= 0.0);
+                        sums.steps[axis] = [weight, weight * (next[0] - own[0]), weight * (next[1] - own[1])].map(|sum| sum + 1e-9);
+                    }
                 }
-            }
-            spread(bytemuck::cast_slice_mut(&mut all), [&links[0], &links[1]], width);
-        });
-        all
+                for (row, links) in band.chunks_exact_mut(width).zip(right.chunks_exact(width)) {
+                    let mut last = row[0];
+                    row[1..].iter_mut().zip(links).for_each(|(own, &link)| last = own.receive(last, link));
+                    row[..width - 1].iter_mut().zip(links).rev().for_each(|(own, &link)| last = own.receive(last, link));
+                }
+            });
+            Ok(())
+        })?;
+
+        let (mut whole, columns) = (all.view_mut(), rows_of_blocks(shape.0 / 2 + 1));
+        runtime.for_each(whole.axis_chunks_iter_mut(Axis(1), columns).enumerate(), |(task, strip)| {
+            let mut rows: Vec<_> = strip.into_outer_iter_mut().map(|row| row.into_slice().expect("rows are contiguous")).collect();
+            let steps = (1..shape.0).map(|y| [y - 1, y]).chain((1..shape.0).rev().map(|y| [y, y - 1]));
+            dispatch!(runtime.simd(), _ => for ends @ [a, b] in steps {
+                let [from, to] = rows.get_disjoint_mut(ends).expect("they differ");
+                for ((to, from), &link) in to.iter_mut().zip(&**from).zip(&down.as_slice()[a.min(b) * width + task * columns..]) {
+                    to.receive(*from, link);
+                }
+            });
+            Ok(())
+        })?;
+        Ok(all)
+    }
+
+    /// A step of a recursive filter (Gastal and Oliveira 2011): each block passes a share of its sums on along each link.
+    #[inline(always)]
+    fn receive(&mut self, from: Self, link: f32) -> Self {
+        let [own, from]: [[f32; 8]; 2] = bytemuck::cast([*self, from]);
+        *self = bytemuck::cast::<[f32; 8], _>(std::array::from_fn(|index| own[index] + from[index] * link));
+        *self
     }
 
     /// How the vector changes on the way to a block that is `(right, down)` from this one.
@@ -55,31 +98,6 @@ impl Neighbourhood {
         let [across, down] =
             [0, 1].map(|axis| way[axis] / (damping * (self.steps[axis][0] + INTERPOLATION.flatness)));
         [1, 2].map(|part| across * self.steps[0][part] + down * self.steps[1][part])
-    }
-}
-
-/// A recursive filter (Gastal and Oliveira 2011): each block passes a share of its values on along each link.
-#[inline(always)]
-fn spread(values: &mut [[f32; 8]], [right, down]: [&[f32]; 2], width: usize) {
-    #[inline(always)]
-    fn add(to: &mut [f32; 8], from: [f32; 8], link: f32) -> [f32; 8] {
-        *to = std::array::from_fn(|index| to[index] + from[index] * link);
-        *to
-    }
-    for (row, links) in values.chunks_exact_mut(width).zip(right.chunks_exact(width)) {
-        let mut last = row[0];
-        row[1..].iter_mut().zip(links).for_each(|(value, &link)| last = add(value, last, link));
-        row[..width - 1].iter_mut().zip(links).rev().for_each(|(value, &link)| last = add(value, last, link));
-    }
-    let starts = (width..values.len()).step_by(width);
-    for (start, is_down) in
-        starts.clone().map(|start| (start, true)).chain(starts.rev().map(|start| (start, false)))
-    {
-        let (above, below) = values[start - width..start + width].split_at_mut(width);
-        let (from, to) = if is_down { (above, below) } else { (below, above) };
-        for ((to, from), &link) in to.iter_mut().zip(from).zip(&down[start - width..]) {
-            add(to, *from, link);
-        }
     }
 }
 

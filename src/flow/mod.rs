@@ -53,6 +53,11 @@ pub use calibration::Calibration;
 pub use estimator::{Estimator, Flow, Options, Quality, Volume};
 pub use warp::{Interpolation, warp};
 
+/// Rows in a task of a light pass over blocks, given how many blocks a row has.
+fn rows_of_blocks(columns: usize) -> usize {
+    2048_usize.div_ceil(columns)
+}
+
 /// The shape of the whole vectors of an image.
 fn shape_of_vectors((height, width): (usize, usize)) -> [usize; 3] {
     [2 * height.div_ceil(BLOCK), width.div_ceil(BLOCK), 2]

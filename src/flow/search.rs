@@ -1,7 +1,7 @@
 //! Candidate vectors for each block, and their costs.
 
 use fearless_simd::prelude::*;
-use ndarray::ArrayView3;
+use ndarray::{ArrayView2, ArrayView3};
 
 use super::blocks::Blocks;
 use crate::error::{Result, ensure, ensure_shape};
@@ -114,25 +114,19 @@ impl Proposals {
     }
 
     /// The vectors that a solver's labels stand for.
-    pub fn chosen(&self, labels: ndarray::ArrayView2<i16>) -> Result<Buffer3<i16>> {
+    pub fn chosen(&self, labels: ArrayView2<i16>, runtime: &Runtime) -> Result<Buffer3<i16>> {
         let [height, width, count] = self.shape();
         ensure_shape("labels", labels.shape(), &[height, width])?;
-        ensure!(
-            labels.iter().all(|&label| (label as usize) < count),
-            "labels",
-            "go beyond the {count} candidates"
-        );
-        let (mut chosen, labels) = (Buffer3::new((height, width, 2))?, Rows::new(labels));
-        let rows = chosen
-            .as_mut_slice()
-            .chunks_exact_mut(2 * width)
-            .zip(self.vectors.as_slice().chunks_exact(2 * count * width));
-        for (y, (out, vectors)) in rows.enumerate() {
-            for (x, (out, &label)) in out.as_chunks_mut().0.iter_mut().zip(labels.row(y)).enumerate() {
-                *out = [0, count].map(|first| vectors[(first + label as usize) * width + x]);
+        let (all, labels) = (Rows::new(self.vectors.view()), Rows::new(labels));
+        runtime.build_rows((height, width, 2), |rows, out| {
+            for (y, out) in rows.zip(out.chunks_exact_mut(2 * width)) {
+                let vectors = all.row(y);
+                for (x, (out, &label)) in out.as_chunks_mut().0.iter_mut().zip(labels.row(y)).enumerate() {
+                    *out = [0, count].map(|first| vectors[(first + label as usize) * width + x]);
+                }
             }
-        }
-        Ok(chosen)
+            Ok(())
+        })
     }
 }
 

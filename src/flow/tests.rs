@@ -100,7 +100,7 @@ proptest! {
             prop_assert_eq!(&volume(&proposals, &runtime), &costs);
             let (pairwise, edges) = (&Pairwise::Linear { slope: 3.0, cap: Some(20.0) }, Edges::Caps(PerEdge { down: down.view(), right: right.view() }));
             let beliefs = bp::propagate(&Problem { costs: &proposals, labels: &proposals.labels(), pairwise, edges }, 1, &runtime).unwrap();
-            prop_assert_eq!(proposals.chosen(beliefs.labels.view()).unwrap().view().to_owned(), &expected);
+            prop_assert_eq!(proposals.chosen(beliefs.labels.view(), &runtime).unwrap().view().to_owned(), &expected);
         }
     }
 
@@ -190,7 +190,7 @@ fn a_wide_search_finds_a_shift() {
     let blocks =
         Blocks::new(scene.slice(s![..55, 9..]), scene.slice(s![5.., ..61]), [0.0; 2], &runtime).unwrap();
     let proposals = Proposals::new(&blocks, Array3::zeros(blocks.shape()).view(), &search, &runtime).unwrap();
-    let found = proposals.chosen(Array2::ones((28, 16)).view()).unwrap();
+    let found = proposals.chosen(Array2::ones((28, 16)).view(), &runtime).unwrap();
     assert_eq!(
         [[7, 7], [21, 7]].map(|[y, x]| [0, 1].map(|axis| found.view()[[y, x, axis]])),
         [[9, -5], [-9, 5]]
@@ -201,7 +201,8 @@ fn a_wide_search_finds_a_shift() {
 fn inconsistent_blocks_take_the_vector_on_their_side_of_an_edge() {
     let [mut there, back] =
         [[4, 4, 4, 9, 9, 9, 0, 0], [0, -4, -4, -4, 0, 0, 0, 1]].map(|row| row.map(|u| [u, 0]));
-    let is_good = forward_backward_check(&there, &back, 8);
+    let mut is_good = [false; 8];
+    forward_backward_check(0, &there, &back, &mut is_good);
     assert_eq!(is_good, [true, true, true, false, false, false, true, true]);
     let guide = [0.0, 0.0, 0.0, 0.0, 0.0, 50.0, 50.0, 50.0];
     fill_gaps(&mut there, &is_good, (&guide, 1.0), 8, &Runtime::new().unwrap());
@@ -211,8 +212,8 @@ fn inconsistent_blocks_take_the_vector_on_their_side_of_an_edge() {
 #[test]
 fn the_motion_is_carried_on_along_its_slope() {
     let vectors: Vec<_> = (0..900).map(|at| [0.2 * (at % 30) as f32, -0.1 * (at / 30) as f32]).collect();
-    let around = Neighbourhood::of_all(&vectors, &[30.0; 900], 30, &Runtime::new().unwrap());
-    let [u, v] = around[465].change([2.0, 1.0]);
+    let around = Neighbourhood::of_all(&vectors, &[30.0; 900], 30, &Runtime::new().unwrap()).unwrap();
+    let [u, v] = around.as_slice()[465].change([2.0, 1.0]);
     assert!((u - 0.4).abs() < 0.03 && (v + 0.1).abs() < 0.01, "{u} {v}");
 }
 

@@ -17,6 +17,8 @@ use crate::runtime::{Buffer3, Runtime, dispatch};
 
 /// The most rows that a tile is responsible for.
 const ROWS: usize = 72;
+/// A level of fewer pixels has tiles half as high, or it would have too few for the threads.
+const SMALL: usize = 40_000;
 /// How far the second derivatives reach.
 const RIM: usize = 4;
 /// A pull towards the present flow, so that a pixel with neither links nor data keeps it.
@@ -90,7 +92,8 @@ pub fn refine(
     ensure_shape("flow", flow.shape(), &[height, width, 2])?;
     let halo = options.halo;
     let scene = Scene { first: Rows::new(first), second, flow: Rows::new(flow), gain };
-    let (rows, columns) = (height.div_ceil(height.div_ceil(ROWS)).next_multiple_of(BLOCK), WIDTH - 2 * halo);
+    let most = if height * width < SMALL { ROWS / 2 } else { ROWS };
+    let (rows, columns) = (height.div_ceil(height.div_ceil(most)).next_multiple_of(BLOCK), WIDTH - 2 * halo);
     let mut refined = Buffer3::new((height, width, 2))?;
     let mut fits =
         Buffer3::new((if wants_fits { FITS } else { 0 }, height.div_ceil(BLOCK), width.div_ceil(BLOCK)))?;

@@ -18,7 +18,7 @@ pub(crate) use lanes::{
 pub(crate) use log::ln;
 pub(crate) use padded::{Around, Padded};
 pub(crate) use rows::{Rows, fill, flat};
-pub(crate) use shape::{Direction, flatten};
+pub(crate) use shape::{Direction, flatten, sampling_step};
 pub use shape::{Grid, MAX_PIXELS};
 
 /// The same type as `ArrayView2`, spelt so that a struct holding one can shorten its lifetime.

@@ -131,3 +131,18 @@ impl Grid {
 pub(crate) fn flatten(offset: [isize; 3], sides: [usize; 3]) -> isize {
     (offset[0] * sides[1] as isize + offset[1]) * sides[2] as isize + offset[2]
 }
+
+/// The first step from `least` on that visits every column and area, and every phase of a colour mosaic.
+pub(crate) fn sampling_step(least: usize, width: usize) -> usize {
+    fn gcd(a: usize, b: usize) -> usize {
+        if b == 0 { a } else { gcd(b, a % b) }
+    }
+    // Such samples would crowd into a few lines, as on the diagonal of 4096×4096.
+    let lines_up = |step: usize| {
+        let near = (2 * step.isqrt() / 3).saturating_sub(1);
+        (1..=near)
+            .map(|rows| rows * width)
+            .any(|start| start > near && (start % step).min(step - start % step) <= near)
+    };
+    (least.max(1)..).find(|&step| gcd(step, 6 * width) == 1 && !lines_up(step)).expect("some step does")
+}

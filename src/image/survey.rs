@@ -2,16 +2,19 @@
 //!
 //! The surveys of an image's parts add up to that of the whole, so chunks get the very same scale.
 
+use std::ops::Range;
+
 use ndarray::{ArcArray, Array3, Axis, Ix3, s};
 
 use super::input::{Screened, Value, with_values};
 use super::{Scale, noise_deviation};
 use crate::Result;
+use crate::grid::sampling_step;
 use crate::runtime::{Runtime, dispatch};
 
 /// The usual number of pixels to sample.
 pub(crate) const SAMPLES: usize = 1024;
-/// Values in an image from which a second thread helps to find the extremes.
+/// Values in a task of finding the extremes, at least.
 const THREAD_GRAIN: usize = 1 << 19;
 
 #[derive(Clone, Debug)]
@@ -35,12 +38,25 @@ pub(crate) struct Sample {
 impl Survey {
     /// Samples about `count` pixels.
     pub fn new(image: &Screened, count: usize, runtime: &Runtime) -> Result<Self> {
-        let [height, width] = image.shape;
-        let extremes = extremes(image, runtime)?.into_shared();
-        Self::dense_enough([height, width], count, |step| {
-            let sample = Sample::of_part(image, step, |row| row * width, runtime)?;
-            Ok(Self { sample, extremes: extremes.clone() })
-        })
+        Self::of_each([image], count, Ok, runtime).map(|[survey]| survey)
+    }
+
+    /// Surveys several images at once, and gives what `then` makes of each on the same thread.
+    pub fn of_each<const N: usize, T: Send>(
+        images: [&Screened; N],
+        count: usize,
+        then: impl Fn(Self) -> Result<T> + Sync,
+        runtime: &Runtime,
+    ) -> Result<[T; N]> {
+        let parts = extremes_of_parts(&images, runtime)?;
+        let found = runtime.map_each(images.into_iter().zip(parts), |(image, parts)| {
+            let extremes = widest(parts).into_shared();
+            then(Self::dense_enough(image.shape, count, |step| {
+                let sample = Sample::of_part(image, step, |row| row * image.shape[1], runtime)?;
+                Result::<_>::Ok(Self { sample, extremes: extremes.clone() })
+            })?)
+        })?;
+        Ok(found.try_into().ok().expect("there is one for each image"))
     }
 
     /// Calls `survey` with ever shorter steps, until it finds a fair share of `count` runs that are not flat.
@@ -98,21 +114,6 @@ impl Survey {
     }
 }
 
-/// The first step from `least` on that visits every column and area, and every phase of a colour mosaic.
-pub(crate) fn sampling_step(least: usize, width: usize) -> usize {
-    fn gcd(a: usize, b: usize) -> usize {
-        if b == 0 { a } else { gcd(b, a % b) }
-    }
-    // Such samples would crowd into a few lines, as on the diagonal of 4096×4096.
-    let lines_up = |step: usize| {
-        let near = (2 * step.isqrt() / 3).saturating_sub(1);
-        (1..=near)
-            .map(|rows| rows * width)
-            .any(|start| start > near && (start % step).min(step - start % step) <= near)
-    };
-    (least.max(1)..).find(|&step| gcd(step, 6 * width) == 1 && !lines_up(step)).expect("some step does")
-}
-
 impl Sample {
     /// The runs whose flat index in the whole image is a multiple of `step`, given that of each row's first.
     ///
@@ -158,42 +159,63 @@ pub(crate) fn no_extremes(width: usize, curves: usize) -> Array3<f64> {
     extremes
 }
 
+#[cfg(feature = "python")]
 pub(crate) fn extremes(image: &Screened, runtime: &Runtime) -> Result<Array3<f64>> {
-    with_values!(image, values => typed_extremes(values, image, runtime))
+    Ok(widest(extremes_of_parts(&[image], runtime)?.remove(0)))
 }
 
-fn typed_extremes<T: Value>(values: &[T], image: &Screened, runtime: &Runtime) -> Result<Array3<f64>> {
-    let ([height, width], channels, mask) = (image.shape, image.channels, image.flat_mask());
-    let length = width * channels;
-    let rows = height.div_ceil(runtime.threads().min(values.len().div_ceil(THREAD_GRAIN)));
-    let mut parts = vec![[vec![T::HIGHEST; length], vec![T::LOWEST; length]]; height.div_ceil(rows)];
-    runtime.for_each(parts.iter_mut().enumerate(), |(index, [lows, highs])| {
-        for y in index * rows..height.min((index + 1) * rows) {
-            if y % 256 == 255 {
-                runtime.checkpoint()?;
-            }
-            let row = &values[y * length..][..length];
-            dispatch!(runtime.simd(), _ => match mask.map(|mask| &mask[y * width..][..width]) {
-                None => widen(row, std::iter::repeat(true), lows, highs),
-                Some(mask) if channels == 1 => widen(row, mask.iter().copied(), lows, highs),
-                Some(mask) => {
-                    let mut at = 0;
-                    for run in mask.chunk_by(|a, b| a == b) {
-                        let part = &row[at..at + if run[0] { run.len() * channels } else { 0 }];
-                        widen(part, std::iter::repeat(true), &mut lows[at..], &mut highs[at..]);
-                        at += run.len() * channels;
-                    }
-                }
-            });
-        }
-        Ok(())
+/// For each image, the extremes of some stretches of its rows.
+fn extremes_of_parts(images: &[&Screened], runtime: &Runtime) -> Result<Vec<Vec<Array3<f64>>>> {
+    let size: usize = images.iter().map(|image| image.shape[0] * image.shape[1] * image.channels).sum();
+    let parts = runtime.threads().min(size.div_ceil(THREAD_GRAIN)).div_ceil(images.len());
+    let found = runtime.map_each(0..images.len() * parts, |task| {
+        let (image, part) = (images[task / parts], task % parts);
+        let rows = image.shape[0] * part / parts..image.shape[0] * (part + 1) / parts;
+        with_values!(image, values => extremes_of_rows(values, image, rows, runtime))
     })?;
-    let pooled = image.colours / image.curves();
+    let mut found = found.into_iter();
+    Ok(images.iter().map(|_| found.by_ref().take(parts).collect()).collect())
+}
+
+fn widest(parts: Vec<Array3<f64>>) -> Array3<f64> {
+    let join = |mut all: Array3<f64>, part: Array3<f64>| {
+        all.index_axis_mut(Axis(0), 0).zip_mut_with(&part.index_axis(Axis(0), 0), |a, b| *a = a.min(*b));
+        all.index_axis_mut(Axis(0), 1).zip_mut_with(&part.index_axis(Axis(0), 1), |a, b| *a = a.max(*b));
+        all
+    };
+    parts.into_iter().reduce(join).expect("an image has parts")
+}
+
+fn extremes_of_rows<T: Value>(
+    values: &[T],
+    image: &Screened,
+    rows: Range<usize>,
+    runtime: &Runtime,
+) -> Result<Array3<f64>> {
+    let (width, channels, mask) = (image.shape[1], image.channels, image.flat_mask());
+    let length = width * channels;
+    let (lows, highs) = (&mut vec![T::HIGHEST; length][..], &mut vec![T::LOWEST; length][..]);
+    for y in rows {
+        if y % 256 == 255 {
+            runtime.checkpoint()?;
+        }
+        let row = &values[y * length..][..length];
+        dispatch!(runtime.simd(), _ => match mask.map(|mask| &mask[y * width..][..width]) {
+            None => widen(row, std::iter::repeat(true), lows, highs),
+            Some(mask) if channels == 1 => widen(row, mask.iter().copied(), lows, highs),
+            Some(mask) => {
+                let mut at = 0;
+                for run in mask.chunk_by(|a, b| a == b) {
+                    let part = &row[at..at + if run[0] { run.len() * channels } else { 0 }];
+                    widen(part, std::iter::repeat(true), &mut lows[at..], &mut highs[at..]);
+                    at += run.len() * channels;
+                }
+            }
+        });
+    }
     let mut extremes = no_extremes(width, image.curves());
     let (lowest, highest) = extremes.as_slice_mut().expect("it is new").split_at_mut(width * image.curves());
-    for ([lows, highs], channel) in
-        parts.iter().flat_map(|part| (0..pooled).map(move |channel| (part, channel)))
-    {
+    for channel in 0..image.colours / image.curves() {
         let ends = lows[channel..].iter().zip(&highs[channel..]).step_by(channels / image.curves());
         for ((lowest, highest), (&low, &high)) in lowest.iter_mut().zip(&mut *highest).zip(ends) {
             if low <= high {

@@ -146,5 +146,5 @@ pub(super) fn noise_deviation(differences: PyReadonlyArray1<f32>) -> f64 {
 
 #[pyfunction]
 pub(super) fn sampling_step(least: usize, width: usize) -> usize {
-    survey::sampling_step(least, width)
+    crate::grid::sampling_step(least, width)
 }

@@ -52,7 +52,7 @@ mod _core {
     #[pymodule_export]
     use super::regions::{
         argmin, bhattacharyya, components, enlarge_labels, histograms, kmeans, lloyd, means, merge,
-        mixture_costs, nearest, posteriors, project, scatter,
+        mixture_costs, nearest, posteriors, project, renumber, scatter,
     };
     #[pymodule_export]
     use super::solve::{marginals, minimize, sample};
@@ -101,7 +101,7 @@ mod _core {
 
     /// For the benchmarks: the seconds of each task of each kernel that `job` runs.
     #[pyfunction]
-    fn trace(job: &Bound<PyAny>) -> PyResult<Vec<Vec<f64>>> {
+    fn trace(job: &Bound<PyAny>) -> PyResult<Vec<(String, f64, Vec<f64>)>> {
         let mut outcome = Ok(());
         let kernels = runtime::trace(|| outcome = job.call0().map(drop));
         outcome.map(|()| kernels)

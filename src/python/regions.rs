@@ -74,6 +74,18 @@ pub(super) fn argmin(py: Python, costs: Features) -> PyResult<Buffer<i32>> {
     run(py, |runtime| regions::argmin(costs, runtime))
 }
 
+/// `numbers[labels]`, where a label past either end gets the last number.
+#[pyfunction]
+pub(super) fn renumber(
+    py: Python,
+    labels: PyReadonlyArrayDyn<i32>,
+    numbers: PyReadonlyArray1<i32>,
+) -> PyResult<Buffer<i32, IxDyn>> {
+    let (labels, numbers) = (labels.as_array(), numbers.as_array().to_vec());
+    let last = numbers.last().copied().unwrap_or_default();
+    run(py, |runtime| runtime.map(labels, |label| numbers.get(label as usize).copied().unwrap_or(last)))
+}
+
 #[pyfunction]
 pub(super) fn posteriors(py: Python, costs: Features, temperature: f32) -> PyResult<Buffer2<f32>> {
     let costs = costs.as_array();

@@ -5,7 +5,7 @@ use ndarray::{ArrayViewD, IxDyn};
 
 use super::bands::{Bands, Samples};
 use super::colour_models::{ColourModels, Snap};
-use super::probabilities::Probabilities;
+use super::probabilities::{Probabilities, TILE};
 use crate::error::{Result, ensure};
 use crate::grid::{exp_minus, ln, load_or_zero, store};
 use crate::runtime::{Buffer, Runtime, dispatch};
@@ -29,7 +29,8 @@ pub fn class_costs(
 
     let [_, height, width] = given.grid.sides;
     let length = given.count * width;
-    let (band_length, step) = (bands.height * length, Runtime::rows_per_task(length).div_ceil(bands.height));
+    let (band_length, step) =
+        (bands.height * length, Runtime::rows_per_pointwise_task(length).div_ceil(bands.height));
     let mut all = Buffer::<f32, IxDyn>::new(probabilities.shape())?;
     let planes = all.as_mut_slice().chunks_mut(height * length).zip((0..).step_by(bands.per_plane()));
     let tasks: Vec<_> = planes
@@ -120,7 +121,9 @@ fn join_classes(classes: &[f32], count: usize, out: &mut [f32]) {
         let pairs = classes[..width].iter().zip(&classes[width..]);
         return out.as_chunks_mut().0.iter_mut().zip(pairs).for_each(|(out, (&a, &b))| *out = [a, b]);
     }
-    for (x, out) in out.chunks_exact_mut(count).enumerate() {
-        out.iter_mut().zip(classes.chunks_exact(width)).for_each(|(out, class)| *out = class[x]);
+    for (left, out) in (0..).step_by(TILE).zip(out.chunks_mut(TILE * count)) {
+        for (class, costs) in classes.chunks_exact(width).enumerate() {
+            out.chunks_exact_mut(count).zip(&costs[left..]).for_each(|(out, &cost)| out[class] = cost);
+        }
     }
 }

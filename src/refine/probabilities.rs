@@ -11,6 +11,8 @@ use crate::runtime::{Buffer, Runtime, dispatch};
 
 /// Rounding can leave `1 - p` this far below 0.
 const ROUNDING: f32 = 1e-6;
+/// Columns that are transposed together, so that they stay in the L1 cache however many classes there are.
+pub(super) const TILE: usize = 32;
 
 /// What a classifier decided at each pixel.
 #[derive(Debug)]
@@ -80,9 +82,12 @@ impl<'a> Probabilities<'a> {
 pub(super) fn split_channels<T: Copy + Into<f32>>(pixels: &[T], channels: usize, out: &mut [f32]) {
     #[inline(always)]
     fn split<T: Copy + Into<f32>>(pixels: &[T], channels: usize, out: &mut [f32]) {
-        for (channel, out) in out.chunks_exact_mut(pixels.len() / channels).enumerate() {
-            for (out, pixel) in out.iter_mut().zip(pixels.chunks_exact(channels)) {
-                *out = pixel[channel].into();
+        let width = pixels.len() / channels;
+        for (left, pixels) in (0..).step_by(TILE).zip(pixels.chunks(TILE * channels)) {
+            for (channel, out) in out.chunks_exact_mut(width).take(channels).enumerate() {
+                for (out, pixel) in out[left..].iter_mut().zip(pixels.chunks_exact(channels)) {
+                    *out = pixel[channel].into();
+                }
             }
         }
     }
@@ -116,7 +121,7 @@ pub fn decide(
     let (shape, width) = (given.grid.shape(), given.grid.width());
     let mut labels = Buffer::<i32, IxDyn>::new(shape)?;
     let mut margins = Buffer::<u16, IxDyn>::new(shape)?;
-    let step = Runtime::rows_per_task(width * given.count);
+    let step = Runtime::rows_per_pointwise_task(width * given.count);
     let tasks =
         labels.as_mut_slice().chunks_mut(step * width).zip(margins.as_mut_slice().chunks_mut(step * width));
     runtime.for_each(tasks.enumerate(), |(task, (labels, margins))| {

@@ -36,6 +36,7 @@ impl Runtime<'_> {
     /// The caller works too: it starts at once while the helpers wake, and it is there to see an interrupt. Each
     /// thread has its own queue of the tasks, so that from kernel to kernel the same rows stay in its cache, and
     /// then steals from the far ends of the others'.
+    #[track_caller]
     pub(crate) fn for_each<T: Send>(
         &self,
         tasks: impl ExactSizeIterator<Item = T>,
@@ -79,6 +80,7 @@ impl Runtime<'_> {
     }
 
     /// Builds an array whose first axis is rows: `fill` gets a range of them and must write all their elements.
+    #[track_caller]
     pub(crate) fn build_rows<T: Pod + Send, D: Dimension>(
         &self,
         shape: impl IntoDimension<Dim = D>,
@@ -98,6 +100,7 @@ impl Runtime<'_> {
     }
 
     /// As [`Self::build_rows`], for an image of flags, which recycled memory cannot hold.
+    #[track_caller]
     pub(crate) fn build_flags(
         &self,
         [height, width]: [usize; 2],
@@ -110,6 +113,7 @@ impl Runtime<'_> {
         Ok(Array2::from_shape_vec((height, width), flags).expect("the vector has the shape's size"))
     }
 
+    #[track_caller]
     pub(crate) fn copy<T: Pod + Send + Sync, D: Dimension>(
         &self,
         array: ArrayView<T, D>,
@@ -118,6 +122,7 @@ impl Runtime<'_> {
     }
 
     /// `convert` of each element.
+    #[track_caller]
     pub(crate) fn map<S: Copy + Sync, T: Pod + Send, D: Dimension>(
         &self,
         array: ArrayView<S, D>,
@@ -133,6 +138,7 @@ impl Runtime<'_> {
     }
 
     /// As [`Buffer::zeroed`], for a large one, whose fresh pages are worth sharing out.
+    #[track_caller]
     pub(crate) fn zeros<T: Pod + Send, D: Dimension>(
         &self,
         shape: impl IntoDimension<Dim = D>,
@@ -146,6 +152,7 @@ impl Runtime<'_> {
     }
 
     /// As [`Self::build_rows`], for an array of any rank whose rows lie along its last axis.
+    #[track_caller]
     pub(crate) fn build_lines<T: Pod + Send>(
         &self,
         shape: &[usize],
@@ -155,23 +162,39 @@ impl Runtime<'_> {
         Ok(self.build_rows((others.iter().product::<usize>(), *width), fill)?.into_shape(shape))
     }
 
+    /// What `work` makes of each task, in their order.
+    #[track_caller]
+    pub(crate) fn map_each<T: Send, R: Send>(
+        &self,
+        tasks: impl ExactSizeIterator<Item = T>,
+        work: impl Fn(T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let mut results: Vec<_> = (0..tasks.len()).map(|_| None).collect();
+        self.for_each(tasks.zip(&mut results), |(task, result)| {
+            work(task).map(|value| *result = Some(value))
+        })?;
+        Ok(results.into_iter().flatten().collect())
+    }
+
     /// The results of `work` on consecutive ranges of rows, which do not depend on the threads.
-    pub(crate) fn map_rows<T: Default + Clone + Send>(
+    #[track_caller]
+    pub(crate) fn map_rows<T: Send>(
         &self,
         rows: usize,
         row_length: usize,
         work: impl Fn(Range<usize>) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let step = Self::rows_per_task(row_length);
-        let mut results = vec![T::default(); rows.div_ceil(step)];
-        self.for_each(results.iter_mut().enumerate(), |(index, result)| {
-            work(index * step..rows.min((index + 1) * step)).map(|value| *result = value)
-        })?;
-        Ok(results)
+        self.map_each((0..rows).step_by(step), |first| work(first..rows.min(first + step)))
     }
 
     pub(crate) fn rows_per_task(row_length: usize) -> usize {
         GRAIN.div_ceil(row_length.max(1)).max(MIN_ROWS)
+    }
+
+    /// The same for a kernel that reads no margin, and whose rows may be very long.
+    pub(crate) fn rows_per_pointwise_task(row_length: usize) -> usize {
+        Self::rows_per_task(row_length).min(COPY_GRAIN.div_ceil(row_length.max(1)))
     }
 
     /// Runs `job` on this thread as number 0, and on helpers as the other numbers.

@@ -61,7 +61,7 @@ pub(super) fn run(tracker: &mut Tracker) -> Outcome {
             bounds.push(solver.iterate(if is_read { Read::Plausible(margin) } else { Read::Nothing })?);
             tracker.raise_bound(bounds[done]);
             if is_read {
-                record(tracker, gauge, solver.labels())?;
+                record(tracker, gauge, solver.labels()?)?;
             }
             // The labels may have changed the gauge.
             if is_read && is_slow(&bounds[..done], gauge) {
@@ -91,12 +91,12 @@ fn record(tracker: &mut Tracker, gauge: &mut Gauge, labels: Vec<i32>) -> Outcome
 /// Expands each label over the sites where it is plausible, in cycles.
 fn expand(tracker: &mut Tracker, gauge: &mut Gauge, solver: &dyn Passes) -> Outcome<()> {
     let mut energy = *tracker.history.last().expect("TRW-S has run");
-    let mut moves = Moves::new(tracker.model, solver.labels(), tracker.runtime)?;
-    let sets = solver.plausible();
+    let mut moves = Moves::new(tracker.model, solver.labels()?, tracker.runtime)?;
+    let sets = solver.plausible()?;
     loop {
         tracker.allow(ITERATIONS)?;
-        for (label, set) in sets.iter().enumerate() {
-            moves.expand(label, set)?;
+        for (label, set) in sets.view().columns().into_iter().enumerate() {
+            moves.expand(label, &set.to_vec())?;
         }
         let before = std::mem::replace(&mut energy, record(tracker, gauge, moves.labels.clone())?);
         if before - energy <= SETTLED * gauge.excess(energy) {

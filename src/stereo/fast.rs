@@ -77,6 +77,6 @@ pub(super) fn finish(
         });
         Ok(())
     })?;
-    extend_margins(disparity.view_mut(), (level.range.0.into(), level.range.1.into()));
+    extend_margins(disparity.view_mut(), (level.range.0.into(), level.range.1.into()), runtime)?;
     Ok(Matched { disparity, visible })
 }

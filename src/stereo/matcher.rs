@@ -124,8 +124,8 @@ impl Matcher {
         let (greys, calibration) = match &self.calibration {
             Some(known) => (known.apply(greys_on(&known.scale)?, 0, runtime)?, known.clone()),
             None => {
-                let surveys =
-                    [&Survey::new(&left, SAMPLES, runtime)?, &Survey::new(&right, SAMPLES, runtime)?];
+                let surveys = Survey::of_each([&left, &right], SAMPLES, Ok, runtime)?;
+                let surveys = surveys.each_ref();
                 let scale = Scale::fit(&surveys, self.options.value_range)?;
                 let greys = greys_on(&scale)?;
                 self.calibrate(surveys, scale, (greys, 0), left.shape, runtime)?

@@ -18,8 +18,8 @@ pub(super) fn repetition(image: ArrayView2<u8>, longest: usize, runtime: &Runtim
     let ((height, width), image) = (image.dim(), Rows::new(image));
     let (shape, longest) = ((height.div_ceil(WINDOW[0]), width.div_ceil(WINDOW[1])), longest.min(LONGEST));
     let mut found = Buffer2::new(shape)?;
-    runtime.for_each(found.as_mut_slice().chunks_mut(4 * shape.1).enumerate(), |(task, out)| {
-        dispatch!(runtime.simd(), _ => for (row, out) in (4 * task..).zip(out.chunks_exact_mut(shape.1)) {
+    runtime.for_each(found.as_mut_slice().chunks_mut(2 * shape.1).enumerate(), |(task, out)| {
+        dispatch!(runtime.simd(), _ => for (row, out) in (2 * task..).zip(out.chunks_exact_mut(shape.1)) {
             let lines = [1, 5].map(|down| image.row((row * WINDOW[0] + down).min(height - 1)));
             for (left, out) in (0..).step_by(WINDOW[1]).zip(out) {
                 *out = of_window(lines, left, longest);

@@ -1,7 +1,6 @@
 """A classifier as a ``.npz`` of plain arrays."""
 
 import os
-import zipfile
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -54,6 +53,8 @@ def write(path: str | os.PathLike[str], training: Training) -> None:
 
 
 def read(path: str | os.PathLike[str]) -> Training:
+    import zipfile
+
     from ..io import _files
 
     with _files.naming("read", path) as source, source.open("rb") as file:

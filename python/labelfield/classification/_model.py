@@ -90,4 +90,4 @@ class Learnt(NamedTuple):
         costs = self.viewer.features(image, shape, wide).costs(self.ferns, part).reshape(*window.shape, -1)
         used = None if image.mask is None else image.mask.reshape(shape)[window.place]
         labels = smooth_locally(costs, _POTTS, self.viewer.pyramid.spacing, used)
-        return np.take(np.append(self.classes, np.int32(0)), labels), costs
+        return _core.renumber(labels, np.append(self.classes, np.int32(0))), costs

@@ -1,5 +1,7 @@
 """The ``labelfield`` command."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -56,6 +58,9 @@ def _tidy_when_killed() -> Iterator[None]:
 @_tidy_when_killed()
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
+    if arguments is None:
+        # The process is ours, and Python's last search for garbage would take longer than most jobs.
+        atexit.register(gc.freeze)
     # The decoders log what they then raise, and harmless remarks on colour profiles.
     for library in "tifffile", "imagecodecs":
         logging.getLogger(library).setLevel(logging.CRITICAL)

@@ -66,7 +66,7 @@ def flow(
     """
     if spacing and len(spacing) not in (1, 3):
         raise click.UsageError("--spacing is for volumes, and takes one number or D,H,W")
-    files = expand(paths, {*_image.suffixes(), *_image.NIFTI})
+    files = expand(paths, _image.NIFTI)
     if is_video := len(files) == 1:
         if chunks or files[0].suffix.lower() == _image.ZARR:
             raise click.UsageError("to work in chunks, give each frame as a file of its own")

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from .. import ForegroundDetector, MotionResult, detect_motion, io, plot
 from .._input._checks import Array
 from ..io import _frames, _image, _labels, _video
-from ..io._files import files_in, naming
+from ..io._files import naming
 from . import _events, _options
 from ._overlap import read_ahead, write_behind
 from ._run import USER_ERRORS, Facts, run
@@ -173,7 +173,7 @@ def _frames_of(task: Task, bands: bool) -> Iterator[Array]:
     source, *others = task.inputs
     if others:
         return (_options.read_input(path, bands) for path in task.inputs)
-    files = files_in(source, _image.suffixes()) if source.is_dir() else repeat(source)
+    files = _image.images_in(source) if source.is_dir() else repeat(source)
     return map(_options.as_input, io.read_frames(source), files, repeat(bands))
 
 

@@ -73,7 +73,7 @@ def read_input(path: Path, bands: bool) -> Array:
 
 def as_input(image: Array, path: Path, bands: bool) -> Array:
     """An image for a job, which need not doubt a channel that the file's format says is alpha."""
-    if not bands and path.suffix.lower() in _pictures.suffixes() and image.shape[2:] in ((2,), (4,)):
+    if not bands and _pictures.is_picture(path.suffix.lower()) and image.shape[2:] in ((2,), (4,)):
         return np.dstack([image[..., :-1], (image[..., -1] > 0) * image[..., -1].max()])
     return image
 

@@ -17,7 +17,7 @@ _SIDES = ({("left",), ("right",)}, {("l",), ("r",)})
 
 
 def pairs(
-    paths: Sequence[Path], suffixes: Collection[str] | None = None, may_be_renumbered: bool = False
+    paths: Sequence[Path], others: Collection[str] = (), may_be_renumbered: bool = False
 ) -> list[tuple[Path, Path]]:
     """The paths two by two. Two folders pair their files in natural order."""
     if len(paths) % 2:
@@ -26,7 +26,7 @@ def pairs(
         _check_in_turn(paths)
     found: list[tuple[Path, Path]] = []
     for first, second in zip(paths[::2], paths[1::2], strict=True):
-        firsts, seconds = expand([first], suffixes), expand([second], suffixes)
+        firsts, seconds = expand([first], others), expand([second], others)
         if len(firsts) != len(seconds):
             counts = f"{first} has {len(firsts)} files and {second} has {len(seconds)}"
             raise click.UsageError(f"{counts}; expected the same number")

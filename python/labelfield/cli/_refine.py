@@ -138,7 +138,7 @@ def refine(
         kind = "labels" if is_hard else "probabilities"
         return {"shape": shape, "read_as": kind, "classes": len(classes), "valid": result.valid.mean()}
 
-    sources = named([[file] for file in expand(paths, {*_image.suffixes(), *_image.NIFTI})])
+    sources = named([[file] for file in expand(paths, _image.NIFTI)])
     return run(to.tasks(sources, _volumes.FORMATS, image=image, mask=mask), work, to.as_json)
 
 

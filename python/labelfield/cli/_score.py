@@ -9,7 +9,6 @@ import click
 import numpy as np
 
 from .. import io, metrics
-from ..io import _image
 from . import _options
 from ._pairing import pairs
 from ._run import Facts, describe, run, say
@@ -74,7 +73,7 @@ def score(
         return facts
 
     status = run(
-        [Reading(pair) for pair in pairs(paths, {*_image.suffixes(), ".flo"}, may_be_renumbered=True)],
+        [Reading(pair) for pair in pairs(paths, [".flo"], may_be_renumbered=True)],
         work,
         as_json,
     )

@@ -71,7 +71,7 @@ def segment(
         raise click.UsageError("--box takes TOP,LEFT,BOTTOM,RIGHT, or a volume's three starts and three ends")
     if model and (spacing or bands):
         raise click.UsageError("a --model has its own --spacing and --bands, from labelfield train")
-    files = expand(paths, {*_image.suffixes(), *_image.NIFTI})
+    files = expand(paths, _image.NIFTI)
     if not (examples or model) and (chunks or any(file.suffix.lower() == _image.ZARR for file in files)):
         raise click.UsageError("to work in chunks, give a --model or each class's --example")
     classifier = lf.PixelClassifier.load(model) if model else None

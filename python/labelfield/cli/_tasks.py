@@ -11,7 +11,7 @@ import click
 
 from .._input import _checks
 from ..io import _frames, _image, _pictures, _tiff, _video, _volume
-from ..io._files import files_in, split_name, suffix_of
+from ..io._files import split_name, suffix_of
 
 _NAME = "{name}"
 
@@ -129,11 +129,11 @@ def one_for_all(
     return Task(tuple(file for part in parts for file in part.inputs), path, None), parts
 
 
-def expand(paths: Iterable[Path], suffixes: Collection[str] | None = None) -> list[Path]:
-    """The files, with each folder's in its place: by default, its images."""
-    files, suffixes = [], suffixes or _image.suffixes()
+def expand(paths: Iterable[Path], others: Collection[str] = ()) -> list[Path]:
+    """The files, with each folder's images in its place, and what has those `others` as suffixes."""
+    files = []
     for path in paths:
-        if not (found := files_in(path, suffixes) if _is_folder(path) else [path]):
+        if not (found := _image.images_in(path, others) if _is_folder(path) else [path]):
             raise click.UsageError(f"{path} holds no file that this command reads")
         files += found
     return files
@@ -188,7 +188,7 @@ def _check_overwrites(tasks: Sequence[Task]) -> None:
     inputs = {_identity(path) for task in tasks for path in (*task.inputs, *task.side_inputs.values())}
     outputs = set()
     for path in (path for task in tasks for path in task.outputs.values()):
-        frames = files_in(path, _image.suffixes()) if path.is_dir() else []
+        frames = _image.images_in(path) if path.is_dir() else []
         if inputs & {_identity(file) for file in (path, path.parent, *frames)}:
             raise click.UsageError(f"refusing to write {path}: that would change an input")
         if _identity(path) in outputs:

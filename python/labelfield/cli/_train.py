@@ -41,7 +41,7 @@ def train(
       labelfield train marked/ --scribbles 'strokes/{name}.png' -o cells.npz
       labelfield segment plate/ --model cells.npz -o labels/
     """
-    sources = named([[file] for file in expand(paths, {*_image.suffixes(), *_image.NIFTI})])
+    sources = named([[file] for file in expand(paths, _image.NIFTI)])
     whole, parts = one_for_all(sources, output, ".npz", scribbles=scribbles, mask=mask)
     if len({part.side_inputs["scribbles"] for part in parts}) < len(parts):
         raise click.UsageError("each image needs its own strokes: put {name} in --scribbles")

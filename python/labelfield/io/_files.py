@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
@@ -74,10 +74,10 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """A folder's files of these kinds, without hidden ones, in the order of their `name_parts`."""
+def files_in(folder: Path, is_wanted: Callable[[str], bool]) -> list[Path]:
+    """A folder's files whose suffix `is_wanted`, without hidden ones, in the order of their `name_parts`."""
     files = (
-        file for file in folder.iterdir() if split_name(file)[1] in suffixes and not file.name.startswith(".")
+        file for file in folder.iterdir() if not file.name.startswith(".") and is_wanted(split_name(file)[1])
     )
     return sorted(files, key=lambda file: (name_parts(split_name(file)[0]), file.name))
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from .._input import _checks
 from .._input._checks import Array
 from . import _image, _tiff, _values, _video
-from ._files import PathLike, files_in, naming, replacing, suffix_of
+from ._files import PathLike, naming, replacing, suffix_of
 
 WRITABLE = (*_video.CONTAINERS, *_tiff.WRITABLE, ".npy")
 
@@ -36,14 +36,14 @@ def read_frames(path: PathLike) -> Iterator[Array]:
 
 
 def is_video(path: Path) -> bool:
-    return path.suffix.lower() in _video.SUFFIXES and path.suffix.lower() not in _image.suffixes()
+    return path.suffix.lower() in _video.SUFFIXES and not _image.is_image(path.suffix.lower())
 
 
 def _stream(path: PathLike) -> Iterator[Array]:
     with naming("read", path) as source:
         frames: Iterator[Array]
         if source.is_dir():
-            frames = map(_image.read_image, files_in(source, _image.suffixes()))
+            frames = map(_image.read_image, _image.images_in(source))
         elif source.suffix.lower() == ".npy":
             frames = map(np.array, _image.mapped(source))
         elif (found := _image.header(source)) and _image.is_one_image(found[0]):
@@ -106,7 +106,7 @@ def write_folder(folder: Path, frames: Iterable[ArrayLike]) -> None:
             names.add(name := f"{index:06}.png")
             _image.save(Path(drafts, name), frame)
         folder.mkdir(exist_ok=True)
-        if others := [file.name for file in files_in(folder, _image.suffixes()) if file.name not in names]:
+        if others := [file.name for file in _image.images_in(folder) if file.name not in names]:
             raise ValueError(f"it holds other images, such as {others[0]}, which would pass for frames")
         for name in names:
             Path(drafts, name).replace(folder / name)

@@ -1,7 +1,7 @@
 """Single images, and the choice of a format by suffix."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .._input import _checks
 from .._input._checks import Array
 from . import _netpbm, _pictures, _tiff, _values
-from ._files import PathLike, naming, replacing, suffix_of
+from ._files import PathLike, files_in, naming, replacing, suffix_of
 
 WRITABLE = (*_pictures.WRITABLE, *_tiff.WRITABLE, *_netpbm.WRITABLE, ".npy")
 # A third axis this short holds channels. No real frames are so narrow.
@@ -58,9 +58,13 @@ def write_image(path: PathLike, image: ArrayLike, *, like: PathLike | None = Non
         save(file, _values.checked("image", image), like)
 
 
-def suffixes() -> frozenset[str]:
-    """Those of the files in a folder that count as images."""
-    return _pictures.suffixes() | {*_tiff.SUFFIXES, *_netpbm.SUFFIXES, ".npy"}
+def is_image(suffix: str) -> bool:
+    return suffix in (*_tiff.SUFFIXES, *_netpbm.SUFFIXES, ".npy") or _pictures.is_picture(suffix)
+
+
+def images_in(folder: Path, others: Collection[str] = ()) -> list[Path]:
+    """With the files that have those `others` as suffixes."""
+    return files_in(folder, lambda suffix: suffix in others or is_image(suffix))
 
 
 def is_one_image(shape: tuple[int, ...]) -> bool:

@@ -33,9 +33,14 @@ _DEEP: dict[str, Any] = {
 }
 
 
+def is_picture(suffix: str) -> bool:
+    """Whether Pillow reads it for us. A TIFF has its own reader, and may hold bands."""
+    # Asking Pillow loads all of its formats, which takes longer than most jobs.
+    return suffix in _WRITERS or suffix in _pillows_suffixes()
+
+
 @functools.cache
-def suffixes() -> frozenset[str]:
-    """Those of the pictures that Pillow reads for us. A TIFF has its own reader, and may hold bands."""
+def _pillows_suffixes() -> frozenset[str]:
     formats = [(suffix, name) for suffix, name in Image.registered_extensions().items() if name != "TIFF"]
     return frozenset(suffix for suffix, name in formats if Image.MIME.get(name, "").startswith("image/"))
 
@@ -47,7 +52,7 @@ def pages(path: Path, indices: bool) -> Iterator[Array]:
         return
     # An open file, since imageio takes some names for addresses.
     with path.open("rb") as file:
-        if suffix in known_extensions and suffix not in suffixes():
+        if suffix in known_extensions and not is_picture(suffix):
             yield from iio.imiter(file, extension=suffix)
             return
         header = file.read(_PNG_DEPTH + 1)

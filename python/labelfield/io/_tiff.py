@@ -1,19 +1,25 @@
 """TIFF and GeoTIFF."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
-import tifffile
 from imageio.config import extension_list
 
 from .._input import _checks
 from .._input._checks import Array
 from ._files import PathLike, naming
 from ._orientation import upright
-from ._tiff_planes import NODATA_TAG, Box, Plane
+
+# tifffile loads when a TIFF is first met, since that takes longer than most jobs.
+if TYPE_CHECKING:
+    import tifffile
+
+    from ._tiff_planes import Box, Plane
 
 WRITABLE = (".tif", ".tiff")
 SUFFIXES = tuple(
@@ -28,11 +34,23 @@ _GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
 _SAVED_AXES = ("QYX", "QQYX", "YXC", "ZYXC")
 
 # A plane, or one for each channel.
-Frame = list[Plane]
+Frame = list["Plane"]
+
+
+def opened(path: Path) -> tifffile.TiffFile:
+    from tifffile import TiffFile
+
+    return TiffFile(path)
+
+
+def writer(file: BinaryIO, is_big: bool, **kind: Any) -> tifffile.TiffWriter:
+    from tifffile import TiffWriter
+
+    return TiffWriter(file, bigtiff=is_big, byteorder="<", **kind)
 
 
 def pages(path: Path, indices: bool) -> Iterator[Array]:
-    with tifffile.TiffFile(path) as tiff:
+    with opened(path) as tiff:
         if (array := saved_array(tiff)) is not None and array.ndim == 4:
             yield from array.asarray()
         else:
@@ -41,7 +59,7 @@ def pages(path: Path, indices: bool) -> Iterator[Array]:
 
 def image_of_bands(path: Path, most: float = MOST_BANDS) -> Array | None:
     """The image, if the file is an (H, W, bands) array that tifffile saved as H pages."""
-    with tifffile.TiffFile(path) as tiff:
+    with opened(path) as tiff:
         array = saved_array(tiff)
         return array.asarray() if array is not None and has_bands_last(array, most) else None
 
@@ -51,13 +69,13 @@ def has_bands_last(array: tifffile.TiffPageSeries, most: float = MOST_BANDS) -> 
 
 
 def is_stack(path: Path) -> bool:
-    with tifffile.TiffFile(path) as tiff:
+    with opened(path) as tiff:
         array = saved_array(tiff)
         return len(frames(tiff)) > 1 if array is None else not has_bands_last(array)
 
 
 def volume(path: Path, indices: bool) -> Array:
-    with tifffile.TiffFile(path) as tiff:
+    with opened(path) as tiff:
         if {"T", "Z"} <= set(tiff.series[0].axes):
             raise ValueError("it has a volume for each of several times; expected one")
         if tiff.is_ome and len(tiff.series) > 1:
@@ -68,7 +86,7 @@ def volume(path: Path, indices: bool) -> Array:
 
 def header(path: Path) -> tuple[tuple[int, ...], int]:
     """The shape, with any frames first and any bands last, and the bytes of a value."""
-    with tifffile.TiffFile(path) as tiff:
+    with opened(path) as tiff:
         if (array := saved_array(tiff)) is not None:
             return array.shape, array.dtype.itemsize
         first, *others = frames(tiff)
@@ -88,6 +106,8 @@ def saved_array(tiff: tifffile.TiffFile) -> tifffile.TiffPageSeries | None:
 
 
 def frames(tiff: tifffile.TiffFile) -> list[Frame]:
+    from ._tiff_planes import Plane
+
     _check_chain(tiff)
     stacks = [each for each in tiff.series if not (each.keyframe.is_reduced or each.keyframe.is_mask)]
     if any("C" in each.axes or each.is_truncated for each in stacks) and not stacks[0].is_multifile:
@@ -111,6 +131,8 @@ def frames(tiff: tifffile.TiffFile) -> list[Frame]:
 
 def _hyperstack(series: tifffile.TiffPageSeries) -> list[Frame]:
     """Channels are gathered, and all other axes are frames."""
+    from ._tiff_planes import Plane
+
     first, count = series.keyframe, series.size // series.keyframe.size
     if series.is_truncated:
         planes = [Plane(first, skipped=index) for index in range(count)]
@@ -149,7 +171,7 @@ def orientation(frame: Frame) -> int:
 def is_georeferenced(path: Path) -> bool:
     if path.suffix.lower() not in SUFFIXES:
         return False
-    with naming("read", path), tifffile.TiffFile(path) as tiff:
+    with naming("read", path), opened(path) as tiff:
         return any(code in tiff.pages.first.tags for code in _GEO_TAGS)
 
 
@@ -157,7 +179,7 @@ def georeferencing(like: PathLike | None, shape: tuple[int, ...]) -> list[Any]:
     """The tags that place `like` on the map, if it has any, for an image of this shape."""
     if like is None or Path(like).suffix.lower() not in SUFFIXES:
         return []
-    with naming("take georeferencing from", like) as path, tifffile.TiffFile(path) as tiff:
+    with naming("take georeferencing from", like) as path, opened(path) as tiff:
         page = tiff.pages.first
         tags = [page.tags[code] for code in _GEO_TAGS if code in page.tags]
         if tags and (size := (page.imagelength, page.imagewidth)) != shape[:2]:
@@ -172,7 +194,7 @@ def georeferencing(like: PathLike | None, shape: tuple[int, ...]) -> list[Any]:
 def write(file: BinaryIO, frames: Iterable[Array], like: PathLike | None, size: float) -> None:
     """The frames have one shape. `size` is their bytes, or infinity if that is not known."""
     tags = None
-    with tifffile.TiffWriter(file, bigtiff=size > CLASSIC_SIZE, byteorder="<") as tiff:
+    with writer(file, size > CLASSIC_SIZE) as tiff:
         for frame in frames:
             pixels, nodata = _filled(frame)
             if tags is None:
@@ -182,13 +204,15 @@ def write(file: BinaryIO, frames: Iterable[Array], like: PathLike | None, size: 
 
 def write_tiled(file: BinaryIO, pixels: Array, nodata: float, tags: list[Any]) -> None:
     """Write an image without holding more than a few tiles of it."""
-    with tifffile.TiffWriter(file, bigtiff=pixels.nbytes > CLASSIC_SIZE, byteorder="<") as tiff:
+    with writer(file, pixels.nbytes > CLASSIC_SIZE) as tiff:
         _write_page(tiff, pixels, nodata, tags, tile=(512, 512), buffersize=2**24)
 
 
 def _write_page(
     tiff: tifffile.TiffWriter, pixels: Array, nodata: float | None, tags: list[Any], **layout: Any
 ) -> None:
+    from ._tiff_planes import NODATA_TAG
+
     is_colour = pixels.shape[2:] in ((3,), (4,)) and pixels.dtype.kind == "u"
     tiff.write(
         pixels,

@@ -5,11 +5,10 @@ from typing import Any, BinaryIO, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
-import tifffile
 
 from .._input._checks import Array
 from . import _values
-from ._tiff import CLASSIC_SIZE
+from ._tiff import CLASSIC_SIZE, opened, writer
 
 _IMAGEJ_TYPES = np.uint8, np.uint16, np.int16, np.float32
 _METRES = {"m": 1, "cm": 1e-2, "mm": 1e-3, "µm": 1e-6, "nm": 1e-9}
@@ -23,7 +22,7 @@ class Geometry(NamedTuple):
 
 
 def geometry(path: Path) -> Geometry:
-    with tifffile.TiffFile(path) as tiff:
+    with opened(path) as tiff:
         if (
             tiff.ome_metadata
             and (pixels := ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels")) is not None
@@ -62,7 +61,7 @@ def write(file: BinaryIO, voxels: Array, place: Geometry, is_ome: bool) -> None:
             }
     else:
         metadata |= {"spacing": depth, "unit": "um" if place.unit == "µm" else place.unit or "pixel"}
-    with tifffile.TiffWriter(file, bigtiff=is_big, byteorder="<", imagej=not is_ome, ome=is_ome) as tiff:
+    with writer(file, is_big, imagej=not is_ome, ome=is_ome) as tiff:
         tiff.write(
             voxels if voxels.ndim == 3 else np.moveaxis(voxels, 3, 1),
             photometric="minisblack",

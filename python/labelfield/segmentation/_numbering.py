@@ -11,7 +11,7 @@ def compact(labels: Labels) -> Labels:
     """Renumber from 1 without gaps."""
     is_present = np.bincount(labels.ravel()) > 0
     is_present[0] = False
-    return np.take(np.cumsum(is_present, dtype=np.int32), labels)
+    return _core.renumber(labels, np.cumsum(is_present, dtype=np.int32))
 
 
 def by_lightness(labels: Labels, level: Level) -> Labels:
@@ -25,4 +25,4 @@ def by_lightness(labels: Labels, level: Level) -> Labels:
 
 def relabel(labels: Labels, numbers: Array) -> Labels:
     """Label k becomes ``numbers[k - 1]``."""
-    return np.take(np.concatenate([[0], numbers]).astype(np.int32), labels)
+    return _core.renumber(labels, np.concatenate([[0], numbers]).astype(np.int32))

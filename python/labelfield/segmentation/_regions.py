@@ -1,14 +1,15 @@
 """Classes of regions: superpixels, merged for as long as that is cheap."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import _arrays, _core
 from .._input import _checks
-from .._input._checks import Array, Floats
+from .._input._checks import Array, Floats, Labels
 from .._runtime import meanwhile
-from ..features import Features, describe
+from ..features import Descriptions, Features, describe
 from ..features._quantise import assign
 from ._cells import LEAK, TEXTURE_CELL, Level, Picture, local_changes, masked
 from ._merging import Linkage, merge
@@ -44,7 +45,26 @@ _LIMIT = 0.16
 _ALIKE = 0.12
 
 
-def by_regions(picture: Picture) -> Found:
+class Superpixels(NamedTuple):
+    """Those of a level's cells, ready to be merged."""
+
+    labels: Labels
+    level: Level
+    regions: Descriptions
+    edges: Floats
+    texture: tuple[Floats, Level]
+
+    def merged(self) -> Found:
+        # Few cells make noisy descriptions.
+        limit = _LIMIT * max(1, _CELLS / 4 / self.level.size) ** 0.75
+        groups = merge(self.labels[0], self.regions, limit=limit, linkage=_NEIGHBOURS, edges=self.edges[0])
+        classes = merge(groups[None], self.regions.pooled(groups[1:]), limit=_ALIKE)[groups]
+        regions, labels = (_core.renumber(self.labels, each) for each in (groups, classes))
+        stages = {"superpixels": self.labels, "regions": regions, "merged": labels}
+        return Found(labels, self.level, stages, self.texture)
+
+
+def superpixels_of(picture: Picture) -> Superpixels:
     level = picture.level(_CELLS)
     lab, gradient = picture.lab(level, CHROMA), edge_strength(picture, level)
     wanted = min(_SUPERPIXELS, level.size / 16)
@@ -64,13 +84,7 @@ def by_regions(picture: Picture) -> Found:
     sizes, means = _core.means(_arrays.rows(texture), middles, len(regions))
     means[sizes == 0] = sizes @ means / max(sizes.sum(), 1)
     regions = replace(regions, means=means.astype(np.float32), covariance=spread)
-
-    # Few cells make noisy descriptions.
-    limit = _LIMIT * max(1, _CELLS / 4 / level.size) ** 0.75
-    groups = merge(superpixels[0], regions, limit=limit, linkage=_NEIGHBOURS, edges=edges[0])
-    labels = np.take(merge(groups[None], regions.pooled(groups[1:]), limit=_ALIKE)[groups], superpixels)
-    stages = {"superpixels": superpixels, "regions": np.take(groups, superpixels), "merged": labels}
-    return Found(labels, level, stages, (texture, coarse))
+    return Superpixels(superpixels, level, regions, edges, (texture, coarse))
 
 
 def _texture(picture: Picture, level: Level) -> tuple[Level, Floats, Array]:

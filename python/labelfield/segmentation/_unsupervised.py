@@ -12,7 +12,7 @@ from ._cells import TEXTURE_CELL, Picture, masked, principal_bands
 from ._clusters import by_texture
 from ._energy import Energy
 from ._numbering import by_lightness, compact
-from ._regions import by_regions
+from ._regions import superpixels_of
 from ._result import Found, Stages
 from ._sample import Sample
 
@@ -30,12 +30,15 @@ _Tried = tuple[_colours.Palette, tuple[Floats, Labels, float]]
 def unsupervised(picture: Picture, count: int | None, advance: Callable[[], object]) -> tuple[Labels, Stages]:
     pixels, found = picture.levels[0], None
     is_flat, picture.components = pixels.shape[0] == 1, principal_bands([picture])
-    # The other starts leave a thread idle for much of their time.
+    superpixels = superpixels_of(picture) if is_flat and count is None else None
+    # Merging leaves a thread idle, and clustering does for much of its time.
     with meanwhile(
         lambda: _palettes(picture, count, 1 + is_flat), is_flat and pixels.size > _WORTH_A_THREAD
     ) as get:
-        if is_flat:
-            found = by_regions(picture) if count is None else by_texture(picture, count)
+        if superpixels is not None:
+            found = superpixels.merged()
+        elif is_flat and count is not None:
+            found = by_texture(picture, count)
         sample, palettes = get()
     if found is not None and count is not None:
         found = _at_its_scale(found, picture, sample, count)

@@ -164,14 +164,20 @@ impl Family {
         let are_rows = direction.offset == [0, 0, 1];
         let lines = if are_rows { grid.rows() } else { direction.stride };
         let (length, bundles) = (grid.pixels().div_ceil(lines), lines.div_ceil(lanes));
-        let (weights, mut edges) =
-            (model.weights(direction, runtime)?, Buffer2::zeroed((bundles, (length + 1) * lanes))?);
-        let out = edges.as_mut_slice();
-        for (pixel, &weight) in weights.as_slice().iter().enumerate() {
-            let (line, step) =
-                if are_rows { (pixel / length, pixel % length) } else { (pixel % lines, pixel / lines) };
-            out[(line / lanes * (length + 1) + step + 1) * lanes + line % lanes] = weight;
-        }
+        let weights = model.weights(direction, runtime)?;
+        let (weights, [across, along]) =
+            (weights.as_slice(), if are_rows { [length, 1] } else { [1, lines] });
+        let edges = runtime.build_rows((bundles, (length + 1) * lanes), |bundles, out| {
+            out.fill(0.0);
+            for (bundle, out) in bundles.zip(out.chunks_exact_mut((length + 1) * lanes)) {
+                for (step, out) in out[lanes..].chunks_exact_mut(lanes).enumerate() {
+                    for (line, out) in (bundle * lanes..lines).zip(out) {
+                        *out = weights.get(line * across + step * along).copied().unwrap_or(0.0);
+                    }
+                }
+            }
+            Ok(())
+        })?;
         let messages =
             runtime.zeros((bundles, length.next_multiple_of(lanes) * model.model.label_count() * lanes))?;
         Ok(Self { lines, length, are_rows, edges, messages })

@@ -42,8 +42,10 @@ pub(super) fn run(tracker: &mut Tracker, model: &Model) -> Outcome {
     let directions = model.grid().directions();
     let (down, right) =
         (rescaled.weights(directions[0], runtime)?, rescaled.weights(directions[1], runtime)?);
-    let right = right.view().slice(s![.., ..-1]).to_owned();
-    let edges = Edges::Weights(PerEdge { down: down.view().slice_move(s![..-1, ..]), right: right.view() });
+    let edges = Edges::Weights(PerEdge {
+        down: down.view().slice_move(s![..-1, ..]),
+        right: right.view().slice_move(s![.., ..-1]),
+    });
     let problem =
         Problem { costs: &rescaled, labels: &model.labels, pairwise: &rescaled.scaling.pairwise, edges };
     let mut solver = Solver::new(&problem, runtime)?;

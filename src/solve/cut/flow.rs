@@ -10,12 +10,17 @@ use super::arcs::{Layout, with_arcs};
 use super::pseudoflow;
 use super::search::{Node, Search};
 use crate::Result;
+use crate::grid::sampling_step;
 use crate::runtime::{Buffer, Runtime};
 
 /// Members in a first run: about as many as the cache holds. Shorter runs waste work on their borders,
 const RUN: usize = 1 << 16;
-/// but a small network is still shared between threads, down to this many.
-const SHORTEST_RUN: usize = 1 << 11;
+/// but a small network is still shared between threads: in runs of at least so many members, and at most so many runs.
+const DENSE_RUNS: (usize, usize) = (1 << 11, 4);
+/// Where most nodes take no part, the others form islands that a border seldom cuts.
+const SPARSE_RUNS: (usize, usize) = (1 << 9, 16);
+/// Nodes that show how many the terminals touch.
+const SAMPLE: usize = 1 << 11;
 /// A search may take this many steps for each arc of its run, which is a few times what pseudoflow would take.
 const STEPS: usize = 160;
 
@@ -74,8 +79,9 @@ impl<'a> Network<'a> {
     /// Whether paths will be long, since the terminals touch few of a large network's nodes.
     pub fn has_few_terminals(&self, members: &[usize]) -> bool {
         let excess = self.excess.as_slice();
-        let touched = members.iter().step_by(7).filter(|&&node| excess[node] != 0.0).count();
-        members.len() > SHORTEST_RUN.max(excess.len() / 2) && 4 * touched < members.len() / 7
+        let sample = members.iter().step_by(sampling_step(members.len() / SAMPLE, self.layout.reach()));
+        members.len() > SAMPLE.max(excess.len() / 2)
+            && 4 * sample.clone().filter(|&&node| excess[node] != 0.0).count() < sample.len()
     }
 
     /// Finds each node's side by augmenting paths, unless they prove too long. That leaves the network spoilt.
@@ -83,7 +89,8 @@ impl<'a> Network<'a> {
     /// `members` are the nodes that take part, in order.
     pub fn augment(&mut self, members: &[usize], runtime: &Runtime) -> Result<bool> {
         let (layout, total, reach) = (&self.layout.clone(), self.nodes.as_slice().len(), self.layout.reach());
-        let runs = (members.len() / RUN).max((members.len() / SHORTEST_RUN).min(4)).min(total / (4 * reach));
+        let (shortest, most) = if 2 * members.len() < total { SPARSE_RUNS } else { DENSE_RUNS };
+        let runs = (members.len() / RUN).max((members.len() / shortest).min(most)).min(total / (4 * reach));
         let (mut length, mut clock) = (total.div_ceil(1 << runs.max(1).ilog2()), 0);
         // One hard run among many is no reason to give up.
         let (least, has_failed) = ((layout.place(total) / 8).max(RUN), AtomicBool::new(false));

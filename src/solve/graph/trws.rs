@@ -9,11 +9,11 @@ use super::costs::{Costs, Pairs};
 use super::schedule::{Block, blocks, parts};
 use crate::Result;
 use crate::graph::GraphModel;
-use crate::grid::{Cost, MAX_LANES, load, prefetch, set_bits};
+use crate::grid::{Cost, MAX_LANES, load, prefetch};
 use crate::model::LabelSet;
-use crate::runtime::{Buffer, Runtime, dispatch};
+use crate::runtime::{Buffer, Buffer2, Runtime, dispatch};
 use crate::solve::message::{Link, Method, Plan, Route, with_route};
-use crate::solve::trws::{Passes, ROUNDING, Read};
+use crate::solve::trws::{Passes, ROUNDING, Read, by_label};
 
 /// How many edges ahead to prefetch. Messages lie near each other, but in no order that the processor could guess.
 const AHEAD: usize = 96;
@@ -119,20 +119,13 @@ impl Passes for Solver<'_> {
         self.shared.costs.floor
     }
 
-    fn labels(&self) -> Vec<i32> {
-        self.shared.labels.iter().map(|label| label.load(Relaxed).into()).collect()
+    fn labels(&self) -> Result<Vec<i32>> {
+        Ok(self.shared.labels.iter().map(|label| label.load(Relaxed).into()).collect())
     }
 
-    fn plausible(&self) -> Vec<Vec<u64>> {
-        let (costs, lanes) = (&self.shared.costs, f32::lanes(self.shared.costs.simd));
-        let mut sets = vec![vec![0_u64; self.shared.labels.len().div_ceil(64)]; costs.stride];
-        for (node, words) in self.plausible.chunks_exact(costs.stride / lanes).enumerate() {
-            for (sets, &word) in sets.chunks_exact_mut(lanes).zip(words) {
-                set_bits(word.into()).for_each(|label| sets[label][node / 64] |= 1 << (node % 64));
-            }
-        }
-        sets.truncate(costs.count);
-        sets
+    fn plausible(&self) -> Result<Buffer2<u64>> {
+        let Shared { costs, runtime, .. } = &self.shared;
+        by_label(&self.plausible, f32::lanes(costs.simd), costs.count, runtime)
     }
 }
 

@@ -92,13 +92,6 @@ impl<'a> Classes<'a> {
             .map(move |x| (self.class([z % 2, y % 2, x]), first, row * width + x..(row + 1) * width))
     }
 
-    /// Visits each run of sites with its class, its first site, and a range whose every second pixel it holds.
-    fn for_each_run(&self, mut visit: impl FnMut(usize, usize, Range<usize>)) {
-        (0..self.grid.rows())
-            .flat_map(|row| self.runs(row))
-            .for_each(|(class, first, pixels)| visit(class, first, pixels));
-    }
-
     /// The pixel at each of these sites.
     pub fn pixels(&self, class: usize, sites: Range<usize>) -> Vec<usize> {
         let (mut pixels, parity) = (Vec::with_capacity(sites.len()), self.parities[class]);
@@ -112,29 +105,47 @@ impl<'a> Classes<'a> {
     }
 
     pub fn weights(&self, model: &Rescaled, runtime: &Runtime) -> Result<Buffer2<f32>> {
-        let mut weights = Buffer2::zeroed((self.parities.len() * self.directions.len(), self.padded()))?;
-        let out = weights.as_mut_slice();
+        let mut weights = Buffer2::new((self.parities.len() * self.directions.len(), self.padded()))?;
         for (index, &direction) in self.directions.iter().enumerate() {
             let plane = model.weights(direction, runtime)?;
-            self.for_each_run(|class, first, pixels| {
-                let out =
-                    &mut out[(class * self.directions.len() + index) * self.padded() + self.margin + first..];
-                out.iter_mut().zip(plane.as_slice()[pixels].chunks(2)).for_each(|(out, pair)| *out = pair[0]);
-            });
+            let outs = weights
+                .as_mut_slice()
+                .chunks_exact_mut(self.padded())
+                .skip(index)
+                .step_by(self.directions.len());
+            self.deal(plane.as_slice(), |weight| weight, outs, runtime)?;
         }
         Ok(weights)
     }
 
     /// Each class's share of `labels`, or zeros if there are none.
-    pub fn split(&self, labels: &[i32]) -> Result<Vec<Buffer<f32>>> {
+    pub fn split(&self, labels: &[i32], runtime: &Runtime) -> Result<Vec<Buffer<f32>>> {
         let mut classes: Vec<_> =
-            self.parities.iter().map(|_| Buffer::zeroed(self.padded())).collect::<Result<_>>()?;
-        self.for_each_run(|class, first, pixels| {
-            let out = classes[class].as_mut_slice()[self.margin + first..].iter_mut();
-            out.zip(labels.get(pixels).unwrap_or_default().chunks(2))
-                .for_each(|(out, pair)| *out = pair[0] as f32);
-        });
+            self.parities.iter().map(|_| Buffer::new(self.padded())).collect::<Result<_>>()?;
+        self.deal(labels, |label| label as f32, classes.iter_mut().map(Buffer::as_mut_slice), runtime)?;
         Ok(classes)
+    }
+
+    /// Writes each class's share of the pixels' `values`, if there are any, and zeros elsewhere.
+    fn deal<'o, T: Copy + Sync>(
+        &self,
+        values: &[T],
+        convert: impl Fn(T) -> f32 + Sync,
+        outs: impl ExactSizeIterator<Item = &'o mut [f32]>,
+        runtime: &Runtime,
+    ) -> Result<()> {
+        runtime.for_each(outs.enumerate(), |(own, out)| {
+            out.fill(0.0);
+            let runs = (0..self.grid.rows()).flat_map(|row| self.runs(row));
+            for (_, first, pixels) in runs.filter(|&(class, ..)| class == own) {
+                let pairs = values.get(pixels).unwrap_or_default().chunks(2);
+                out[self.margin + first..]
+                    .iter_mut()
+                    .zip(pairs)
+                    .for_each(|(out, pair)| *out = convert(pair[0]));
+            }
+            Ok(())
+        })
     }
 
     /// An array of `size` values a pixel.

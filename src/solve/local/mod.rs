@@ -99,17 +99,14 @@ impl<'a> Field<'a> {
         let weights = classes.weights(&model, runtime)?;
         let is_plain = |neighbour: &Neighbour| {
             let stretches = weights.as_slice()[neighbour.weights..][..classes.sites].as_chunks::<STRETCH>().0;
-            stretches
+            Ok(stretches
                 .iter()
                 .map(|weights| weights.iter().fold(true, |all, &weight| all & (weight == 1.0)))
-                .collect()
+                .collect())
         };
+        let of_class = |neighbours: &Vec<_>| runtime.map_each(neighbours.iter(), is_plain);
         let mut shared = Shared {
-            is_plain: classes
-                .neighbours
-                .iter()
-                .map(|neighbours| neighbours.iter().map(is_plain).collect())
-                .collect(),
+            is_plain: classes.neighbours.iter().map(of_class).collect::<Result<_>>()?,
             pair_costs: PairCosts::new(&model.scaling.pairwise, count)?,
             weights,
             costs: None,
@@ -122,7 +119,7 @@ impl<'a> Field<'a> {
         if shared.model.model.unary.is_stored() {
             shared.costs = Some(shared.store_costs()?);
         }
-        let labels = shared.classes.split(init.unwrap_or_default())?;
+        let labels = shared.classes.split(init.unwrap_or_default(), runtime)?;
         let mut field = Self { shared, labels, tallies: Vec::new() };
         if init.is_none() {
             field.update(heat, false)?;

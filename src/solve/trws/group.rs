@@ -14,8 +14,8 @@ pub(super) struct Group {
     pub weights: Buffer<f32>,
     /// `[site][lane]`, where the ghost has a vector for each link.
     pub labels: Buffer<f32>,
-    /// `[column][plane][label]`, a bit for each lane.
-    pub plausible: Vec<u16>,
+    /// `[site][word][lane]`: whole numbers, with a bit for each label.
+    pub plausible: Vec<f32>,
     /// The edges to the previous group and to the next, as `[head's column][crossing]`: the message, the weight
     /// and the tail's label.
     pub mail: [Vec<f32>; 2],

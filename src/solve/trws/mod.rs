@@ -11,6 +11,8 @@ mod group;
 mod pass;
 mod slabs;
 
+use ndarray::{Array4, Axis};
+
 use super::gauge::Gauge;
 use super::local::whole;
 use super::message::Plan;
@@ -19,16 +21,18 @@ use super::tracker::{Outcome, Tracker};
 use super::{Reason, graph};
 use crate::error::{Result, ensure};
 use crate::grid::{Cost, set_bits};
-use crate::model::{ABSENT, AnyModel, Rescaled};
-use crate::runtime::{Buffer, Runtime, require_memory};
+use crate::model::{AnyModel, Rescaled};
+use crate::runtime::{Buffer, Buffer2, Runtime, require_memory};
 use group::Group;
 use pass::{Pass, Way};
 use slabs::Slabs;
 
 /// Vectors of costs that a group walks between hand-overs: about 20 µs.
-const STEP: usize = 2048;
+const STEP: usize = 4096;
 /// The bound gives up this share of each term's size, several times what rounding in `f32` adds to it.
 pub(super) const ROUNDING: f32 = 4.0 * f32::EPSILON;
+/// Labels in a word of those that are plausible.
+const WORD: usize = 16;
 const ITERATIONS: usize = 1000;
 /// TRW-S has stalled when the later half of its iterations has closed less than this share of the gap.
 const STALLED: f64 = 0.02;
@@ -40,7 +44,7 @@ pub(super) fn run(tracker: &mut Tracker, tolerance: f64) -> Outcome {
     loop {
         tracker.allow(ITERATIONS)?;
         tracker.raise_bound(solver.iterate(Read::Labels)?);
-        gauge.record(tracker, solver.labels())?;
+        gauge.record(tracker, solver.labels()?)?;
         if gauge.gap(tracker) <= tolerance {
             return Ok(Reason::Gap);
         }
@@ -81,10 +85,34 @@ pub(super) trait Passes {
     fn floor(&self) -> f64;
 
     /// The labels that the last iteration read.
-    fn labels(&self) -> Vec<i32>;
+    fn labels(&self) -> Result<Vec<i32>>;
 
-    /// For each label, a bit for each site at which the last iteration found it plausible.
-    fn plausible(&self) -> Vec<Vec<u64>>;
+    /// A bit for each site at which the last iteration found a label plausible, as `[64 sites][label]`.
+    fn plausible(&self) -> Result<Buffer2<u64>>;
+}
+
+/// From each site's `words`, which have a bit for so many labels each, to what [`Passes::plausible`] gives.
+pub(super) fn by_label(
+    words: &[u16],
+    per_word: usize,
+    count: usize,
+    runtime: &Runtime,
+) -> Result<Buffer2<u64>> {
+    let pieces = count.div_ceil(per_word);
+    runtime.build_rows((words.len().div_ceil(64 * pieces), count), |rows, sets| {
+        sets.fill(0);
+        for (sets, words) in
+            sets.chunks_exact_mut(count).zip(words[64 * pieces * rows.start..].chunks(64 * pieces))
+        {
+            for (site, words) in words.chunks_exact(pieces).enumerate() {
+                for (sets, &word) in sets.chunks_mut(per_word).zip(words) {
+                    set_bits(u64::from(word) & ((1 << sets.len()) - 1))
+                        .for_each(|label| sets[label] |= 1 << site);
+                }
+            }
+        }
+        Ok(())
+    })
 }
 
 pub(super) fn solver<'a>(model: AnyModel<'a>, runtime: &'a Runtime<'a>) -> Result<Box<dyn Passes + 'a>> {
@@ -180,14 +208,40 @@ impl<'a> Solver<'a> {
         Ok(())
     }
 
-    fn for_each_column(&self, mut visit: impl FnMut(&Group, usize, &[usize])) {
-        let mut pixels = vec![0; self.slabs.thickness * self.slabs.lanes];
-        for (index, group) in self.groups.iter().enumerate() {
-            for column in 0..self.slabs.columns {
-                self.slabs.pixels(index, column, &mut pixels);
-                visit(group, column, &pixels);
+    /// For each pixel, the whole numbers that its group keeps `of` it as `[site][piece][lane]`.
+    fn gather<T: Copy + Default + Send>(
+        &self,
+        pieces: usize,
+        of: impl Fn(&Group) -> &[f32] + Sync,
+        convert: impl Fn(i32) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let (slabs, [depth, height, width]) = (&self.slabs, self.model.model.grid().sides);
+        let mut all = Array4::from_shape_vec(
+            (depth, height, width, pieces),
+            vec![T::default(); depth * height * width * pieces],
+        )
+        .expect("it has that size");
+        let mut turned = all.view_mut().permuted_axes([slabs.axes[0], slabs.axes[1], slabs.axes[2], 3]);
+        let parts = turned.axis_chunks_iter_mut(Axis(0), slabs.lanes * slabs.thickness);
+        self.runtime.for_each(parts.zip(&self.groups), |(mut part, group)| {
+            let ((across, outer, inner, _), values) = (part.dim(), of(group));
+            for (column, (a, b)) in (0..outer).flat_map(|a| (0..inner).map(move |b| (a, b))).enumerate() {
+                for (lane, first) in (0..across).step_by(slabs.thickness).enumerate() {
+                    let (site, planes) = (
+                        slabs.site(column + lane * slabs.lag, 0),
+                        first..across.min(first + slabs.thickness),
+                    );
+                    for piece in 0..pieces {
+                        for (at, site) in planes.clone().zip(site..) {
+                            part[[at, a, b, piece]] =
+                                convert(whole(values[(site * pieces + piece) * slabs.lanes + lane]));
+                        }
+                    }
+                }
             }
-        }
+            Ok(())
+        })?;
+        Ok(all.into_raw_vec_and_offset().0)
     }
 }
 
@@ -202,7 +256,7 @@ impl Passes for Solver<'_> {
         for group in &mut self.groups {
             group.bounds.fill(0.0);
             if let Read::Plausible(_) = read {
-                group.plausible.resize(slabs.columns * slabs.thickness * count, 0);
+                group.plausible.resize(slabs.ghost() * count.div_ceil(WORD) * slabs.lanes, 0.0);
             }
         }
         self.pass(Way::Forwards(read))?;
@@ -215,35 +269,13 @@ impl Passes for Solver<'_> {
         self.floor
     }
 
-    fn labels(&self) -> Vec<i32> {
-        let (slabs, mut labels) = (&self.slabs, vec![0; self.model.model.grid().pixels()]);
-        self.for_each_column(|group, column, pixels| {
-            for (&pixel, &label) in
-                pixels.iter().zip(&group.labels.as_slice()[slabs.site(column, 0) * slabs.lanes..])
-            {
-                if let Some(out) = labels.get_mut(pixel) {
-                    *out = whole(label);
-                }
-            }
-        });
-        labels
+    fn labels(&self) -> Result<Vec<i32>> {
+        self.gather(1, |group| group.labels.as_slice(), |label| label)
     }
 
-    fn plausible(&self) -> Vec<Vec<u64>> {
-        let (count, pixels) = (self.model.model.label_count(), self.model.model.grid().pixels());
-        let mut sets = vec![vec![0_u64; pixels.div_ceil(64)]; count];
-        self.for_each_column(|group, column, pixels| {
-            let sites = group.plausible[column * self.slabs.thickness * count..].chunks_exact(count);
-            for (pixels, site) in pixels.chunks_exact(self.slabs.lanes).zip(sites) {
-                for (set, &lanes) in sets.iter_mut().zip(site) {
-                    for pixel in
-                        set_bits(lanes.into()).map(|lane| pixels[lane]).filter(|&pixel| pixel != ABSENT)
-                    {
-                        set[pixel / 64] |= 1 << (pixel % 64);
-                    }
-                }
-            }
-        });
-        sets
+    fn plausible(&self) -> Result<Buffer2<u64>> {
+        let count = self.model.model.label_count();
+        let words = self.gather(count.div_ceil(WORD), |group| &group.plausible, |word| word as u16)?;
+        by_label(&words, WORD, count, self.runtime)
     }
 }

@@ -7,7 +7,7 @@ use fearless_simd::prelude::*;
 use super::edges::Edges;
 use super::group::Group;
 use super::slabs::{Neighbour, Slabs};
-use super::{ROUNDING, Read};
+use super::{ROUNDING, Read, WORD};
 use crate::Result;
 use crate::grid::{load, prefetch};
 use crate::runtime::{Runtime, dispatch};
@@ -70,7 +70,9 @@ impl Pass<'_> {
                     receivers,
                 };
                 if let Way::Forwards(read @ (Read::Labels | Read::Plausible(_))) = self.way {
-                    let plausible = plausible.get_mut(place * self.count..).unwrap_or_default();
+                    let plausible = plausible
+                        .get_mut(site.index * self.count.div_ceil(WORD) * lanes..)
+                        .unwrap_or_default();
                     self.read(&mut edges, site, read, &mut scratch, plausible);
                 }
                 // Two neighbours each way, the commonest case, unroll and stay in registers.
@@ -163,7 +165,7 @@ impl Pass<'_> {
         site: Site,
         read: Read,
         scratch: &mut [S::f32s],
-        plausible: &mut [u16],
+        plausible: &mut [f32],
     ) {
         let (beliefs, given) = scratch[..2 * self.count].split_at_mut(self.count);
         for (belief, costs) in beliefs.iter_mut().zip(site.costs.chunks_exact(S::f32s::LEN)) {
@@ -179,8 +181,12 @@ impl Pass<'_> {
         if let Read::Plausible(margin) = read {
             edges.add(beliefs, site.index, site.senders);
             let limit = cheapest::<S>(beliefs).0 + margin as f32;
-            for (bits, belief) in plausible.iter_mut().zip(&*beliefs) {
-                *bits = belief.simd_le(limit).to_bitmask() as u16;
+            for (out, beliefs) in plausible.chunks_exact_mut(S::f32s::LEN).zip(beliefs.chunks(WORD)) {
+                let mut word = S::f32s::splat(limit.token(), 0.0);
+                for belief in beliefs.iter().rev() {
+                    word = belief.simd_le(limit).select(word + word + 1.0, word + word);
+                }
+                word.store_slice(out);
             }
         }
     }

@@ -11,13 +11,13 @@ use crate::model::ABSENT;
 
 /// Slabs come in multiples of this, which fills two of the widest vectors,
 const SLABS: usize = 32;
-/// as long as they are this thick.
-const THICKNESS: usize = 16;
+/// as long as they are this thick. Full HD then has 128, which keep 16 threads busy under AVX2.
+const THICKNESS: usize = 14;
 
 pub(super) struct Slabs {
     grid: Grid,
     /// The axis that is cut, then the others.
-    axes: [usize; 3],
+    pub axes: [usize; 3],
     pub thickness: usize,
     /// Columns in a slab.
     pub length: usize,
@@ -65,7 +65,8 @@ impl Slabs {
     pub fn new(grid: &Grid, lanes: usize) -> Self {
         let work = |axis| {
             let slabs = Self::along(grid, axis, 16);
-            slabs.groups.max(2) * slabs.columns * slabs.thickness
+            // One more group stands for the time that many threads would take.
+            (slabs.groups.max(2) + 1) * slabs.columns * slabs.thickness
         };
         Self::along(grid, (0..3).min_by_key(|&axis| work(axis)).expect("there are axes"), lanes)
     }

@@ -162,7 +162,7 @@ fn planes_continue_into_either_margin() {
     let levelled = plane.mapv(|value| value.max(10.0));
     let mirrored = |map: &Array2<f32>| -map.slice(s![.., ..;-1]).to_owned();
     for (mut map, expected) in [(levelled.clone(), plane.clone()), (mirrored(&levelled), mirrored(&plane))] {
-        margins::extend_margins(map.view_mut(), (-99.0, 99.0));
+        margins::extend_margins(map.view_mut(), (-99.0, 99.0), &Runtime::new().unwrap()).unwrap();
         assert!((map - expected).iter().all(|error| error.abs() < 1e-3));
     }
 }
