@@ -95,6 +95,15 @@ def test_a_textured_object_on_a_plain_ground_is_one_class(texture, classes):
     assert lf.metrics.matched_accuracy(labels, disc + 1) > 0.98
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_mottled_object_has_no_halo(seed):
+    y, x = np.ogrid[:160, :220]
+    oval = np.hypot((y - 80) / 40, (x - 100) / 65) < 1
+    mottle = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=oval.shape), 1.5)
+    image = (75 + 100 * oval + 15 * mottle / mottle.std()) * (0.6 + y / 400)
+    assert lf.metrics.matched_accuracy(lf.segment(image, classes=2).labels, oval + 1) > 0.99
+
+
 @pytest.mark.parametrize("side", [4, 9, 10])
 def test_drawn_patterns_have_no_classes_of_rims(side):
     y, x = np.indices((300, 400))

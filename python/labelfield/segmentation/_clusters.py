@@ -8,6 +8,7 @@ import numpy as np
 from .. import _arrays, _core
 from .._input._checks import Array, Floats, Labels
 from ..features import Descriptions, Features, describe, likelihood_distance
+from ..features._regions import covariance_within
 from ..marching import fast_marching
 from ._cells import LEAK, TEXTURE_BLUR, Level, Picture, local_changes, masked, repeat
 from ._merging import Linkage, merge
@@ -70,12 +71,24 @@ def by_texture(picture: Picture, count: int, level: Level | None = None) -> Foun
 
     doubts = -shares(classes) - (labels[..., None] == np.arange(1, labels.max() + 1)).astype(np.float32)
     seeds = repeat(reliable_seeds(doubts, _SEED_SHARE, radius=0, mask=coarse.mask), coarse.cell, fine)
-    vectors = _vectors(picture, fine, fine, TEXTURE_BLUR)
-    features = Features(vectors=vectors, mask=fine.mask)
-    costs = likelihood_distance(features, describe(features, repeat(labels, coarse.cell, fine)))
+    vectors, channels = _vectors(picture, fine, fine, TEXTURE_BLUR), picture.lab(fine).shape[-1]
+    costs = _costs(vectors, channels, masked(seeds, fine), masked(repeat(labels, coarse.cell, fine), fine))
     marched = fast_marching(seeds, posterior_speeds(costs, floor=_SLOWEST), order=1).labels
     stages = {"clusters": clusters, "merged": labels, "seeds": seeds, "marched": marched}
-    return Found(masked(marched, fine), fine, stages, (vectors[..., : -picture.lab(fine).shape[-1]], fine))
+    return Found(masked(marched, fine), fine, stages, (vectors[..., :-channels], fine))
+
+
+def _costs(vectors: Floats, channels: int, seeds: Labels, labels: Labels) -> Floats:
+    """Each class's, for vectors whose last `channels` are the colour.
+
+    An edge is rough, so the `labels` give one of its sides a halo. The seeds have none, and so give the means.
+    Colour is taken to be independent of texture, or that roughness would excuse the halo's colour.
+    """
+    sizes, centres = _core.means(_arrays.rows(vectors), seeds.ravel(), int(labels.max()))
+    spread = covariance_within(vectors, labels.ravel(), means := centres.astype(np.float32))
+    spread[:-channels, -channels:] = spread[-channels:, :-channels] = 0
+    classes = Descriptions(sizes.astype(np.float32), (), None, means, spread)
+    return likelihood_distance(Features(vectors=vectors), classes)
 
 
 def _vectors(picture: Picture, level: Level, finest: Level, sigma: float) -> Floats:

@@ -96,14 +96,15 @@ def _unevenly_lit(points: Floats, terms: Floats, count: int) -> Palette:
     """Fit the light and the classes in turn."""
     both, known = np.hstack([terms, points]), terms.shape[1]
 
-    def light_of(labels: Labels) -> tuple[Floats, Floats]:
-        """By least squares within the classes, and the points without it."""
+    def light_of(labels: Labels, used: int = known) -> tuple[Floats, Floats]:
+        """By least squares within the classes on the first terms, and the points without it."""
         means = _core.means(both, labels, count)[1].astype(np.float32)
         products = _arrays.covariance(both - np.take(means, labels - 1, axis=0), 1e-6)
-        light = np.linalg.solve(products[:known, :known], products[:known, known:]).astype(np.float32)
-        return light, points - terms @ light
+        light = np.linalg.solve(products[:used, :used], products[:used, known:]).astype(np.float32)
+        return light, points - terms[:, :used] @ light
 
-    light, even = light_of(np.ones(len(points), np.int32))
+    # At first only a ramp, with a term for each axis, since an object in the middle would pass for a bowl.
+    light, even = light_of(np.ones(len(points), np.int32), math.isqrt(2 * known) - 1)
     centres = next(_merged(even, [count]))
     for _ in range(_LIGHT_ROUNDS):
         light, even = light_of(_core.nearest(even, centres))
