@@ -70,7 +70,6 @@ test-oldest: dist
 bench: build
 	$(PIP) install --editable '.[bench]'
 	$(BIN)/python benches/peers.py
-	$(BIN)/python benches/papers.py
 
 build: $(VENV)/built
 

@@ -1,12 +1,5 @@
-"""How well lf.dask agrees with the whole image, and what a large pair costs a worker.
+"""The tables of peers.py on how well lf.dask agrees with the whole image, and what a large pair costs."""
 
-    python benches/chunks.py agreement [--data FOLDER]
-    python benches/chunks.py memory [--side PIXELS]
-
-Without --data it runs on scikit-image's photographs. docs/performance.md describes the folder.
-"""
-
-import argparse
 import shutil
 import tempfile
 import time
@@ -33,48 +26,36 @@ def chunked(*arrays: np.ndarray) -> list[da.Array]:
     return [da.from_array(array, (128, 128, -1)[: array.ndim]) for array in arrays]
 
 
-def row(
-    job: str, name: str, lazy: lf.dask.LazyResult, agrees: np.ndarray, valid: np.ndarray
-) -> tuple[str, ...]:
-    return job, name, str(lazy.valid.npartitions), f"{agrees.mean():.2%}", f"{agrees[valid].mean():.2%}"
-
-
-def agreement(data: Path | None) -> Iterator[tuple[str, ...]]:
+def agreement(data: Path | None) -> Iterator[tuple[str, np.ndarray]]:
     for scene in peers_stereo.scenes(data):
         whole, lazy = (
             scene.match(),
             lf.dask.match_stereo(*chunked(scene.left, scene.right), (0, scene.largest)),
         )
-        yield row(
-            "Stereo", scene.name, lazy, abs(lazy.disparity.compute() - whole.disparity) <= 1, whole.valid
-        )
-    for name, first, second, truth in peers_motion.flow_scenes(data) if data else scenes.flow_pairs():
+        yield "Stereo", abs(lazy.disparity.compute() - whole.disparity) <= 1
+    for _, first, second, truth in peers_motion.flow_scenes(data) if data else scenes.flow_pairs():
         reach = max(64, int(np.nanmax(abs(truth))))
         whole, lazy = (
             lf.optical_flow(first, second),
             lf.dask.optical_flow(*chunked(first, second), max_displacement=reach),
         )
-        yield row(
-            "Flow", name, lazy, np.linalg.norm(lazy.flow.compute() - whole.flow, axis=2) <= 1, whole.valid
-        )
+        yield "Flow", np.linalg.norm(lazy.flow.compute() - whole.flow, axis=2) <= 1
     random = np.random.default_rng(0)
-    for index, (image, truth) in enumerate(peers_solvers.cut_outs(data)):
+    for image, truth in peers_solvers.cut_outs(data):
         # A simulated classifier, which splits the background by brightness, and errs in blobs.
         classes = np.where(truth == 255, 0, 1 + (image.mean(axis=2) > image.mean()))
         noise = ndimage.gaussian_filter(random.standard_normal((*truth.shape, 3)), (3, 3, 0))
         odds = np.exp(2 * np.eye(3)[classes] + noise / noise.std())
         probabilities = odds / odds.sum(axis=2, keepdims=True)
         whole, lazy = lf.refine(probabilities, image), lf.dask.refine(*chunked(probabilities, image))
-        yield row("Refine", f"cut-out {index + 1}", lazy, lazy.labels.compute() == whole.labels, whole.valid)
-    for index, (image, _, examples) in enumerate(peers_segmentation.mosaics(data)):
+        yield "Refine", lazy.labels.compute() == whole.labels
+    for image, _, examples in peers_segmentation.mosaics(data):
         if examples:
             whole, lazy = (
                 lf.segment(image, examples=examples),
                 lf.dask.segment(*chunked(image), examples=examples),
             )
-            yield row(
-                "Segment", f"mosaic {index + 1}", lazy, lazy.labels.compute() == whole.labels, whole.valid
-            )
+            yield "Segment", lazy.labels.compute() == whole.labels
 
 
 def repeated(image: np.ndarray, side: int) -> da.Array:
@@ -110,19 +91,17 @@ def memory(side: int) -> tuple[str, ...]:
         return f"{side**2 / 1e6:.0f}", f"{seconds:.1f}", f"{peak / 1e9:.2f}", f"{bad.compute():.1%}"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("table", choices=("agreement", "memory"))
-    parser.add_argument("--data", type=Path, metavar="FOLDER", help="a folder of scenes with ground truth")
-    parser.add_argument("--side", type=int, default=20_000, metavar="PIXELS", help="by default 20000")
-    arguments = parser.parse_args()
-    if arguments.table == "agreement":
-        print_table(("Job", "Scene", "Chunks", "Agree", "Of the valid pixels"), agreement(arguments.data))
-    else:
-        print_table(
-            ("Megapixels", "Seconds", "A worker's peak GB", "Off by over 2"), [memory(arguments.side)]
-        )
+def worst_agreement(data: Path | None) -> None:
+    """the share of pixels that get the whole image's result, on the worst scene of each job"""
+    worst = {}
+    for job, agrees in agreement(data):
+        worst[job] = min(worst.get(job, 1), agrees.mean())
+    print_table(list(worst), [[f"{share:.2%}" for share in worst.values()]])
 
 
-if __name__ == "__main__":
-    main()
+def large_pair(_: Path | None) -> None:
+    """stereo from Zarr to Zarr, on two worker processes"""
+    print_table(("Megapixels", "Seconds", "A worker's peak GB", "Off by over 2"), [memory(20_000)])
+
+
+TABLES = {"chunks": worst_agreement, "chunks-large": large_pair}

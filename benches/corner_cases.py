@@ -81,6 +81,8 @@ class Inputs:
         for index in range(3):
             lf.io.write_image(folder / f"frames/{index}.png", self.colour(4 * index))
         np.save(folder / "p.npy", self.probabilities(4))
+        lf.io.write_labels(folder / "marks.png", self.dots(2))
+        lf.PixelClassifier().fit(self.colour(), self.dots(2)).save(folder / "model.npz")
 
 
 def minimize(inputs: Inputs, method: str, labels: int, rank: int = 2, connectivity: int = 1):
@@ -158,10 +160,23 @@ CASES = {
     "stereo depth": lambda i: partial(
         lf.stereo.depth, i.formed(i.plain + np.float32(1)), focal_length=9, baseline=1
     ),
+    "stereo points": lambda i: partial(
+        lf.stereo.points, i.formed(i.plain + np.float32(1)), focal_length=9, baseline=1
+    ),
     "flow, fastest": pair(lf.optical_flow, quality="fastest"),
     "flow": pair(lf.optical_flow),
     "flow, accurate": pair(lf.optical_flow, quality="accurate"),
     "flow, masked": lambda i: pair(lf.optical_flow, first_mask=mask(i))(i),
+    "flow, init": lambda i: pair(lf.optical_flow, init=np.full((*i.shape, 2), -4, np.float32))(i),
+    "flow, 3-D": lambda i: partial(
+        lf.optical_flow, i.volume(i.grey()), i.formed(np.roll(i.volume(i.plain), 2, 2)), channels="none"
+    ),
+    "warp, cubic": lambda i: partial(
+        lf.warp, i.colour(), np.full((*i.shape, 2), 1.5, np.float32), interpolation="cubic"
+    ),
+    "warp, 3-D": lambda i: partial(
+        lf.warp, scan := i.volume(i.grey()), np.full((*scan.shape, 3), 1.5, np.float32)
+    ),
     "warp": lambda i: partial(lf.warp, i.colour(), np.full((*i.shape, 2), 1.5, np.float32)),
     "detect_motion": lambda i: partial(lf.detect_motion, i.colour(), i.colour(1), i.colour(2)),
     "foreground": detector,
@@ -186,6 +201,12 @@ CASES = {
     "segment, box": lambda i: partial(lf.segment, i.colour(), box=np.outer([0.2, 0.8], i.shape).ravel()),
     "superpixels": single(lf.superpixels),
     "classify": lambda i: partial(lf.PixelClassifier().fit(image := i.colour(), i.dots(2)).predict, image),
+    "classify, training": lambda i: partial(lf.PixelClassifier().fit, i.colour(), i.dots(2)),
+    "classify, 3-D": lambda i: partial(
+        lf.PixelClassifier().fit(scan := i.volume(i.grey()), i.volume(i.dots(2))).predict, scan
+    ),
+    "segment, unmarked": lambda i: partial(lf.segment, i.colour(), scribbles=i.dots(2), unmarked=True),
+    "segment, 3-D classes": lambda i: partial(lf.segment, i.volume(i.grey()), classes=3, channels="none"),
     "segment, paper": single(lf.segment, classes=4, method="paper"),
     **{
         f"marching, {n} labels": lambda i, n=n: partial(lf.fast_marching, i.dots(n), i.formed(i.plain | 16))
@@ -193,6 +214,14 @@ CASES = {
     },
     "marching, 3-D": lambda i: partial(
         lf.fast_marching, i.volume(i.dots(16)), i.volume(i.formed(i.plain | 16))
+    ),
+    "marching, a point": lambda i: partial(
+        lf.fast_marching, points=[(3.5, 4.5)], speed=i.formed(i.plain | 16)
+    ),
+    "distance": lambda i: partial(lf.fast_marching, i.dots(16)),
+    "signed_distance": lambda i: partial(lf.signed_distance, ndimage.uniform_filter(i.plain - 99.5, 9)),
+    "refine_labels": lambda i: partial(
+        lf.refine_labels, ndimage.uniform_filter(i.plain, 9) // 64, i.colour()
     ),
     "refine, 2 labels": lambda i: partial(lf.refine, i.probabilities(2), i.colour()),
     "refine, 16 labels": lambda i: partial(lf.refine, i.probabilities(16), i.colour()),
@@ -227,7 +256,9 @@ CASES = {
 COMMANDS = (
     "stereo frames/0.png frames/1.png --range 0 31 -o out.pfm",
     "flow frames/0.png frames/1.png -o out.flo",
-    "motion frames -o out/",
+    "motion frames -o out/ --events events.csv",
+    "train frames/0.png --scribbles marks.png -o out.npz",
+    "segment frames/0.png --model model.npz -o out.png",
     "segment frames/0.png -o out.png",
     "refine p.npy --image frames/0.png -o out.png",
 )

@@ -1,9 +1,5 @@
-"""Reproduce the papers' tables.
+"""The tables of peers.py that reproduce those of the papers."""
 
-python benches/papers.py [--data FOLDER]
-"""
-
-import argparse
 from functools import partial
 from pathlib import Path
 
@@ -27,9 +23,9 @@ PUBLISHED_DETECTION = 30, 294, 17.8, 7.25
 PUBLISHED_FLOW = (16.46, 409.32, 16.32, 6.62), (0.663, 1, 0.631, 0.940)
 
 
-def stereo() -> None:
+def stereo(_: Path | None) -> None:
     """Plain belief propagation against a two-level pyramid, both scored on the full-resolution model."""
-    left, right, _ = stereo_motorcycle()
+    left, right = stereo_motorcycle()[:2]
     model = lf.stereo.model(left, right, (0, 69))
 
     def measure(levels: int, iterations: int) -> tuple[float, float, float]:
@@ -53,7 +49,6 @@ def stereo() -> None:
             f"{pyramid[2] / plain[2]:.3f} ({pyramid_energy / plain_energy:.3f})",
         )
 
-    print("## Dvornikov and Goshin, on Motorcycle\n")
     columns = ("ms, 1 thread", "ms, 2 threads", "energy")
     header = [f"{method}: {column}" for method in ("Plain", "Pyramid") for column in columns]
     print_table(
@@ -79,15 +74,14 @@ def figures(values, digits: int) -> list[str]:
     return [f"{value:,.{digits}f}" for value in values]
 
 
-def displacement() -> None:
-    """Table 5, from random starts."""
+def displacement(_: Path | None) -> None:
+    """Pérez and Heitz's Table 5, from random starts."""
     random, results = np.random.default_rng(0), []
     for pair in scenes.quadrant_pairs(41):
         start, coarse = (random.integers(81, size=(side, side)) for side in (64, 16))
         sweeps, energies = optimise(pair, lf.flow.model, start, coarse, changes=10)
         results.append((sweeps, energies[1] / energies))
     sweeps, ratios = np.mean(results, axis=0)
-    print("## Pérez and Heitz, Table 5: displacement\n")
     rows = (
         ("Equivalent sweeps", *figures(sweeps, 2)),
         ("The paper's", *figures(PUBLISHED_FLOW[0], 2)),
@@ -97,14 +91,13 @@ def displacement() -> None:
     print_table(("", *OPTIMISERS), rows)
 
 
-def detection() -> None:
-    """Table 2, from the first pair's changes."""
+def detection(_: Path | None) -> None:
+    """Their Table 2, from the first pair's changes."""
     frames, results = scenes.passing_objects(12, step=25)[0], []
     for time in range(10):
         start = lf.motion.changes(*frames[time : time + 2]).astype(int)
         results.append(optimise(frames[time : time + 3], lf.motion.model, start, start[::4, ::4], changes=1))
     sweeps, energies = np.mean(results, axis=0)
-    print("## Pérez and Heitz, Table 2: motion detection\n")
     rows = (
         ("Equivalent sweeps", *figures(sweeps, 2)),
         ("The paper's", *figures(PUBLISHED_DETECTION, 2)),
@@ -144,15 +137,12 @@ def segmentation(data: Path | None) -> None:
         accuracy = np.mean([lf.metrics.matched_accuracy(labels, truth) for labels, _, truth in runs])
         return name, f"{accuracy:.3f}", f"{np.mean([run[1] for run in runs]):.0f}"
 
-    print("## Sifakis, on texture mosaics\n")
     print_table(("Method", "Accuracy", "ms"), map(row, methods))
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--data", type=Path, metavar="FOLDER", help="a folder of scenes with ground truth")
-    arguments = parser.parse_args()
-    stereo()
-    displacement()
-    detection()
-    segmentation(arguments.data)
+TABLES = {
+    "paper-stereo": stereo,
+    "paper-displacement": displacement,
+    "paper-detection": detection,
+    "paper-segmentation": segmentation,
+}

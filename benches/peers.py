@@ -10,7 +10,9 @@ import os
 from functools import partial
 from pathlib import Path
 
+import chunks
 import cv2
+import papers
 import peers_flow
 import peers_graphs
 import peers_marching
@@ -26,7 +28,7 @@ import labelfield as lf
 
 TABLES = peers_stereo.TABLES | peers_solvers.TABLES | peers_motion.TABLES | peers_segmentation.TABLES
 TABLES |= peers_pixels.TABLES | peers_graphs.TABLES | scaling.TABLES | peers_marching.TABLES
-TABLES |= peers_flow.TABLES
+TABLES |= peers_flow.TABLES | papers.TABLES | chunks.TABLES
 
 
 def main() -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import cycle
+from itertools import cycle, product
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -62,16 +62,17 @@ def by_threes(frames: np.ndarray) -> list[np.ndarray]:
 
 def foreground(data: Path | None) -> None:
     """F-measure and milliseconds a frame, against OpenCV's KNN and CNT subtractors with a median"""
-    jobs = {"KNN": knn, "CNT": cnt, "Detector": streamed, "Three frames": by_threes}
-    rows, scores, times = [], [], []
-    for name, frames, truths in real_videos(data) if data else made_videos():
-        masks, totals = zip(*(timed(partial(job, frames), budget=0.5) for job in jobs.values()), strict=True)
-        scores.append([f_measure(found, truths) for found in masks])
-        times.append(np.divide(totals, len(frames)))
-        rows.append((name, *(f"{figure:.2f}" for figure in (*scores[-1], *times[-1]))))
-    means = *np.mean(scores, axis=0), *map(geometric_mean, np.transpose(times))
-    rows.append(("Mean", *(f"{figure:.2f}" for figure in means)))
-    print_table(("Video", *(f"{job} {unit}" for unit in ("F", "ms") for job in jobs)), rows)
+    jobs, rows = {"KNN": knn, "CNT": cnt, "Detector": streamed, "Three frames": by_threes}, []
+    for group, found in ("Real", real_videos(data) if data else ()), ("Drawn", made_videos()):
+        results = {name: [] for name in jobs}
+        for (_, frames, truths), name in product(found, jobs):
+            masks, total = timed(partial(jobs[name], frames), budget=0.5)
+            results[name].append((f_measure(masks, truths), total / len(frames)))
+        for name in filter(results.get, jobs):
+            scores, times = np.transpose(results[name])
+            figures = scores.mean(), median(scores), scores.min(), geometric_mean(times)
+            rows.append((f"{group} ({len(scores)})", name, *(f"{figure:.2f}" for figure in figures)))
+    print_table(("Videos", "Method", "Mean F", "Median F", "Least F", "ms a frame"), rows)
 
 
 def foreground_sizes(_: Path | None) -> None:
@@ -105,41 +106,31 @@ def flow_scenes(data: Path | None) -> Iterator[tuple[str, np.ndarray, np.ndarray
         )
 
 
-def compare_flow(name: str, peer: cv2.DenseOpticalFlow, quality: str, data: Path | None) -> None:
-    rows = []
-    for group, pairs in ("real", flow_scenes(data)), ("synthetic", scenes.flow_pairs()):
-        ratios = []
-        for scene, first, second, truth in pairs:
-            theirs, their_time = timed(partial(peer.calc, first, second, None))
-            ours, our_time = timed(partial(lf.optical_flow, first, second, quality=quality))
-            errors = [lf.metrics.end_point_error(flow, truth) for flow in (theirs, ours.flow)]
-            ratios.append((errors[1] / errors[0], their_time / our_time))
-            figures = f"{errors[0]:.3f} {errors[1]:.3f} {ratios[-1][0]:.2f}".split()
-            times = (f"{figure:.1f}" for figure in (their_time, our_time, ratios[-1][1]))
-            rows.append((scene, "{1}×{0}".format(*first.shape), *figures, *times))
-        if ratios:
-            error, speedup = map(geometric_mean, zip(*ratios, strict=True))
-            rows.append((f"Mean, {group}", "", "", "", f"{error:.2f}", "", "", f"{speedup:.1f}"))
-            error, speedup = map(median, zip(*ratios, strict=True))
-            rows.append((f"Median, {group}", "", "", "", f"{error:.2f}", "", "", f"{speedup:.1f}"))
+def flow(data: Path | None) -> None:
+    """end-point error and time against OpenCV's DIS and DeepFlow"""
+    peers = {
+        "fastest": ("DIS ultrafast", cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)),
+        "fast": ("DIS medium", cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)),
+        "accurate": ("DeepFlow", cv2.optflow.createOptFlow_DeepFlow()),
+    }
+
+    def measure(quality: str, first: np.ndarray, second: np.ndarray, truth: np.ndarray) -> tuple[float, ...]:
+        theirs, their_time = timed(partial(peers[quality][1].calc, first, second, None))
+        ours, our_time = timed(partial(lf.optical_flow, first, second, quality=quality))
+        errors = [lf.metrics.end_point_error(found, truth) for found in (ours.flow, theirs)]
+        return errors[0] / errors[1], our_time, their_time / our_time
+
+    def row(group: str, pairs: list, quality: str) -> tuple[str, ...]:
+        ratios, times, speedups = np.transpose([measure(quality, *pair[1:]) for pair in pairs])
+        errors = (f"{figure:.2f}" for figure in (geometric_mean(ratios), median(ratios), ratios.max()))
+        speeds = f"{geometric_mean(times):.1f}", f"{geometric_mean(speedups):.1f}", f"{speedups.min():.1f}"
+        return f"{group} ({len(pairs)})", quality, peers[quality][0], *errors, *speeds
+
+    groups = {"Real": list(flow_scenes(data)), "Drawn": list(scenes.flow_pairs())}
     print_table(
-        ("Scene", "Size", f"{name} error", "Our error", "Ratio", f"{name} ms", "Our ms", "Speed-up"), rows
+        ("Scenes", "Quality", "Peer", "Error over theirs", "Median", "Worst", "Our ms", "Speed-up", "Least"),
+        (row(group, pairs, quality) for group, pairs in groups.items() if pairs for quality in peers),
     )
-
-
-def flow_fastest(data: Path | None) -> None:
-    """end-point error and time against OpenCV's DIS, ultrafast preset"""
-    compare_flow("DIS", cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST), "fastest", data)
-
-
-def flow_fast(data: Path | None) -> None:
-    """end-point error and time against OpenCV's DIS, medium preset"""
-    compare_flow("DIS", cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM), "fast", data)
-
-
-def flow_accurate(data: Path | None) -> None:
-    """end-point error and time against OpenCV's DeepFlow"""
-    compare_flow("DeepFlow", cv2.optflow.createOptFlow_DeepFlow(), "accurate", data)
 
 
 def flow_memory(_: Path | None) -> None:
@@ -156,9 +147,7 @@ def flow_memory(_: Path | None) -> None:
 
 
 TABLES = {
-    "flow-fastest": flow_fastest,
-    "flow-fast": flow_fast,
-    "flow-accurate": flow_accurate,
+    "flow": flow,
     "flow-memory": flow_memory,
     "foreground": foreground,
     "foreground-sizes": foreground_sizes,

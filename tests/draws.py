@@ -90,7 +90,7 @@ class Draw:
                 limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype if dtype != "?" else "u1")
                 scale = self.pick(limits.max, limits.min, limits.max**0.5, getattr(limits, "tiny", 1))
                 values = (values / top - self.pick(0, 0, 0.5)) * scale
-            values = values.astype(dtype)
+            values = np.asarray(values).astype(dtype)
         if dtype.kind == "f" and (self.rng.random() < 0.3 if gaps else self.strays(0.05)):
             values[self.rng.random(shape) < self.pick(0.01, 0.3, 1)] = self.pick(np.nan, np.inf, -np.inf)
         return values

@@ -68,6 +68,16 @@ def refine_labels(image):
     return lf.refine_labels(np.broadcast_to(stripes.astype(np.uint8), image.shape), image).labels
 
 
+def region_graph(image):
+    """Each pixel gets the number of edges."""
+    return np.broadcast_to(len(lf.region_graph(image)[0]), image.shape)
+
+
+def volume_flow(image):
+    """The image is a volume of one plane."""
+    return lf.optical_flow(image[None], image[None, ::-1], channels="none").flow[0]
+
+
 JOBS = {
     "stereo": lambda image: lf.match_stereo(image, image, (-4, 27)).disparity,
     "accurate stereo": lambda image: lf.match_stereo(image, image, (-4, 27), quality="accurate").disparity,
@@ -75,11 +85,17 @@ JOBS = {
     "stereo paper": lambda image: lf.match_stereo(image, image, (0, 7), method=lf.stereo.Paper()).disparity,
     "flow": lambda image: lf.optical_flow(image, image[::-1]).flow,
     "accurate flow": lambda image: lf.optical_flow(image, image[::-1], quality="accurate").flow,
+    "fastest flow": lambda image: lf.optical_flow(image, image[::-1], quality="fastest").flow,
+    "volume flow": volume_flow,
+    "warp": lambda image: lf.warp(
+        image, np.broadcast_to(np.float32(0.3), (*image.shape, 2)), interpolation="cubic"
+    ),
     "motion": lambda image: lf.detect_motion(image, image[::-1], image).mask,
     "foreground": foreground,
     "refine": refine,
     "refine labels": refine_labels,
     "marching": lambda image: lf.fast_marching(marks(image), image).time,
+    "marching from a point": lambda image: lf.fast_marching(points=[(0.2, 0.3)], speed=image).time,
     "distance": lambda image: lf.fast_marching(marks(image)).time,
     "signed distance": lambda image: lf.signed_distance(level_set(image)),
     "segment": lambda image: lf.segment(image).labels,
@@ -88,6 +104,9 @@ JOBS = {
     "unmarked": lambda image: lf.segment(image, scribbles=marks(image), unmarked=True).labels,
     "box": lambda image: lf.segment(image, box=np.outer([0.1, 0.9], image.shape).ravel()).labels,
     "superpixels": lambda image: lf.superpixels(image).labels,
+    "region graph": region_graph,
+    "points": lambda image: lf.stereo.points(image, focal_length=9, baseline=1),
+    "multiscale features": lambda image: lf.features.multiscale(image),
     "classify": lambda image: classifier(image).predict(image).probabilities,
     "examples": lambda image: lf.segment(image, examples=[image[:20, :20], image[-20:, -20:]]).labels,
     "segment paper": lambda image: lf.segment(image, classes=3, method="paper").labels,

@@ -2,6 +2,7 @@
 
 mod cost;
 mod exp;
+mod forest;
 mod lanes;
 mod log;
 mod padded;
@@ -11,6 +12,7 @@ mod shape;
 pub use cost::Cost;
 pub(crate) use cost::{Arithmetic, Curve, Labels};
 pub(crate) use exp::{exp_minus, logistic};
+pub(crate) use forest::Forest;
 pub(crate) use lanes::{
     MAX_LANES, fill_tiles, lane_numbers, load, load_or_zero, prefetch, set_bits, shuffle, store, transpose,
     unshuffle,

@@ -19,6 +19,7 @@ mod layout;
 mod medium;
 mod nearest;
 mod path;
+mod quadratic;
 mod queue;
 mod scheme;
 mod signed;

@@ -8,6 +8,7 @@ use std::hint::select_unpredictable as select;
 use super::cell::{Bid, Cell, FIXED};
 use super::layout::{Axis, Layout};
 use super::medium::{Medium, Speeds};
+use super::quadratic::{Term, solve};
 use super::sources::Front;
 use crate::grid::{prefetch, set_bits};
 
@@ -44,13 +45,6 @@ struct Bidder<const N: usize> {
     speed: f64,
     /// From the front's point, if it has one.
     offsets: Option<[f64; N]>,
-}
-
-/// An axis's part of the gradient: `slope × x + base`, if the unknown exceeds the bidder's value by `x`.
-#[derive(Clone, Copy, Default)]
-struct Term {
-    slope: f64,
-    base: f64,
 }
 
 /// Cells in `N` dimensions, with walls all around them. The order is `PACES + 1`.
@@ -461,45 +455,4 @@ fn bid_after(now: u64, front: u32, time: f64, distance: f64) -> Bid {
 #[inline(always)]
 fn squared<const N: usize>(offsets: [f64; N]) -> f64 {
     offsets[1..].iter().fold(offsets[0] * offsets[0], |sum, offset| sum + offset * offset)
-}
-
-/// The `x` at which the terms that are positive make a vector of `length / speed`.
-#[inline(always)]
-fn solve<const N: usize, const FIRST: bool>(terms: [Term; N], length: f64, speed: f64) -> f64 {
-    if FIRST && terms[1..].iter().all(|term| term.slope == 0.0) {
-        return (length - terms[0].base * speed) / (terms[0].slope * speed);
-    }
-    root(terms, length, speed).unwrap_or_else(|| solve_without_latest(terms, length, speed))
-}
-
-/// The larger root of the quadratic, unless it makes a term negative.
-#[inline(always)]
-fn root<const N: usize>(terms: [Term; N], length: f64, speed: f64) -> Option<f64> {
-    let mut terms = terms;
-    terms.iter_mut().for_each(|term| term.base *= speed);
-    let Term { slope, base } = terms[0];
-    let (mut a, mut b, mut c) = (slope * slope, slope * base, base * base - length * length);
-    for Term { slope, base } in &terms[1..] {
-        (a, b, c) = (a + slope * slope, b + slope * base, c + base * base);
-    }
-    let root = (b * b - a * c).sqrt() - b;
-    let is_upwind = terms.iter().fold(true, |all, term| all & (term.slope * root >= -term.base * a));
-    // The division need not wait for the root.
-    is_upwind.then(|| root * (a * speed).recip())
-}
-
-/// For when the axis that starts last is not upwind after all.
-#[cold]
-fn solve_without_latest<const N: usize>(mut terms: [Term; N], length: f64, speed: f64) -> f64 {
-    let start = |term: &Term| -term.base / term.slope;
-    for _ in 1..N {
-        let used = terms.iter_mut().filter(|term| term.slope != 0.0);
-        if let Some(latest) = used.max_by(|a, b| start(a).total_cmp(&start(b))) {
-            *latest = Term::default();
-        }
-        if let Some(root) = root(terms, length, speed) {
-            return root;
-        }
-    }
-    f64::INFINITY
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use crate::grid::{load, load_or_zero, set_bits};
+use crate::grid::{Forest, load, load_or_zero, set_bits};
 use crate::runtime::{SimdLevel, dispatch};
 
 /// Consecutive places in a row.
@@ -69,9 +69,10 @@ pub(super) struct Pieces {
 }
 
 impl Pieces {
-    /// Joins runs that come in reading order, by union-find.
+    /// Joins runs that come in reading order.
     pub fn new(runs: Vec<Run>) -> Self {
-        let (mut parents, mut above): (Vec<usize>, _) = ((0..runs.len()).collect(), 0);
+        let (mut forest, mut above) = (Forest::default(), 0);
+        forest.grow(runs.len());
         for (index, run) in runs.iter().enumerate() {
             while (runs[above].y + 1, runs[above].end) < (run.y, run.start) {
                 above += 1;
@@ -79,17 +80,11 @@ impl Pieces {
             for other in
                 (above..index).take_while(|&other| runs[other].y < run.y && runs[other].start <= run.end)
             {
-                let (a, b) = (root(&mut parents, other), root(&mut parents, index));
-                parents[a.max(b)] = a.min(b);
+                forest.join(other, index);
             }
         }
-        let (mut numbers, mut count) = (parents, 0);
-        for index in 0..runs.len() {
-            let is_first = numbers[index] == index;
-            numbers[index] = if is_first { count } else { numbers[numbers[index]] };
-            count += usize::from(is_first);
-        }
-        Self { runs, numbers, count }
+        let (numbers, count) = forest.numbered();
+        Self { runs, numbers: numbers.into_iter().map(|number| number as usize).collect(), count }
     }
 
     /// For each piece, what `add` makes of its runs.
@@ -103,12 +98,4 @@ impl Pieces {
     pub fn runs_where(&self, is_wanted: impl Fn(usize) -> bool) -> impl Iterator<Item = Run> {
         self.runs.iter().zip(&self.numbers).filter(move |&(_, &piece)| is_wanted(piece)).map(|(&run, _)| run)
     }
-}
-
-fn root(parents: &mut [usize], mut run: usize) -> usize {
-    while parents[run] != run {
-        parents[run] = parents[parents[run]];
-        run = parents[run];
-    }
-    run
 }

@@ -89,6 +89,7 @@ def multiscale(
     >>> multiscale(np.eye(8)).shape
     (8, 8, 93)
     """
+    _checks.room("image", _images.grid_of(np.shape(image), channels), 40)
     checked, shape = _images.check_any_rank("image", image, mask, channels)
     pyramid = Pyramid(tuple(_checks.spacing(spacing, len(shape))))
     (colours,) = _intensity.filled_colours([checked], _intensity.scale_of([checked], value_range))

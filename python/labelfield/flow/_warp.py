@@ -46,6 +46,7 @@ def warp(
             f"image has shape {pixels.shape} and flow has shape {np.shape(flow)}; "
             f"expected ({axes}) or ({axes}, channels), not empty"
         )
+    _checks.room("image", pixels.shape[:rank], 4 * rank + pixels[(0,) * rank].nbytes)
     steps = check_flow("flow", flow, pixels.shape[:rank])
     is_cubic = interpolation == "cubic" and pixels.dtype != bool
     if interpolation == "nearest" or pixels.dtype == bool:

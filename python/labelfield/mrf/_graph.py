@@ -11,9 +11,10 @@ from .._input import _checks
 from .._input._checks import Array
 from .._results import Stored
 from ._base import COST_TYPES, Energy
-from ._pairwise import Form
+from ._pairwise import Form, checked_form
 
 _BYTES_PER_NODE = 40
+_BYTES_PER_CONTACT = 40
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -69,7 +70,7 @@ class GraphModel(Energy, Stored, module="labelfield"):
         _checks.room(
             "unary", costs.shape[:1], _BYTES_PER_NODE + 4 * costs.shape[1] * (not costs.flags.c_contiguous)
         )
-        form = pairwise if isinstance(pairwise, Form) else _tables(pairwise)
+        form = checked_form(pairwise, {2: "(L, L)", 3: "(E, L, L)"})
         if hasattr(edges, "tocsr"):
             if weights is not None or np.ndim(form) == 3:  # type: ignore[arg-type]
                 raise TypeError("edges is a matrix; weights and a table for each edge need an (E, 2) list")
@@ -125,23 +126,17 @@ def region_graph(labels: ArrayLike) -> tuple[NDArray[np.int32], NDArray[np.int64
     >>> edges.tolist(), lengths.tolist()
     ([[0, 1], [0, 2], [1, 2]], [1, 2, 1])
     """
+    _checks.room("labels", np.shape(labels), 6)
     regions, keys = _checks.label_map("labels", labels), []
     for axis in range(regions.ndim):
         lines = regions.swapaxes(0, axis)
         differ = lines[1:] != lines[:-1]
+        _core.require_memory(_BYTES_PER_CONTACT * (np.count_nonzero(differ) + sum(map(len, keys))))
         near, far = lines[1:][differ], lines[:-1][differ]
         lower, higher = np.minimum(near, far).astype(np.int64), np.maximum(near, far)
         keys.append((lower << 32 | higher)[lower > 0])
     pairs, lengths = np.unique(np.concatenate(keys), return_counts=True)
     return np.column_stack([pairs >> 32, pairs & 0xFFFFFFFF]).astype(np.int32) - 1, lengths
-
-
-def _tables(pairwise: ArrayLike) -> NDArray[np.float64]:
-    tables = np.asarray(pairwise)
-    if tables.ndim not in (2, 3):
-        was = f"has shape {tables.shape}" if tables.ndim else f"is {pairwise!r}"
-        raise TypeError(f"pairwise {was}; expected Potts, Binary, Linear, Quadratic, (L, L) or (E, L, L)")
-    return _checks.native(_checks.real_array("pairwise", tables), (np.float64,))
 
 
 def _ends(edges: ArrayLike) -> Array:

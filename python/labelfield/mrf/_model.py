@@ -11,7 +11,7 @@ from .._input import _checks
 from .._input._checks import Array, Mask
 from .._results import Stored
 from ._base import COST_TYPES, Energy
-from ._pairwise import Form
+from ._pairwise import Form, checked_form
 from ._unary import Computed
 
 # No solver needs less.
@@ -85,7 +85,7 @@ class Model(Energy, Stored, module="labelfield"):
             used = _checks.both(used, ~np.any(hidden, axis=-1))
         vars(self).update(
             unary=costs if isinstance(costs, Computed) else _checks.native(costs, COST_TYPES),
-            pairwise=pairwise if isinstance(pairwise, Form) else _table(pairwise),
+            pairwise=checked_form(pairwise, {2: "(L, L)"}),
             weights=None if weights is None else _weights(weights),
             connectivity=_checks.integer("connectivity", connectivity, 1, len(costs.shape) - 1),
             mask=used,
@@ -139,14 +139,6 @@ def over_candidates(model: Model, candidates: NDArray[np.int16]) -> Model:
     """Make a new model's labels the given candidates instead of 0 to L - 1."""
     vars(model).update(_candidates=candidates)
     return model
-
-
-def _table(pairwise: ArrayLike) -> NDArray[np.float64]:
-    table = np.asarray(pairwise)
-    if table.ndim != 2:
-        was = f"has shape {table.shape}" if table.ndim else f"is {pairwise!r}"
-        raise TypeError(f"pairwise {was}; expected Potts, Binary, Linear, Quadratic or an (L, L) array")
-    return _checks.native(_checks.real_array("pairwise", table), (np.float64,))
 
 
 def _weights(weights: Sequence[ArrayLike]) -> tuple[Array, ...]:

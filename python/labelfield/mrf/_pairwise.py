@@ -3,6 +3,9 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 from .._input import _checks
 from .._results import Stored
 
@@ -89,3 +92,14 @@ Form = Potts | Binary | Linear | Quadratic
 def _check_cap(cap: float | None) -> None:
     if cap is not None and cap != math.inf:
         _checks.number("cap", cap, 0)
+
+
+def checked_form(pairwise: Form | ArrayLike, shapes: dict[int, str]) -> Form | NDArray[np.float64]:
+    """A form, or tables of one of these `shapes`, by rank."""
+    if isinstance(pairwise, Form):
+        return pairwise
+    if (tables := np.asarray(pairwise)).ndim not in shapes:
+        was = f"has shape {tables.shape}" if tables.ndim else f"is {pairwise!r}"
+        arrays = " or ".join(shapes.values())
+        raise TypeError(f"pairwise {was}; expected Potts, Binary, Linear, Quadratic or an {arrays} array")
+    return _checks.native(_checks.real_array("pairwise", tables), (np.float64,))

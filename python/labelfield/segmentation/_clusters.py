@@ -81,7 +81,7 @@ def by_texture(picture: Picture, count: int, level: Level | None = None) -> Foun
 def _costs(vectors: Floats, channels: int, seeds: Labels, labels: Labels) -> Floats:
     """Each class's, for vectors whose last `channels` are the colour.
 
-    An edge is rough, so the `labels` give one of its sides a halo. The seeds have none, and so give the means.
+    An edge is rough, so the `labels` give one of its sides a halo. The seeds have none, and give the means.
     Colour is taken to be independent of texture, or that roughness would excuse the halo's colour.
     """
     sizes, centres = _core.means(_arrays.rows(vectors), seeds.ravel(), int(labels.max()))

@@ -64,7 +64,9 @@ class Sample:
         before, after = colours - around[0], around[1] - colours
         slopes, steps = (np.einsum("anc,anc->an", each, after).max(axis=0) for each in (before, after))
         usual = np.partition(steps, len(steps) // 2)[len(steps) // 2]
-        return cls(places, along_axes(taps), colours, around, slopes <= _SLOPE**2 * usual + ROUNDING)
+        # A picture of a few pixels can be one slope.
+        is_pure = slopes <= max(_SLOPE**2 * usual + ROUNDING, slopes.min())
+        return cls(places, along_axes(taps), colours, around, is_pure)
 
     @functools.cached_property
     def deviation(self) -> float:

@@ -107,6 +107,7 @@ def _disparities(disparity: StereoResult | ArrayLike) -> NDArray[np.float32]:
     values = _checks.real_array("disparity", disparity)
     if values.ndim != 2:
         raise ValueError(f"disparity has shape {values.shape}; expected (H, W)")
+    _checks.room("disparity", values.shape, 16)
     return _checks.native(_checks.hidden_as_nan(disparity, values), (np.float32,))
 
 
