@@ -154,6 +154,7 @@ CASES = {
     "stereo, no range": pair(lf.match_stereo),
     "stereo, masked": lambda i: STEREO(left_mask=mask(i))(i),
     "stereo, hints": hinted,
+    "stereo, dense hints": lambda i: STEREO(hints=np.full(i.shape, 4, np.float32))(i),
     "stereo, init": lambda i: STEREO(init=STEREO()(Inputs(i.shape))())(i),
     "stereo, bounds": lambda i: pair(lf.match_stereo, disparity_range=(np.zeros(i.shape, np.float32), 31))(i),
     "stereo, paper": STEREO(method=lf.stereo.Paper()),
@@ -219,7 +220,9 @@ CASES = {
         lf.fast_marching, points=[(3.5, 4.5)], speed=i.formed(i.plain | 16)
     ),
     "distance": lambda i: partial(lf.fast_marching, i.dots(16)),
-    "signed_distance": lambda i: partial(lf.signed_distance, ndimage.uniform_filter(i.plain - 99.5, 9)),
+    "signed_distance": lambda i: partial(
+        lf.signed_distance, ndimage.uniform_filter(i.plain, 5) - i.plain.mean()
+    ),
     "refine_labels": lambda i: partial(
         lf.refine_labels, ndimage.uniform_filter(i.plain, 9) // 64, i.colour()
     ),

@@ -34,7 +34,7 @@ pub fn convolve(
     ensure!((1..=1 << 12).contains(&dilation), "dilation", "is {dilation}; expected 1 to 4096");
     let ((planes, height, width, channels), values) = (image.dim(), flat(image));
     let (length, margin) = (width * channels, right.len() / 2 * dilation);
-    let filtered = runtime.build_rows((planes * height, length), |rows, out| {
+    let filtered = runtime.build_rows_by((planes * height, length), Runtime::long_rows_per_task, |rows, out| {
         let mut line = vec![0.0; length + 2 * margin * channels + 4 * MAX_LANES];
         let mut starts = Vec::with_capacity(down.len());
         let shifts: Vec<usize> = (0..right.len()).map(|tap| tap * dilation * channels).collect();

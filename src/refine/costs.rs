@@ -30,7 +30,7 @@ pub fn class_costs(
     let [_, height, width] = given.grid.sides;
     let length = given.count * width;
     let (band_length, step) =
-        (bands.height * length, Runtime::rows_per_pointwise_task(length).div_ceil(bands.height));
+        (bands.height * length, Runtime::long_rows_per_task(length).div_ceil(bands.height));
     let mut all = Buffer::<f32, IxDyn>::new(probabilities.shape())?;
     let planes = all.as_mut_slice().chunks_mut(height * length).zip((0..).step_by(bands.per_plane()));
     let tasks: Vec<_> = planes

@@ -69,11 +69,8 @@ impl Blocks {
         runtime: &Runtime,
     ) -> Result<Self> {
         let (size, width) = (sides.iter().product::<usize>(), sides[2]);
-        let (mut labels, mut leads, step) = (
-            Buffer::new(size)?,
-            Buffer::new(size)?,
-            Runtime::rows_per_pointwise_task(width.max(scratch_length)),
-        );
+        let (mut labels, mut leads, step) =
+            (Buffer::new(size)?, Buffer::new(size)?, Runtime::long_rows_per_task(width.max(scratch_length)));
         let tasks =
             labels.as_mut_slice().chunks_mut(step * width).zip(leads.as_mut_slice().chunks_mut(step * width));
         runtime.for_each(tasks.enumerate(), |(task, (labels, leads))| {

@@ -121,7 +121,7 @@ pub fn decide(
     let (shape, width) = (given.grid.shape(), given.grid.width());
     let mut labels = Buffer::<i32, IxDyn>::new(shape)?;
     let mut margins = Buffer::<u16, IxDyn>::new(shape)?;
-    let step = Runtime::rows_per_pointwise_task(width * given.count);
+    let step = Runtime::long_rows_per_task(width * given.count);
     let tasks =
         labels.as_mut_slice().chunks_mut(step * width).zip(margins.as_mut_slice().chunks_mut(step * width));
     runtime.for_each(tasks.enumerate(), |(task, (labels, margins))| {

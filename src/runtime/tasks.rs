@@ -86,11 +86,22 @@ impl Runtime<'_> {
         shape: impl IntoDimension<Dim = D>,
         fill: impl Fn(Range<usize>, &mut [T]) -> Result<()> + Sync,
     ) -> Result<Buffer<T, D>> {
+        self.build_rows_by(shape, Self::rows_per_task, fill)
+    }
+
+    /// The same, given how many rows of some length a task has.
+    #[track_caller]
+    pub(crate) fn build_rows_by<T: Pod + Send, D: Dimension>(
+        &self,
+        shape: impl IntoDimension<Dim = D>,
+        rows_per_task: fn(usize) -> usize,
+        fill: impl Fn(Range<usize>, &mut [T]) -> Result<()> + Sync,
+    ) -> Result<Buffer<T, D>> {
         let shape = shape.into_dimension();
         let mut array = Buffer::new(shape.clone())?;
         if shape.size() > 0 {
             let row_length = shape.size() / shape[0];
-            let rows = Self::rows_per_task(row_length);
+            let rows = rows_per_task(row_length);
             self.for_each(
                 array.as_mut_slice().chunks_mut(rows * row_length).enumerate(),
                 |(index, chunk)| fill(index * rows..index * rows + chunk.len() / row_length, chunk),
@@ -192,9 +203,9 @@ impl Runtime<'_> {
         GRAIN.div_ceil(row_length.max(1)).max(MIN_ROWS)
     }
 
-    /// The same for a kernel that reads no margin, and whose rows may be very long.
-    pub(crate) fn rows_per_pointwise_task(row_length: usize) -> usize {
-        Self::rows_per_task(row_length).min(COPY_GRAIN.div_ceil(row_length.max(1)))
+    /// The same for a kernel that repeats no work on a margin, and whose rows may be very long.
+    pub(crate) fn long_rows_per_task(row_length: usize) -> usize {
+        Self::rows_per_task(row_length).min((2 * GRAIN).div_ceil(row_length.max(1)))
     }
 
     /// Runs `job` on this thread as number 0, and on helpers as the other numbers.

@@ -158,7 +158,13 @@ impl Matcher {
         }
 
         let Matched { mut disparity, mut visible } = matched;
-        priors.overrule(&levels[0], calibration.is_mirrored, disparity.as_mut_slice(), confidence.as_slice());
+        priors.overrule(
+            &levels[0],
+            calibration.is_mirrored,
+            disparity.as_mut_slice(),
+            confidence.as_slice(),
+            runtime,
+        )?;
         if calibration.is_mirrored {
             disparity = runtime.map(Turn::Mirror.of(disparity.view()), |disparity| 0.0 - disparity)?;
             confidence = runtime.copy(Turn::Mirror.of(confidence.view()))?;

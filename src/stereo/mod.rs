@@ -27,6 +27,7 @@ mod range;
 mod repeats;
 mod search;
 mod smoothing;
+mod spread;
 mod stencils;
 mod subpixel;
 mod surfaces;

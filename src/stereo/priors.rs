@@ -1,12 +1,15 @@
 //! What is known before matching, as costs on the disparities that go against it.
 
+use std::cmp::Ordering::Greater;
+
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
-use ndarray::{Array2, ArrayView2};
+use ndarray::ArrayView2;
 
 use super::GRAIN;
 use super::confidence::VALID;
 use super::level::Level;
+use super::spread::Spread;
 use crate::error::{Result, ensure, ensure_shape};
 use crate::grid::{MAX_LANES, Rows, View2, flat, load};
 use crate::image::Turn;
@@ -65,12 +68,13 @@ impl Priors<'_> {
             map.map_or(Ok(()), |map| ensure_shape(name, map.shape(), &shape))?;
         }
         if let Some((lowest, highest)) = self.lowest.zip(self.highest) {
-            let crossed = lowest.iter().zip(highest).find(|(low, high)| low > high);
+            let (lowest, highest) = (flat(lowest), flat(highest));
+            let ends = || lowest.iter().zip(&*highest);
             ensure!(
-                crossed.is_none(),
+                ends().fold(true, |all, (low, high)| all & (low.partial_cmp(high) != Some(Greater))),
                 "disparity_range",
                 "has {:?} at a pixel; expected the lowest first",
-                crossed.unwrap()
+                ends().find(|(low, high)| low > high).expect("just seen")
             );
         }
         Ok(())
@@ -92,35 +96,46 @@ impl Priors<'_> {
         let around = |disparity: f32, penalty: u8| Site::near(disparity * scale, weighed(penalty));
         let mut found = Vec::new();
         if self.lowest.is_some() || self.highest.is_some() {
-            let mut sites =
-                Array2::from_elem(shape, Site { low: i16::MAX, high: i16::MIN, penalty: OUT_OF_BOUNDS });
-            let ends = if is_mirrored { [self.highest, self.lowest] } else { [self.lowest, self.highest] };
-            match ends[0] {
-                Some(map) => each_pixel(map, side, is_mirrored, &mut sites, |site, end| {
-                    site.low =
-                        site.low.min(if end.is_nan() { i16::MIN } else { (end * scale).floor() as i16 });
-                }),
-                None => sites.map_inplace(|site| site.low = i16::MIN),
-            }
-            match ends[1] {
-                Some(map) => each_pixel(map, side, is_mirrored, &mut sites, |site, end| {
-                    site.high =
-                        site.high.max(if end.is_nan() { i16::MAX } else { (end * scale).ceil() as i16 });
-                }),
-                None => sites.map_inplace(|site| site.high = i16::MAX),
-            }
-            found.push(Expectation::of(sites, false)?);
+            let [lowest, highest] =
+                if is_mirrored { [self.highest, self.lowest] } else { [self.lowest, self.highest] };
+            // Each end is first made a highest one.
+            let reach = |map: Option<View2<f32>>, scale: f32| {
+                let further =
+                    |own: f32, end: f32| own.max(if end.is_nan() { f32::INFINITY } else { end * scale });
+                map.map(|map| pool(map, (side, is_mirrored), f32::NEG_INFINITY, further, runtime)).transpose()
+            };
+            let ends = [reach(lowest, -scale)?, reach(highest, scale)?];
+            let sites = runtime.build_rows(shape, |rows, out| {
+                for (site, out) in (rows.start * shape[1]..).zip(out) {
+                    let [low, high] = ends
+                        .each_ref()
+                        .map(|end| end.as_ref().map_or(f32::INFINITY, |end| end.as_slice()[site]));
+                    *out =
+                        Site { low: (-low).floor() as i16, high: high.ceil() as i16, penalty: OUT_OF_BOUNDS };
+                }
+                Ok(())
+            })?;
+            found.push(Expectation { sites, vouches: false });
         }
         if let Some(hints) = self.hints {
             let guide = if cell == 1 { level.left } else { level.left.halved(runtime)? };
-            let sites = spread(
-                hints,
-                (side, is_mirrored),
+            let last_known = |own: f32, hint: f32| if hint.is_finite() { hint } else { own };
+            let hints = pool(hints, (side, is_mirrored), f32::NAN, last_known, runtime)?;
+            let spread = Spread::new(
+                hints.view(),
                 guide.pixels(),
-                |hint| around(hint, tuning.hint),
-                (tuning.hint_reach.0, tuning.hint_fading),
+                (tuning.hint_reach.0 / side).max(1),
+                tuning.hint_fading,
             );
-            found.push(Expectation::of(sites, true)?);
+            let sites = runtime.build_rows(shape, |rows, out: &mut [Site]| {
+                out.fill(Site::default());
+                spread.over(rows, runtime, |site, hint, distance| {
+                    let near = around(hint, tuning.hint);
+                    out[site] = Site { penalty: spread.faded(near.penalty, distance), ..near };
+                });
+                Ok(())
+            })?;
+            found.push(Expectation { sites, vouches: true });
         }
         Ok(found)
     }
@@ -132,26 +147,32 @@ impl Priors<'_> {
         is_mirrored: bool,
         disparity: &mut [f32],
         confidence: &[f32],
-    ) {
-        let (Some(hints), tuning) = (self.hints, &level.tuning.priors) else { return };
-        let site = |hint: f32| Site::near(if is_mirrored { -hint } else { hint }, u8::MAX);
-        let sites = spread(
-            hints,
-            (1, is_mirrored),
-            level.left.pixels(),
-            site,
-            (tuning.hint_reach.1, tuning.hint_fading),
-        );
-        for ((own, &chance), site) in disparity.iter_mut().zip(confidence).zip(&sites) {
-            let hint = site.low.saturating_add(1);
-            let is_possible = (level.range.0..=level.range.1).contains(&hint);
-            if is_possible
-                && chance * chance * f32::from(u8::MAX) < site.penalty.into()
-                && (*own - f32::from(hint)).abs() > 2.0
-            {
-                *own = hint.into();
-            }
-        }
+        runtime: &Runtime,
+    ) -> Result<()> {
+        let (Some(hints), tuning) = (self.hints, &level.tuning.priors) else { return Ok(()) };
+        let hints = if is_mirrored { Turn::Mirror.of(hints) } else { hints };
+        let spread = Spread::new(hints, level.left.pixels(), tuning.hint_reach.1, tuning.hint_fading);
+        let (width, step) = (hints.ncols(), Runtime::rows_per_task(hints.ncols()));
+        let bands = disparity.chunks_mut(step * width).zip(confidence.chunks(step * width));
+        runtime.for_each(bands.enumerate(), |(task, (disparity, confidence))| {
+            spread.over(
+                task * step..task * step + disparity.len() / width,
+                runtime,
+                |pixel, hint, distance| {
+                    let (hint, own, chance) =
+                        (if is_mirrored { -hint } else { hint }, &mut disparity[pixel], confidence[pixel]);
+                    let hint = Site::near(hint, 0).low.saturating_add(1);
+                    if (*own - f32::from(hint)).abs() > 2.0
+                        && (level.range.0..=level.range.1).contains(&hint)
+                        && chance * chance * f32::from(u8::MAX)
+                            < spread.faded(u8::MAX.into(), distance).into()
+                    {
+                        *own = hint.into();
+                    }
+                },
+            );
+            Ok(())
+        })
     }
 
     /// Keeps a result within its bounds and its `mask`, steadies the confidence where the disparity has not changed,
@@ -188,70 +209,34 @@ impl Priors<'_> {
     }
 }
 
-/// Passes each of a map's values to `visit`, with the site of `side`² pixels that it lies in.
-fn each_pixel(
-    map: ArrayView2<f32>,
-    side: usize,
-    is_mirrored: bool,
-    sites: &mut Array2<Site>,
-    visit: impl Fn(&mut Site, f32),
-) {
-    for (y, row) in if is_mirrored { Turn::Mirror.of(map) } else { map }.outer_iter().enumerate() {
-        let sites = sites.row_mut(y / side).into_slice().expect("rows are contiguous");
-        row.iter().enumerate().for_each(|(x, &value)| visit(&mut sites[x >> side.ilog2()], value));
-    }
-}
-
-/// Gives each site of `side`² pixels the hint that is most like it in `guide`, with less say the farther and the less alike.
-fn spread(
+/// What `add` makes of a map's values in each site of `side`² pixels, in reading order.
+fn pool(
     map: ArrayView2<f32>,
     (side, is_mirrored): (usize, bool),
-    guide: ArrayView2<u8>,
-    site: impl Fn(f32) -> Site,
-    (reach, fading): (usize, u8),
-) -> Array2<Site> {
-    let (shape @ (height, width), guide) = (guide.dim(), Rows::new(guide));
-    let mut hints = Array2::default(shape);
-    each_pixel(map, side, is_mirrored, &mut hints, |own, hint| {
-        *own = if hint.is_finite() { site(hint) } else { *own }
-    });
-    let (reach, fading) = ((reach / side).max(1), u32::from(fading));
-    let (mut sites, mut distances) = (vec![Site::default(); height * width], vec![fading; height * width]);
-    let per_step = fading.div_ceil(4 * reach as u32);
-    for ((y, x), hint) in hints.indexed_iter().filter(|(_, hint)| hint.penalty > 0) {
-        let (own, columns) = (guide.row(y)[x], x.saturating_sub(reach)..width.min(x + reach + 1));
-        for row in y.saturating_sub(reach)..height.min(y + reach + 1) {
-            let (sites, distances) =
-                (&mut sites[row * width..][columns.clone()], &mut distances[row * width..][columns.clone()]);
-            for ((column, site), nearest) in columns.clone().zip(sites).zip(distances) {
-                let steps = (y.abs_diff(row) + x.abs_diff(column)) as u32;
-                let distance = u32::from(own.abs_diff(guide.row(row)[column])) + steps * per_step;
-                (*site, *nearest) = if distance < *nearest { (*hint, distance) } else { (*site, *nearest) };
+    empty: f32,
+    add: impl Fn(f32, f32) -> f32 + Sync,
+    runtime: &Runtime,
+) -> Result<Buffer2<f32>> {
+    let ((height, width), map) = (map.dim(), Rows::new(if is_mirrored { Turn::Mirror.of(map) } else { map }));
+    runtime.build_rows((height.div_ceil(side), width.div_ceil(side)), |rows, out| {
+        out.fill(empty);
+        for (row, sites) in rows.zip(out.chunks_exact_mut(width.div_ceil(side))) {
+            for y in row * side..height.min((row + 1) * side) {
+                for (site, values) in sites.iter_mut().zip(map.row(y).chunks(side)) {
+                    *site = values.iter().fold(*site, |own, &value| add(own, value));
+                }
             }
         }
-    }
-    for (site, distance) in sites.iter_mut().zip(distances) {
-        site.penalty = (u32::from(site.penalty) * (fading - distance) / fading) as u16;
-    }
-    Array2::from_shape_vec(shape, sites).expect("there is one for each")
+        Ok(())
+    })
 }
 
 impl Expectation {
     /// The same for every cell of a level.
     pub fn everywhere(level: &Level, (low, high): (i16, i16), penalty: u8) -> Result<Self> {
-        Self::of(
-            Array2::from_elem(
-                level.shape().map(|side| side.div_ceil(2)),
-                Site { low, high, penalty: penalty.into() },
-            ),
-            false,
-        )
-    }
-
-    fn of(given: Array2<Site>, vouches: bool) -> Result<Self> {
-        let mut sites = Buffer2::new(given.dim())?;
-        sites.view_mut().assign(&given);
-        Ok(Self { sites, vouches })
+        let mut sites = Buffer2::new(level.shape().map(|side| side.div_ceil(2)))?;
+        sites.as_mut_slice().fill(Site { low, high, penalty: penalty.into() });
+        Ok(Self { sites, vouches: false })
     }
 
     /// Within 1 of the disparity that `site` gives for each site of a grid, with its penalty.

@@ -93,6 +93,7 @@ def quantise(
     (array([[1, 1, 2, 2]], dtype=int32), array([ 1., 11.], dtype=float32))
     """
     given = np.atleast_3d(_checks.real_array("values", values))
+    _checks.room("values", given.shape[:-1], 4 + 4 * given.shape[-1])
     used = _checks.mask("mask", mask, given.shape[:-1])
     if (hidden := _checks.hidden(values)) is not None:
         hidden = hidden.reshape(given.shape)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _arrays, _core
+from .. import _arrays
 from .._input import _checks
 from .._input._checks import Floats
 from .._results import Stored
@@ -68,9 +68,9 @@ def wavelet_frames(grey: ArrayLike, levels: int = 3) -> WaveletFrames:
         raise ValueError(
             f"grey has shape {np.shape(grey)}; expected (H, W), such as lf.features.intensity gives"
         )
-    plane = _checks.last_axis("grey", np.asanyarray(grey)[..., None], "values")
     levels = _checks.integer("levels", levels, 1, MAX_LEVELS)
-    _core.require_memory(plane.nbytes * (6 * levels + 2))
+    _checks.room("grey", np.shape(grey), 4 * (6 * levels + 3))
+    plane = _checks.last_axis("grey", np.asanyarray(grey)[..., None], "values")
     details = []
     for level in range(levels):
         for down, right in (_HIGH, _LOW), (_LOW, _HIGH), (_HIGH, _HIGH):

@@ -84,6 +84,7 @@ def model(
     """
     reach = _checks.integer("dmax", dmax, 0, _FURTHEST)
     smoothness = Quadratic(_checks.number("alpha", alpha, 0))
+    _checks.room("first", np.shape(first)[:2], 8)
     images = _images.check_pair(("first", "second"), (first, second), (first_mask, second_mask), channels)
     own, other = _intensity.greys_for_models(("first", "second"), images)
     vectors = _core.displacements(reach)

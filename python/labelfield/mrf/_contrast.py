@@ -59,6 +59,7 @@ def contrast_weights(
     """
     shape = np.shape(image)
     shape = shape[: 3 if len(shape) == 4 or channels == "none" else 2]
+    _checks.room("image", shape, 2 + 4 * len(shape))
     checked = _images.check_on_grid("image", image, mask, channels, shape)
     connectivity = _checks.integer("connectivity", connectivity, 1, len(shape))
     weights = similarities(checked, shape, connectivity, value_range)
