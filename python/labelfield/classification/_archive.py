@@ -8,6 +8,7 @@ import numpy as np
 
 from .._input import _checks
 from .._input._checks import Array
+from .._input._images import Range
 from .._input._intensity import Brightness
 from ..features._multiscale import Pyramid
 from ._model import MAX_CHANNELS, MAX_CLASSES, Ferns, Learnt, Viewer
@@ -22,6 +23,7 @@ _ARRAYS = {
     "classes": (np.int32, 1),
     "spacing": (np.float64, 1),
     "bands": (np.bool_, 0),
+    "value_range": (np.float64, 1),
     "dtype": (np.str_, 0),
     "brightness": (np.float64, 1),
     "curves": (np.float64, 2),
@@ -40,6 +42,7 @@ class Training(NamedTuple):
     learnt: Learnt
     bands: bool
     brightness: Brightness
+    value_range: Range | None
 
 
 def write(path: str | os.PathLike[str], training: Training) -> None:
@@ -73,6 +76,7 @@ def to_arrays(training: Training) -> dict[str, Array]:
         "classes": learnt.classes,
         "spacing": learnt.viewer.pyramid.spacing,
         "bands": training.bands,
+        "value_range": training.value_range or (),
         "dtype": training.brightness.dtype,
         "brightness": (training.brightness.peak, training.brightness.usual),
         "curves": [(len(curve["knots"]), curve["origin"], curve["unit"]) for curve in curves],
@@ -104,6 +108,8 @@ def from_arrays(stored: Mapping[str, Array]) -> Training:
     classes, mixing, curves = arrays["classes"], arrays["mixing"], arrays["curves"]
     _require("classes", 1 <= len(classes) <= MAX_CLASSES and (np.diff(classes, prepend=0) > 0).all())
     _require("spacing", len(arrays["spacing"]) in (2, 3))
+    ends = arrays["value_range"].tolist()
+    _require("value_range", not ends or (len(ends) == 2 and ends[0] < ends[1]))
     _require("brightness", len(arrays["brightness"]) == 2)
     _require("mixing", 1 <= len(mixing) <= MAX_CHANNELS and mixing.shape[1] > 1)
     _require("mixing", arrays["bands"] or mixing.shape[1] - 1 in (1, 3))
@@ -121,9 +127,8 @@ def from_arrays(stored: Mapping[str, Array]) -> Training:
     # The core checks the ferns against each other, and against the features.
     pyramid.features(np.zeros((1, 1, 1, len(mixing)), np.float32)).costs(ferns, [(0, 1)] * 3)
     brightness = Brightness(NAME, str(arrays["dtype"]), *arrays["brightness"].tolist())
-    return Training(
-        Learnt(classes, Viewer({"curves": scale}, mixing, pyramid), ferns), bool(arrays["bands"]), brightness
-    )
+    learnt = Learnt(classes, Viewer({"curves": scale}, mixing, pyramid), ferns)
+    return Training(learnt, bool(arrays["bands"]), brightness, (ends[0], ends[1]) if ends else None)
 
 
 def _require(name: str, is_sound: object) -> None:

@@ -135,7 +135,7 @@ class PixelClassifier(Stored, module="labelfield"):
         pyramid = Pyramid(tuple(_checks.spacing(self.spacing, first.scribbles.ndim)))
         learnt = Samples.of(examples, _intensity.fit_scale(surveys, self.value_range), pyramid).learn()
         brightest = max((each.brightness() for each in surveys), key=lambda each: each.peak)
-        self._training = Training(learnt, first.image.bands, brightest._replace(name=_archive.NAME))
+        self._training = Training(learnt, first.image.bands, brightest._replace(name=_archive.NAME), self.value_range)
         return self
 
     def predict(
@@ -206,7 +206,8 @@ class PixelClassifier(Stored, module="labelfield"):
             If the file is damaged, or from a newer release.
         """
         training = _archive.read(path)
-        classifier = cls("bands" if training.bands else None, training.learnt.viewer.pyramid.spacing)
+        spacing = training.learnt.viewer.pyramid.spacing
+        classifier = cls("bands" if training.bands else None, spacing, value_range=training.value_range)
         classifier._training = training
         return classifier
 
