@@ -125,6 +125,14 @@ def test_windows_and_chunks_give_the_same_bits(rng, monkeypatch, shape, spacing)
     np.testing.assert_equal(vars(classifier.predict(image)), vars(whole))
 
 
+def test_a_loaded_classifier_learns_again_on_its_value_range(rng, tmp_path):
+    image, marks = rng.normal(100, 60, (50, 60)), rng.integers(3, size=(50, 60))
+    classifier = lf.PixelClassifier(value_range=(80, 120)).fit(image, marks)
+    classifier.save(tmp_path / "model.npz")
+    again = lf.PixelClassifier.load(tmp_path / "model.npz").fit(image, marks)
+    np.testing.assert_equal(vars(again.predict(image)), vars(classifier.predict(image)))
+
+
 def test_it_comes_back_from_a_file_and_a_pickle(rng, tmp_path):
     image = rng.normal(size=(50, 60, 5))
     classifier = lf.PixelClassifier(spacing=(2, 1)).fit(image, 1 + image.argmax(axis=2))

@@ -68,6 +68,16 @@ def test_textures_are_told_apart(mosaic, mode, least):
     assert (np.mean(labels == truth) if mode in MODES[2:] else matched_accuracy(labels, truth)) > least
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_faint_object_keeps_out_of_the_ground_that_is_nearer_to_its_mark(seed):
+    y, x = np.indices((400, 400))
+    organ, body = np.hypot((y - 180) / 60, (x - 160) / 75) < 1, np.hypot(y - 200, x - 200) < 180
+    image = np.where(body, 40 + 12 * organ, -1000) + np.random.default_rng(seed).normal(0, 5, body.shape)
+    marks = np.zeros(body.shape, int)
+    marks[16, 38:43], marks[240, 318:323], marks[180, 158:163] = 1, 2, 3
+    assert lf.metrics.iou(lf.segment(image, scribbles=marks).labels == 3, organ) > 0.9
+
+
 @pytest.mark.parametrize("column", range(700, 800, 25))
 def test_a_small_object_is_a_class_wherever_it_lies(rng, column):
     y, x = np.ogrid[:1000, :1500]

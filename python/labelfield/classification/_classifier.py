@@ -135,7 +135,9 @@ class PixelClassifier(Stored, module="labelfield"):
         pyramid = Pyramid(tuple(_checks.spacing(self.spacing, first.scribbles.ndim)))
         learnt = Samples.of(examples, _intensity.fit_scale(surveys, self.value_range), pyramid).learn()
         brightest = max((each.brightness() for each in surveys), key=lambda each: each.peak)
-        self._training = Training(learnt, first.image.bands, brightest._replace(name=_archive.NAME), self.value_range)
+        self._training = Training(
+            learnt, first.image.bands, brightest._replace(name=_archive.NAME), self.value_range
+        )
         return self
 
     def predict(

@@ -15,6 +15,8 @@ _PATCH = 70
 _REACH = 14
 # Cells resolve a class if they shift its marks' mean colour by less than this share of its contrast.
 _BLURRED = 0.1
+# In cells.
+_BLOCK = 4
 _SAMPLES = 20_000
 
 
@@ -52,6 +54,15 @@ class Marks:
         labels = np.zeros(level.shape, np.int32) if labels is None else labels
         labels.flat[self.cells(level)] = self._classes
         return labels
+
+    def extents(self, level: Level) -> Array:
+        """How many blocks of a level's cells each class's marks lie in. A block's cells say much the same."""
+        drawn, count = self.on(level), len(self.numbers)
+        cells = np.unravel_index(places := np.flatnonzero(drawn), level.shape)
+        blocks = np.ravel_multi_index([at // _BLOCK for at in cells], level.shape)
+        return np.bincount(
+            _arrays.unique(blocks * count + drawn.ravel()[places] - 1) % count, minlength=count
+        )
 
     def resolving_level(self, picture: Picture, level: Level) -> Level:
         """That level, or a finer one if its cells would blur a thin class into its surroundings."""

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from .. import _arrays, _core
-from .._input._checks import Labels
-from ..features import Descriptions
+from .._input._checks import Array, Labels
+from ..features import Descriptions, bhattacharyya
 from ._cells import ROUNDING, Picture, masked
 from ._loop import Loops, keep_all, usual_level
 from ._marks import Marks
-from ._merging import merge
+from ._merging import Linkage, merge
 from ._numbering import relabel
 from ._result import Stages
 
@@ -21,8 +21,14 @@ _ROUNDS = 2
 _MARKS_WEIGHT = 0.15
 # A cell's class costs this much less if its front got there first.
 _REACHED = 0.4
-# Classes within this Bhattacharyya distance have one look, as touching cells do. Only marching can part them.
-_ALIKE = 0.15
+# A front also reaches what is unlike its marks. Its class is first fitted only where it is at least this
+# likely beside the likeliest, or it would learn to keep such cells.
+_PLAUSIBLE = 0.5
+# Classes have one look, as touching cells do, if chance could explain how their marks differ. Only marching
+# can part them. Chance gives a Bhattacharyya distance of about this over the extent of the shorter marks,
+_CHANCE = 0.5
+# though never more than this share of the distance between the least alike, over that extent.
+_BESIDE_THE_OTHERS = 0.1
 # Colours suffice once those of all classes lie so many deviations apart.
 _APART = 5
 # The least share of its strength that the prior then keeps.
@@ -39,7 +45,7 @@ def from_scribbles(
     coarse = usual if unmarked else marks.resolving_level(picture, usual)
     patches = marks.patches(picture, coarse)
     loops = Loops.on(picture, coarse, patches)
-    groups, apart = _looks(loops, patches, len(marks.numbers))
+    groups, apart = _looks(loops, patches, marks.extents(coarse))
     looks, count, fine = marks.grouped(groups), int(groups.max()), loops.fine.level
     # Where colours suffice, texture only blurs borders and a strong prior only shrinks objects. Texture also
     # fades where a class is thinner than the usual cells.
@@ -51,10 +57,12 @@ def from_scribbles(
     marched = loops.coarse.march(looks.on(coarse), first).labels
     advance()
     prior = np.float32(-_MARKS_WEIGHT) * np.log(first)
-    prior.ravel()[np.arange(0, prior.size, count) + np.maximum(marched.ravel() - 1, 0)] -= np.float32(
-        _REACHED
-    )
-    cut = loops.run(marched, prior, _ROUNDS, looks.on, keep_all if unmarked else looks.keep_touched)
+    places = np.arange(0, prior.size, count) - 1
+    reached, likeliest = places + np.maximum(marched.ravel(), 1), places + _arrays.argmin(prior).ravel()
+    prior.ravel()[reached] -= np.float32(_REACHED)
+    is_plausible = first.ravel()[reached] >= _PLAUSIBLE * first.ravel()[likeliest]
+    start = marched * is_plausible.reshape(marched.shape)
+    cut = loops.run(start, prior, _ROUNDS, looks.on, keep_all if unmarked else looks.keep_touched)
     advance()
     labels = relabel(cut, np.unique(groups, return_index=True)[1] + 1)
     for group in np.flatnonzero(np.bincount(groups) > 1):
@@ -68,16 +76,18 @@ def from_scribbles(
     } | stages
 
 
-def _looks(loops: Loops, patches: Labels, count: int) -> tuple[Labels, float]:
+def _looks(loops: Loops, patches: Labels, extents: Array) -> tuple[Labels, float]:
     """Each class's look, from 1, and how many deviations lie between the nearest colours of two looks."""
-    places = np.flatnonzero(patches)
+    places, count = np.flatnonzero(patches), len(extents)
     vectors, classes = _arrays.rows(loops.coarse.vectors)[places], patches.ravel()[places]
-    sizes, means = (each.astype(np.float32) for each in _core.means(vectors, classes, count))
+    means = _core.means(vectors, classes, count)[1].astype(np.float32)
     spreads = _core.means(np.square(vectors - means[classes - 1]), classes, count)[1]
     variances = (spreads + loops.basis.with_less_texture(_TEXTURE_DOUBT).floor).astype(np.float32)
-    groups = merge(
-        [[0]], Descriptions(sizes, (), variances, means, np.diag(variances.mean(axis=0))), limit=_ALIKE
-    )[1:]
+    weights = np.square(extents, dtype=np.float32)
+    looks = Descriptions(weights, (), variances, means, np.diag(variances.mean(axis=0)))
+    farthest = float(bhattacharyya(looks, looks)[np.ix_(extents > 0, extents > 0)].max())
+    limit = min(_CHANCE, _BESIDE_THE_OTHERS * farthest) / float(weights.sum()) ** 0.5
+    groups = merge([[0]], looks, limit=limit, linkage=Linkage(size=0.5))[1:]
     # A class whose marks all share their cells with another's has no look, and stays apart.
     groups[groups == 0] = groups.max() + 1 + np.arange(np.count_nonzero(groups == 0))
 
