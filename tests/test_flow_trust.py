@@ -45,6 +45,21 @@ def test_a_small_fast_object_is_followed_or_not_valid(rng, quality, side, u, v):
     assert (result.valid & (error(result, u, v) > 2))[place].mean() < 0.2
 
 
+@pytest.mark.parametrize("quality", ["fast", "accurate"])
+def test_most_lattices_take_their_slowest_match(rng, quality):
+    (y, x), shares = np.ogrid[:480, :640], []
+    for periods in rng.uniform(12, 40, (24, 2)):
+        down, right = periods * rng.uniform(-0.3, 0.3, 2)
+        waves = (
+            [np.sin(2 * np.pi * (y - a) / periods[0]), np.sin(2 * np.pi * (x - b) / periods[1])]
+            for a, b in [(0, 0), (down, right)]
+        )
+        pair = (60 * np.tanh(4 * np.minimum(*each)) + rng.normal(0, 2, (480, 640)) for each in waves)
+        found = lf.optical_flow(*pair, quality=quality).flow
+        shares.append(np.mean(np.linalg.norm(found - (right, down), axis=2) < 1))
+    assert np.mean(shares) > 0.9
+
+
 def test_thin_fast_objects_are_followed(rng):
     first = data.astronaut()[:400, :400, 1].copy()
     second, strips = first.copy(), np.zeros(first.shape, bool)

@@ -68,14 +68,16 @@ def test_textures_are_told_apart(mosaic, mode, least):
     assert (np.mean(labels == truth) if mode in MODES[2:] else matched_accuracy(labels, truth)) > least
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_faint_object_keeps_out_of_the_ground_that_is_nearer_to_its_mark(seed):
-    y, x = np.indices((400, 400))
-    organ, body = np.hypot((y - 180) / 60, (x - 160) / 75) < 1, np.hypot(y - 200, x - 200) < 180
-    image = np.where(body, 40 + 12 * organ, -1000) + np.random.default_rng(seed).normal(0, 5, body.shape)
-    marks = np.zeros(body.shape, int)
-    marks[16, 38:43], marks[240, 318:323], marks[180, 158:163] = 1, 2, 3
-    assert lf.metrics.iou(lf.segment(image, scribbles=marks).labels == 3, organ) > 0.9
+def test_faint_organs_keep_out_of_the_tissue_that_is_nearer_to_their_marks(rng):
+    (y, x), scores = np.indices((256, 256)), []
+    body, marks = np.hypot(y - 128, x - 128) < 115, np.zeros((256, 256), int)
+    marks[10, 25], marks[154, 205], marks[115, 102] = 1, 2, 3
+    for tall, wide in rng.uniform(25, 55, (24, 2)):
+        organ = np.hypot((y - 115) / tall, (x - 102) / wide) < 1
+        noise = ndimage.gaussian_filter(rng.normal(size=body.shape), 0.7)
+        image = np.where(body, 40 + 15 * organ, -1000) + 5 * noise / noise.std()
+        scores.append(lf.metrics.iou(lf.segment(image, scribbles=marks).labels == 3, organ))
+    assert min(scores) > 0.95
 
 
 @pytest.mark.parametrize("column", range(700, 800, 25))

@@ -34,10 +34,30 @@ pub struct Search {
 pub struct Slowest {
     /// One more candidate is the best match this many pixels around no motion.
     pub radius: u8,
-    /// A match costs at least this share of its block's detail, as the right one does if it is half a pixel off.
+    /// A right match can cost up to this share of its block's detail, as it does if it is half a pixel off.
     pub rounding: f32,
-    /// Each pixel of speed then costs a bit, up to this many.
+    /// Where that candidate costs less, all such matches tie, and each pixel of speed costs a bit, up to this many.
     pub most: u8,
+}
+
+impl Slowest {
+    /// Changes the costs of a row's candidates, of which the slow one is the last, and limits them to the `worst`.
+    #[inline(always)]
+    fn favour(self, [us, vs]: [&[i16]; 2], details: &[u8], costs: &mut [u8], worst: u8) {
+        let (width, share) = (details.len(), (256.0 * self.rounding) as u16);
+        let tie = |(&detail, &slow): (&u8, &u8)| {
+            Some(((u16::from(detail) * share) >> 8) as u8).filter(|&floor| slow < floor).unwrap_or(0)
+        };
+        let floors: Vec<u8> = details.iter().zip(&costs[costs.len() - width..]).map(tie).collect();
+        for (costs, (us, vs)) in
+            costs.chunks_exact_mut(width).zip(us.chunks_exact(width).zip(vs.chunks_exact(width)))
+        {
+            for ((cost, &floor), (u, v)) in costs.iter_mut().zip(&floors).zip(us.iter().zip(vs)) {
+                let speed = u.unsigned_abs().max(v.unsigned_abs()).min(self.most.into()) as u8;
+                *cost = floor.max(*cost).min(worst) + if floor > 0 { speed } else { 0 };
+            }
+        }
+    }
 }
 
 /// The candidates of each block. As costs, they are the bits in which the blocks differ.
@@ -72,14 +92,14 @@ impl Proposals {
         let step = ROWS_PER_TASK * count * width;
         let tasks = vectors.as_mut_slice().chunks_mut(2 * step).zip(costs.as_mut_slice().chunks_mut(step));
         runtime.for_each(tasks.enumerate(), |(task, (vectors, costs))| {
-            let (mut starts, mut unseen, mut floors) = (vec![0; width], vec![0; width], vec![0_u8; width]);
+            let (mut starts, mut unseen, mut details) = (vec![0; width], vec![0; width], vec![0_u8; width]);
             let rows = vectors.chunks_exact_mut(2 * count * width).zip(costs.chunks_exact_mut(count * width));
             dispatch!(runtime.simd(), simd => for (y, (vectors, costs)) in (task * ROWS_PER_TASK..).zip(rows) {
                 let (row, (us, vs)) = (blocks.row(y), vectors.split_at_mut(count * width));
-                let Slowest { radius: rest, rounding, most } = search.slowest.unwrap_or(Slowest { radius: 0, rounding: 0.0, most: 0 });
-                for (x, (unseen, floor)) in unseen.iter_mut().zip(&mut floors).enumerate() {
-                    let detail = row.detail(x);
-                    (*unseen, *floor) = (search.unseen.min(detail / 2), ((u16::from(detail) * (256.0 * rounding) as u16) >> 8) as u8);
+                let rest = search.slowest.map_or(0, |slowest| slowest.radius);
+                for (x, (unseen, detail)) in unseen.iter_mut().zip(&mut details).enumerate() {
+                    *detail = row.detail(x);
+                    *unseen = search.unseen.min(*detail / 2);
                 }
                 let planes = us.chunks_exact_mut(width).zip(vs.chunks_exact_mut(width)).zip(costs.chunks_exact_mut(width));
                 for (index, ((us, vs), costs)) in planes.enumerate() {
@@ -97,10 +117,14 @@ impl Proposals {
                         }
                         row.distances([us, vs], &mut starts, costs);
                     }
-                    for (((cost, &unseen), &floor), (u, v)) in costs.iter_mut().zip(&unseen).zip(&floors).zip(us.iter().zip(&*vs)) {
-                        let speed = u.unsigned_abs().max(v.unsigned_abs()).min(most.into()) as u8;
-                        *cost = if *cost == u8::MAX { unseen } else { *cost }.max(floor).min(search.worst) + speed;
+                    for (cost, &unseen) in costs.iter_mut().zip(&unseen) {
+                        *cost = if *cost == u8::MAX { unseen } else { *cost };
                     }
+                }
+                if let Some(slowest) = search.slowest {
+                    slowest.favour([us, vs], &details, costs, search.worst);
+                } else {
+                    costs.iter_mut().for_each(|cost| *cost = search.worst.min(*cost));
                 }
             });
             Ok(())

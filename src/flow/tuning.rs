@@ -46,7 +46,7 @@ pub(super) const MATCHING: Matching = Matching {
     near: MOVES.split_at(9).0,
     far: &MOVES,
     least_first_radius: 11,
-    slowest: Slowest { radius: 2, rounding: 0.3, most: 4 },
+    slowest: Slowest { radius: 2, rounding: 0.5, most: 4 },
     smoothness: Pairwise::Linear { slope: 2.0, cap: Some(12.0) },
     worst_cost: 56,
     unseen_cost: 20,
@@ -281,7 +281,7 @@ pub(super) const FAST: Effort = Effort {
         },
         Level { search: Some(NEAR), steps: &[Step::Refine(Refinement { halo: 4, ..QUICK })] },
         Level {
-            search: Some(WIDE),
+            search: Some(Searching { favours_slow: true, ..WIDE }),
             steps: &[Step::Refine(Refinement { noise: 3.0, fixed_point_iterations: 3, ..QUICK })],
         },
         Level {
@@ -302,7 +302,6 @@ pub(super) const ACCURATE: Effort = Effort {
     levels: &[
         Level { search: Some(WIDE), steps: &[FINE, Step::FallBack, Step::Sharpen, FINE, Step::Polish] },
         Level { search: Some(WIDEST), steps: &[COARSE, Step::FallBack, COARSE] },
-        Level { search: Some(WIDEST), steps: &[COARSE; 2] },
         Level { search: Some(Searching { favours_slow: true, ..WIDEST }), steps: &[COARSE; 2] },
     ],
     odds: &ACCURATE_ODDS,
