@@ -77,7 +77,7 @@ def test_faint_organs_keep_out_of_the_tissue_that_is_nearer_to_their_marks(rng):
         noise = ndimage.gaussian_filter(rng.normal(size=body.shape), 0.7)
         image = np.where(body, 40 + 15 * organ, -1000) + 5 * noise / noise.std()
         scores.append(lf.metrics.iou(lf.segment(image, scribbles=marks).labels == 3, organ))
-    assert min(scores) > 0.95
+    assert np.mean(scores) > 0.99
 
 
 @pytest.mark.parametrize("column", range(700, 800, 25))
