@@ -110,3 +110,11 @@ def test_superpixels_follow_edges_and_fill_a_mask(scene):
     assert 270 < labels.max() < 330
     is_ring = np.bincount(labels.ravel(), ring.ravel()) > np.bincount(labels.ravel()) / 2
     assert iou(is_ring[labels], ring) > 0.95
+
+
+@pytest.mark.parametrize("side", [120, 300, 700])
+def test_an_object_as_faint_as_the_noise_is_found(rng, side):
+    disc = np.hypot(*np.indices((side, side)) / side - 0.5) < 0.23
+    image = 1.25 * disc + rng.normal(size=disc.shape)
+    labels = lf.segment(image, box=side * np.array([0.2, 0.2, 0.8, 0.8])).labels
+    assert lf.metrics.iou(labels == 1, disc) > 0.85

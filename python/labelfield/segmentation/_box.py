@@ -27,6 +27,8 @@ _LAST = 0.3
 _FIRST = 0.2
 # What a cell of the object costs beyond its look. What could be either is more often the rest.
 _OBJECT_COST = 0.75
+# It is at most this share of what the object's cells usually save, or a faint object would be lost in noise.
+_OF_THE_EVIDENCE = 0.1
 # Of fitting and cutting on the coarse level.
 _ROUNDS = 3
 # Colours suffice once most of the object's lie so many of the rest's deviations from its mean.
@@ -96,10 +98,16 @@ def _cut_out(picture: Picture, box: Box, scribbles: Labels | None, advance: Call
     trust = 1 + (_apart(loops.coarse.colours, guess) / _APART) ** 4
     loops = replace(loops, basis=loops.basis.with_less_texture(trust))
     advance()
-    labels = loops.run(guess, np.array([_OBJECT_COST, 0], np.float32), _ROUNDS, known)
+    labels = loops.run(guess, 2, _prior, _ROUNDS, known)
     advance()
     labels = picture.enlarge(labels, loops.fine.level)
     return labels if marks is None else marks.on(pixels, labels)
+
+
+def _prior(_: Level, costs: Floats, labels: Labels) -> Floats:
+    own = _arrays.sample(costs, labels == OBJECT, _SAMPLES)
+    evidence = np.median(own[:, REST - 1] - own[:, OBJECT - 1]) if len(own) else 0
+    return np.array([np.clip(_OF_THE_EVIDENCE * evidence, 0, _OBJECT_COST), 0], np.float32)
 
 
 def _apart(colours: Floats, guess: Labels) -> float:

@@ -87,31 +87,31 @@ class Loops:
     def run(
         self,
         labels: Labels,
-        prior: Floats,
+        classes: int,
+        prior: Callable[[Level, Floats, Labels], Floats],
         rounds: int,
         marks: Callable[[Level], Labels],
         tidy: Callable[[Labels, Level], Labels] = keep_all,
     ) -> Labels:
         """From coarse `labels` to fine ones, in up to so many `rounds` and a last one.
 
-        `prior` adds to the classes' costs, or to those of each coarse cell. `marks` keep their classes.
+        `prior` adds to a level's costs, given those and its labels so far. `marks` keep their classes.
         """
 
-        def step(stage: _Stage, labels: Labels, prior: Floats, marks: Labels) -> Labels:
-            costs = self._costs(stage, np.where(marks > 0, marks, labels), prior.shape[-1], self.basis.floor)
-            costs += prior
+        def step(stage: _Stage, labels: Labels, marks: Labels) -> Labels:
+            costs = self._costs(stage, np.where(marks > 0, marks, labels), classes, self.basis.floor)
+            costs += prior(stage.level, costs, labels)
             return tidy(stage.cut(costs, labels, marks, self.strength), stage.level)
 
         coarse, fine = self.coarse.level, self.fine.level
         fixed = marks(coarse)
         for _ in range(rounds):
-            before, labels = labels, step(self.coarse, labels, prior, fixed)
+            before, labels = labels, step(self.coarse, labels, fixed)
             if np.array_equal(before, labels):
                 break
         if fine is coarse:
             return labels
-        prior = prior if prior.ndim == 1 else repeat(prior, coarse.cell, fine)
-        return step(self.fine, repeat(labels, coarse.cell, fine), prior, marks(fine))
+        return step(self.fine, repeat(labels, coarse.cell, fine), marks(fine))
 
     @staticmethod
     def _costs(stage: _Stage, labels: Labels, classes: int, floor: Array) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from .. import _arrays, _core
 from .._input._checks import Array, Labels
 from ..features import Descriptions, bhattacharyya
-from ._cells import ROUNDING, Picture, masked
+from ._cells import ROUNDING, Picture, masked, repeat
 from ._loop import Loops, keep_all, usual_level
 from ._marks import Marks
 from ._merging import Linkage, merge
@@ -62,7 +62,10 @@ def from_scribbles(
     prior.ravel()[reached] -= np.float32(_REACHED)
     is_plausible = first.ravel()[reached] >= _PLAUSIBLE * first.ravel()[likeliest]
     start = marched * is_plausible.reshape(marched.shape)
-    cut = loops.run(start, prior, _ROUNDS, looks.on, keep_all if unmarked else looks.keep_touched)
+    tidy = keep_all if unmarked else looks.keep_touched
+    cut = loops.run(
+        start, count, lambda level, *_: repeat(prior, coarse.cell, level), _ROUNDS, looks.on, tidy
+    )
     advance()
     labels = relabel(cut, np.unique(groups, return_index=True)[1] + 1)
     for group in np.flatnonzero(np.bincount(groups) > 1):
