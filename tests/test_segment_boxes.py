@@ -117,4 +117,4 @@ def test_an_object_as_faint_as_the_noise_is_found(rng, side):
     disc = np.hypot(*np.indices((side, side)) / side - 0.5) < 0.23
     image = 1.25 * disc + rng.normal(size=disc.shape)
     labels = lf.segment(image, box=side * np.array([0.2, 0.2, 0.8, 0.8])).labels
-    assert lf.metrics.iou(labels == 1, disc) > 0.85
+    assert lf.metrics.iou(labels == 1, disc) > 0.93

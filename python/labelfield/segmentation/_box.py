@@ -6,6 +6,7 @@ The loop starts from what a front from outside the box reaches last.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from ._cells import ROUNDING, Level, Picture, masked, pictures
 from ._loop import Loops, usual_level
 from ._marks import Marks
 from ._result import Stages
+from ._vectors import denoised
 
 OBJECT, REST = 1, 2
 # The rest is learnt from a margin of this share of the box's side, since what lies farther may differ.
@@ -77,7 +79,7 @@ def from_box(
 
 def _cut_out(picture: Picture, box: Box, scribbles: Labels | None, advance: Callable[[], object]) -> Labels:
     pixels = picture.levels[0]
-    loops = Loops.on(picture, usual_level(picture))
+    loops = Loops.on(picture, usual_level(picture), partial(denoised, picture))
     is_marked = scribbles is not None and masked(scribbles, pixels).any()
     marks = (
         Marks(scribbles, pixels, np.array([OBJECT, REST])) if scribbles is not None and is_marked else None

@@ -25,6 +25,8 @@ _TOLERANCE = 0.2
 _BANDS = 8
 # About the variance that rounding to bytes leaves, in units of Lab.
 ROUNDING = 0.02
+# Colours are blurred until noise has this share of the variance that is not noise.
+NOISE_SHARE = 1 / 16
 
 Cell = tuple[int, ...]
 # Weights and offsets.

@@ -71,19 +71,20 @@ def learn(examples: Sequence[Picture], cell: int) -> Classes:
     components = principal_bands(examples)
     for example in examples:
         example.components = components
-    sources = [(example, example.level(1, cell)) for example in examples]
+    sources = [(example, level := example.level(1, cell), example.lab(level)) for example in examples]
     basis = Basis.of(sources, _TEXTURES)
     samples = [
-        _arrays.sample(basis.vectors(each, level, level), level.mask, _SAMPLES) for each, level in sources
+        _arrays.sample(basis.vectors(each, level, colours, level), level.mask, _SAMPLES)
+        for each, level, colours in sources
     ]
-    steps = np.sum([_core.contrast_histograms(level.colours, level.mask) for _, level in sources], axis=0)
+    steps = np.sum([_core.contrast_histograms(level.colours, level.mask) for _, level, _ in sources], axis=0)
     return Classes(cell, components, basis, Mixtures.fit(samples, _PARTS, basis.floor), steps.tolist())
 
 
 def from_examples(picture: Picture, classes: Classes) -> tuple[Labels, Stages]:
     picture.components = classes.components
     level = picture.level(1, classes.cell)
-    costs = classes.mixtures.costs(classes.basis.vectors(picture, level, level))
+    costs = classes.mixtures.costs(classes.basis.vectors(picture, level, picture.lab(level), level))
     likeliest = _arrays.argmin(-_arrays.blur(_arrays.posteriors(costs), 2))
     alike = _core.contrast_weights(level.colours, level.mask, histograms=classes.steps)
     for weights in alike if classes.cell == CELL else ():

@@ -68,15 +68,21 @@ class Loops:
     """Scales the cost of borders."""
 
     @classmethod
-    def on(cls, picture: Picture, coarse: Level, known: Labels | None = None) -> "Loops":
+    def on(
+        cls,
+        picture: Picture,
+        coarse: Level,
+        colours_of: Callable[[Level], Floats],
+        known: Labels | None = None,
+    ) -> "Loops":
         """On that level and the next finer one. `known` has the classes of some of its cells."""
-        basis, fine = Basis.of([(picture, coarse)], _TEXTURES), picture.finer(coarse)
-        stages = {}
+        fine, stages = picture.finer(coarse), {}
+        colours = {level: colours_of(level) for level in {coarse, fine}}
+        basis = Basis.of([(picture, coarse, colours[coarse])], _TEXTURES)
         for level, border in {fine: _BORDER, coarse: _COARSE_BORDER}.items():
             alike = likeness(level, None if known is None else repeat(known, coarse.cell, level))
-            stages[level] = _Stage(
-                level, basis.vectors(picture, level, coarse), Cut.on(level, alike, border), picture.lab(level)
-            )
+            vectors = basis.vectors(picture, level, colours[level], coarse)
+            stages[level] = _Stage(level, vectors, Cut.on(level, alike, border), colours[level])
         return cls(stages[coarse], stages[fine], basis)
 
     def first_probabilities(self, guess: Labels, classes: int) -> Floats:

@@ -8,11 +8,10 @@ import numpy as np
 
 from .. import _arrays, _core
 from .._input._checks import Array, Floats, Mask
-from ._cells import ROUNDING, Level, Picture
+from ._cells import NOISE_SHARE, ROUNDING, Level, Picture
 
 _SAMPLES = 2500
-# Colours are blurred until noise has this share of the variance that is not noise, by one of these widths.
-_NOISE_SHARE = 1 / 16
+# The widths of blur that are tried against noise.
 _SIGMAS = np.geomspace(0.4, 3, 24)
 # A pixel lies on a slope if its steps to both sides go one way, by this many times the usual step.
 _SLOPE = 1.5
@@ -51,7 +50,7 @@ class Sample:
         bends = _outer(along_axes(np.array([1, -2, 1]) / math.sqrt(6)))
         plain, detail = _filtered(picture, places, [_outer(along_axes([0, 1, 0])), math.sqrt(2) * bends])
         noise = sum(_core.noise_deviation(np.ascontiguousarray(channel)) ** 2 for channel in detail.T)
-        bearable = _NOISE_SHARE * (plain.var(axis=0).sum() - noise)
+        bearable = NOISE_SHARE * (plain.var(axis=0).sum() - noise)
         taps = next(
             (each for each in _gaussians() if noise * (each @ each) ** len(axes) <= bearable),
             _gaussians()[-1],

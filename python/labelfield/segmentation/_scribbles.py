@@ -44,7 +44,7 @@ def from_scribbles(
     marks = Marks(scribbles, pixels)
     coarse = usual if unmarked else marks.resolving_level(picture, usual)
     patches = marks.patches(picture, coarse)
-    loops = Loops.on(picture, coarse, patches)
+    loops = Loops.on(picture, coarse, picture.lab, patches)
     groups, apart = _looks(loops, patches, marks.extents(coarse))
     looks, count, fine = marks.grouped(groups), int(groups.max()), loops.fine.level
     # Where colours suffice, texture only blurs borders and a strong prior only shrinks objects. Texture also
