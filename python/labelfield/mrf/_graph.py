@@ -127,11 +127,12 @@ def region_graph(labels: ArrayLike) -> tuple[NDArray[np.int32], NDArray[np.int64
     ([[0, 1], [0, 2], [1, 2]], [1, 2, 1])
     """
     _checks.room("labels", np.shape(labels), 6)
-    regions, keys = _checks.label_map("labels", labels), []
+    regions, keys, contacts = _checks.label_map("labels", labels), [], 0
     for axis in range(regions.ndim):
         lines = regions.swapaxes(0, axis)
         differ = lines[1:] != lines[:-1]
-        _core.require_memory(_BYTES_PER_CONTACT * (np.count_nonzero(differ) + sum(map(len, keys))))
+        contacts += int(np.count_nonzero(differ))
+        _core.require_memory(_BYTES_PER_CONTACT * contacts)
         near, far = lines[1:][differ], lines[:-1][differ]
         lower, higher = np.minimum(near, far).astype(np.int64), np.maximum(near, far)
         keys.append((lower << 32 | higher)[lower > 0])
