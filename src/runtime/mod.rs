@@ -9,8 +9,7 @@ mod spare;
 mod tasks;
 mod trace;
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
@@ -25,6 +24,11 @@ use crate::{Error, Result};
 
 /// How often the interrupt is asked. Python's has to take the GIL.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+thread_local! {
+    /// Kernels check often, and asking for the current thread takes two atomic steps.
+    static THREAD: ThreadId = thread::current().id();
+}
 
 /// How a call runs: its instruction set, its threads and what may stop it. None of them changes a result.
 ///
@@ -67,7 +71,9 @@ struct Interrupt<'a> {
     requested: Box<dyn Fn() -> bool + Sync + 'a>,
     /// Python delivers signals to one thread only, so that thread asks and the others read `seen`.
     asker: ThreadId,
-    last_asked: Mutex<Instant>,
+    start: Instant,
+    /// In microseconds from the start. Only the asker uses it.
+    last_asked: AtomicU64,
     seen: AtomicBool,
 }
 
@@ -97,7 +103,8 @@ impl<'a> Runtime<'a> {
         let interrupt = Interrupt {
             requested: Box::new(requested),
             asker: thread::current().id(),
-            last_asked: Mutex::new(Instant::now()),
+            start: Instant::now(),
+            last_asked: AtomicU64::new(0),
             seen: AtomicBool::new(false),
         };
         Self { interrupt: Some(interrupt), ..self }
@@ -130,11 +137,11 @@ impl<'a> Runtime<'a> {
     /// Fails once the call has been cancelled. Long tasks call this every few milliseconds.
     pub fn checkpoint(&self) -> Result<()> {
         let Some(interrupt) = &self.interrupt else { return Ok(()) };
-        if !interrupt.seen.load(Relaxed) && thread::current().id() == interrupt.asker {
-            let mut last_asked = process::lock(&interrupt.last_asked);
-            if last_asked.elapsed() >= POLL_INTERVAL {
+        if !interrupt.seen.load(Relaxed) && THREAD.with(|&own| own == interrupt.asker) {
+            let now = || interrupt.start.elapsed().as_micros() as u64;
+            if now() >= interrupt.last_asked.load(Relaxed) + POLL_INTERVAL.as_micros() as u64 {
                 interrupt.seen.store((interrupt.requested)(), Relaxed);
-                *last_asked = Instant::now();
+                interrupt.last_asked.store(now(), Relaxed);
             }
         }
         if interrupt.seen.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
