@@ -118,3 +118,12 @@ def test_an_object_as_faint_as_the_noise_is_found(rng, side):
     image = 1.25 * disc + rng.normal(size=disc.shape)
     labels = lf.segment(image, box=side * np.array([0.2, 0.2, 0.8, 0.8])).labels
     assert lf.metrics.iou(labels == 1, disc) > 0.93
+
+
+@pytest.mark.parametrize("side", [300, 700])
+def test_thin_and_small_objects_get_no_halo(rng, side):
+    y, x = abs(np.indices((side, side)) / side - 0.5)
+    for shape in (np.minimum(y, x) < 0.015) & (np.hypot(y, x) < 0.3), np.hypot(y, x) < 0.08:
+        image = 8 * shape + rng.normal(size=shape.shape)
+        labels = lf.segment(image, box=side * np.array([0.15, 0.15, 0.85, 0.85])).labels
+        assert lf.metrics.iou(labels == 1, shape) > 0.9

@@ -33,8 +33,10 @@ _OBJECT_COST = 0.75
 _OF_THE_EVIDENCE = 0.1
 # Of fitting and cutting on the coarse level.
 _ROUNDS = 3
-# Colours suffice once most of the object's lie so many of the rest's deviations from its mean.
+# Colours suffice once the object's lie so many of the rest's deviations from its mean.
 _APART = 3
+# A thin or small object may be only this share of the first guess at it.
+_LEAST_OWN = 0.1
 _SAMPLES = 500
 
 
@@ -113,12 +115,12 @@ def _prior(_: Level, costs: Floats, labels: Labels) -> Floats:
 
 
 def _apart(colours: Floats, guess: Labels) -> float:
-    """By the median, and the rest's deviation alone, since the guess at the object holds some of the rest."""
+    """By the rest's deviation alone, since the guess at the object holds some of the rest."""
     own, rest = (_arrays.sample(colours, guess == label, _SAMPLES) for label in (OBJECT, REST))
     if not own.size or not rest.size:
         return 0
     squares = np.square(own - rest.mean(axis=0)).sum(axis=1)
-    return math.sqrt(np.median(squares) / (rest.var(axis=0).sum() + ROUNDING))
+    return math.sqrt(np.quantile(squares, 1 - _LEAST_OWN) / (rest.var(axis=0).sum() + ROUNDING))
 
 
 def _first_guess(loops: Loops, known: Labels) -> Labels:
