@@ -22,9 +22,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::labelfield.StereoWarning")
 class Scene:
     """A textured oval before a textured wall, and a corner that is never scored."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, size):
         self.rng = rng = np.random.default_rng(seed)
-        self.shape = tuple(rng.integers((130, 170), (200, 260)))
+        self.shape = tuple(rng.integers(size, np.multiply(size, 1.5)))
         self.y, self.x = np.indices(self.shape, np.float32)
         self.middle, self.radii = rng.uniform((0.4, 0.2), (0.6, 0.3), (2, 2)).T * self.shape
         greys = rng.permutation([rng.uniform(60, 90), rng.uniform(160, 190)])
@@ -144,16 +144,22 @@ NUISANCES = {
     segment: {name: (clean, other | {"classes": 3}) for name, (clean, other) in list(VALUES.items())[:2]}
     | {"rotated": ({}, {"turns": 1}), "uneven light": ({}, {"form": unevenly_lit})},
 }
+# The least. A class of texture needs regions of 30 pixels across, and the patch is a tenth of each side.
+SIZES = {segment: (300, 340)}
 
 
 @pytest.mark.parametrize(
-    ("clean", "disturbed"),
+    ("size", "clean", "disturbed"),
     [
-        pytest.param(*(partial(job, **each) for each in options), id=f"{job.__name__}, {name}")
+        pytest.param(
+            SIZES.get(job, (130, 170)),
+            *(partial(job, **each) for each in options),
+            id=f"{job.__name__}, {name}",
+        )
         for job, nuisances in NUISANCES.items()
         for name, options in nuisances.items()
     ],
 )
-def test_a_nuisance_changes_little(clean, disturbed):
-    errors = {seed: (clean(Scene(seed)), disturbed(Scene(seed))) for seed in range(COUNT)}
+def test_a_nuisance_changes_little(size, clean, disturbed):
+    errors = {seed: (clean(Scene(seed, size)), disturbed(Scene(seed, size))) for seed in range(COUNT)}
     assert not {seed: (a, b) for seed, (a, b) in errors.items() if a > CLEAN or b > a + FURTHER}
