@@ -95,10 +95,13 @@ def test_the_pool_survives_fork(shifted):
 
 def test_ctrl_c_stops_a_call_and_the_next_one_works(rng):
     model = lf.Model(rng.random((64, 64, 8)), lf.Potts(0.3))
+    # A shell's background job starts with SIGINT ignored.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer's thread can only run if the solver has released the GIL.
     threading.Timer(0.2, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         lf.minimize(model, method="bp", iterations=2**31)
+    signal.signal(signal.SIGINT, previous)
     assert lf.minimize(model, method="bp", iterations=1).reason == "iterations"
 
 
