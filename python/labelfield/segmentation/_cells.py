@@ -214,3 +214,8 @@ def local_changes(values: Floats, mask: Mask | None, lag: int) -> Floats:
             np.subtract(*(np.take(_arrays.rows(values), at, axis=0) for at in (ends, ends - reach * stride)))
         )
     return np.concatenate([np.zeros((1, values.shape[-1]), np.float32), *changes])
+
+
+def noise_variances(changes: Floats) -> Array:
+    """Each channel's, from (N, C) differences that are mostly noise."""
+    return np.square([_core.noise_deviation(np.ascontiguousarray(each)) for each in changes.T])

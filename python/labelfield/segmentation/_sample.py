@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _arrays, _core
 from .._input._checks import Array, Floats, Mask
-from ._cells import NOISE_SHARE, ROUNDING, Level, Picture
+from ._cells import NOISE_SHARE, ROUNDING, Level, Picture, noise_variances
 
 _SAMPLES = 2500
 # The widths of blur that are tried against noise.
@@ -49,7 +49,7 @@ class Sample:
         # Second differences along every axis leave noise, and little of any structure.
         bends = _outer(along_axes(np.array([1, -2, 1]) / math.sqrt(6)))
         plain, detail = _filtered(picture, places, [_outer(along_axes([0, 1, 0])), math.sqrt(2) * bends])
-        noise = sum(_core.noise_deviation(np.ascontiguousarray(channel)) ** 2 for channel in detail.T)
+        noise = float(noise_variances(detail).sum())
         bearable = NOISE_SHARE * (plain.var(axis=0).sum() - noise)
         taps = next(
             (each for each in _gaussians() if noise * (each @ each) ** len(axes) <= bearable),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import _arrays, _core
+from .. import _arrays
 from .._input._checks import Array, Floats
 from ._cells import (
     NOISE_SHARE,
@@ -16,6 +16,7 @@ from ._cells import (
     Picture,
     Projection,
     local_changes,
+    noise_variances,
     principal_axes,
     repeat,
 )
@@ -48,7 +49,7 @@ class Basis(NamedTuple):
             textures.append(local_changes(texture, level.mask, lag=2))
         axes, offsets = principal_axes(np.concatenate(points), components)
         # Edges are no part of a colour's noise. But they are rough, and that must not outvote a faint colour.
-        noise = _noise(np.concatenate(colours))
+        noise = noise_variances(np.concatenate(colours))
         roughness = np.square(_arrays.project(np.concatenate(textures), axes, 0 * offsets)).mean(axis=0)
         return cls((axes, offsets), np.append(_COLOUR_FLOOR * noise, _TEXTURE_FLOOR * roughness) + ROUNDING)
 
@@ -69,16 +70,11 @@ def denoised(picture: Picture, level: Level) -> Floats:
     It goes by the whole level's variance, so the classes must each fill much of that.
     """
     colours = picture.lab(level)
-    noise = _noise(local_changes(colours, level.mask, lag=1)).sum()
+    noise = noise_variances(local_changes(colours, level.mask, lag=1)).sum()
     signal = max(_arrays.sample(colours, level.mask, _SAMPLES).var(axis=0).sum() - noise, ROUNDING)
     # A Gaussian takes the mean of 4 pi sigma² cells.
     sigma = math.sqrt(noise / (NOISE_SHARE * signal) / (4 * math.pi))
     return colours if sigma < _BLURS[0] else _arrays.blur(colours, min(sigma, _BLURS[1]))
-
-
-def _noise(changes: Floats) -> Array:
-    """Each channel's variance."""
-    return np.square([_core.noise_deviation(np.ascontiguousarray(each)) for each in changes.T])
 
 
 def _texture(picture: Picture, level: Level) -> Floats:
