@@ -32,8 +32,8 @@ const FRONT: usize = 256;
 const SLAB: usize = 16;
 /// A cell's bids write its neighbours, and read this many rows away.
 const STENCIL: usize = 3;
-/// Cells for each thread at least, so that waking it pays.
-const SHARE: usize = 1 << 15;
+/// Cells for each thread at least. Fewer fit one core's cache, and sharing them loses time.
+const SHARE: usize = 1 << 16;
 /// Fewer due cells than this on the seams are not worth a meeting of the threads.
 const FEW: usize = 32;
 /// The first window is shortened by this factor, since a growing front fixes ever more cells in the same time.

@@ -5,17 +5,10 @@ use std::sync::Arc;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3};
 use pyo3::prelude::*;
 
-use super::convert::{Typed, run};
-use super::model::Form;
+use super::convert::{for_any, run};
+use super::model::{Form, Stored};
 use crate::Result;
 use crate::graph::{self, EdgeCosts, GraphModel};
-
-#[derive(FromPyObject)]
-pub(super) enum Costs<'py> {
-    F32(Typed<'py, f32>),
-    I32(Typed<'py, i32>),
-    F64(Typed<'py, f64>),
-}
 
 #[derive(FromPyObject)]
 pub(super) enum Ends<'py> {
@@ -39,20 +32,13 @@ impl Edges {
     #[new]
     fn new(
         py: Python,
-        unary: Costs,
+        unary: Stored,
         ends: Ends,
         pairwise: Terms,
         weights: Option<PyReadonlyArray1<f64>>,
     ) -> PyResult<Self> {
-        let shape = match &unary {
-            Costs::F32(costs) => costs.as_array().shape().to_vec(),
-            Costs::I32(costs) => costs.as_array().shape().to_vec(),
-            Costs::F64(costs) => costs.as_array().shape().to_vec(),
-        };
-        let ends = match &ends {
-            Ends::I32(ends) => graph::checked(ends.as_array(), &shape),
-            Ends::I64(ends) => graph::checked(ends.as_array(), &shape),
-        }?;
+        let shape = for_any!(&unary, Stored[F32, I32, F64], costs => costs.shape().to_vec());
+        let ends = for_any!(&ends, Ends[I32, I64], ends => graph::checked(ends, &shape))?;
         let costs = match &pairwise {
             Terms::Shared(form) => EdgeCosts::Shared(form.to_rust()),
             Terms::Tables(tables) => EdgeCosts::Tables(tables.as_array()),
@@ -71,7 +57,7 @@ impl Edges {
 pub(super) struct GraphArrays<'py> {
     #[pyo3(attribute("_edges"))]
     edges: Bound<'py, Edges>,
-    unary: Costs<'py>,
+    unary: Stored<'py>,
 }
 
 impl GraphArrays<'_> {
@@ -80,12 +66,8 @@ impl GraphArrays<'_> {
     }
 }
 
-impl Costs<'_> {
+impl Stored<'_> {
     fn on(&self, edges: Arc<graph::Edges>) -> Result<GraphModel<'_>> {
-        match self {
-            Self::F32(costs) => GraphModel::on(costs.as_array(), edges),
-            Self::I32(costs) => GraphModel::on(costs.as_array(), edges),
-            Self::F64(costs) => GraphModel::on(costs.as_array(), edges),
-        }
+        for_any!(self, Stored[F32, I32, F64], costs => GraphModel::on(costs, edges))
     }
 }

@@ -4,7 +4,7 @@ use ndarray::ArrayViewD;
 use numpy::{IntoPyArray, PyArray1, PyArrayDyn, PyReadonlyArray2, PyReadonlyArray3, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 
-use super::convert::{Typed, run};
+use super::convert::{Typed, for_any, run};
 use super::graph::GraphArrays;
 use crate::image::DisplacementCosts;
 use crate::model::{AnyModel, Blocks, Candidates, Model, Pairwise, Unary};
@@ -12,10 +12,15 @@ use crate::runtime::require_memory;
 use crate::{Error, GraphModel, Grid, Result};
 
 #[derive(FromPyObject)]
-enum Costs<'py> {
+pub(super) enum Stored<'py> {
     F32(Typed<'py, f32>),
     I32(Typed<'py, i32>),
     F64(Typed<'py, f64>),
+}
+
+#[derive(FromPyObject)]
+enum Costs<'py> {
+    Stored(Stored<'py>),
     Displacements { first: PyReadonlyArray2<'py, f32>, second: PyReadonlyArray2<'py, f32>, reach: usize },
     OnDemand(OnDemand),
 }
@@ -122,9 +127,9 @@ impl ModelArrays<'_> {
             pairwise = Pairwise::Vectors { vectors: vectors.as_array().to_owned(), form: Box::new(pairwise) };
         }
         let mut model = match &self.unary {
-            Costs::F32(costs) => Model::new(costs.as_array(), pairwise, connectivity),
-            Costs::I32(costs) => Model::new(costs.as_array(), pairwise, connectivity),
-            Costs::F64(costs) => Model::new(costs.as_array(), pairwise, connectivity),
+            Costs::Stored(costs) => {
+                for_any!(costs, Stored[F32, I32, F64], costs => Model::new(costs, pairwise, connectivity))
+            }
             Costs::Displacements { first, second, reach } => Model::new(
                 DisplacementCosts::new(first.as_array(), second.as_array(), *reach)?,
                 pairwise,

@@ -4,8 +4,6 @@
 //! off, which is soon if the cut lies near the source. Pushing deficits back from the sink is as good as that, so both
 //! run side by side, and the first to end gives the cut.
 
-use std::collections::VecDeque;
-
 use bytemuck::{Pod, Zeroable};
 
 use super::arcs::Arcs;
@@ -14,6 +12,8 @@ use crate::runtime::{Buffer, Runtime};
 
 /// In place of the arc to a parent.
 const ROOT: u32 = u32::MAX;
+/// Ends a list of children.
+const NONE: u32 = u32::MAX;
 /// The label of a node that can reach no deficit.
 const CUT_OFF: u32 = u32::MAX;
 /// Nodes that each way visits before they are compared: about a millisecond.
@@ -48,10 +48,11 @@ struct Node {
     /// At most the distance to a deficit, and never less than its parent's.
     label: u32,
     parent: u32,
-    /// The arcs before this one lead to no lower label,
+    /// The arcs before this one lead to no lower label.
     next_merger: u32,
-    /// and those before this one to no child that the present search has yet to visit.
-    next_child: u32,
+    /// Its children form a list.
+    first_child: u32,
+    next_sibling: u32,
 }
 
 struct Pseudoflow<A> {
@@ -70,7 +71,7 @@ struct Labels {
     /// How many nodes have each.
     counts: Vec<u32>,
     /// The roots that have each, and excess.
-    strong: Vec<VecDeque<u32>>,
+    strong: Vec<Vec<u32>>,
     highest: usize,
 }
 
@@ -78,21 +79,21 @@ impl Labels {
     fn count(&mut self, label: u32) {
         if label as usize == self.counts.len() {
             self.counts.push(0);
-            self.strong.push(VecDeque::new());
+            self.strong.push(Vec::new());
         }
         self.counts[label as usize] += 1;
     }
 
     #[inline(always)]
     fn add_root(&mut self, node: usize, label: u32) {
-        self.strong[label as usize].push_back(node as u32);
+        self.strong[label as usize].push(node as u32);
         self.highest = self.highest.max(label as usize);
     }
 
     #[inline(always)]
     fn take_root(&mut self) -> Option<usize> {
         loop {
-            if let Some(root) = self.strong.get_mut(self.highest)?.pop_front() {
+            if let Some(root) = self.strong.get_mut(self.highest)?.pop() {
                 return Some(root as usize);
             }
             self.highest = self.highest.checked_sub(1)?;
@@ -133,7 +134,13 @@ impl<A: Arcs> Pseudoflow<A> {
     fn label_by_distance(&mut self, members: &[usize], to_deficit: bool) -> Vec<u32> {
         let (arcs, nodes, excess, capacities) =
             (self.arcs, self.nodes.as_mut_slice(), self.excess.as_slice(), self.capacities.as_slice());
-        nodes.fill(Node { label: CUT_OFF, parent: ROOT, next_merger: 0, next_child: 0 });
+        nodes.fill(Node {
+            label: CUT_OFF,
+            parent: ROOT,
+            next_merger: 0,
+            first_child: NONE,
+            next_sibling: NONE,
+        });
         let is_end = |&&node: &&usize| if to_deficit { excess[node] < 0.0 } else { excess[node] > 0.0 };
         let mut queue: Vec<u32> = members.iter().filter(is_end).map(|&node| node as u32).collect();
         queue.iter().for_each(|&node| nodes[node as usize].label = 0);
@@ -185,11 +192,10 @@ impl<A: Arcs> Forest<'_, A> {
         let label = self.nodes[root].label;
         // Past a label that no node has, nothing reaches a deficit.
         let is_cut_off = label > 0 && self.labels.counts[label as usize - 1] == 0;
-        let mut entered = Some(root);
-        let mut node = root;
+        let (mut node, mut next) = (root, root as u32);
         loop {
-            if let Some(new) = entered {
-                (node, self.nodes[new].next_child, self.visits) = (new, 0, self.visits + 1);
+            if let Some(new) = self.sibling_up_to(next, if is_cut_off { CUT_OFF } else { label }) {
+                (node, next, self.visits) = (new, self.nodes[new].first_child, self.visits + 1);
                 if label > 0
                     && !is_cut_off
                     && let Some(arc) = self.merger(node, label - 1)
@@ -197,9 +203,6 @@ impl<A: Arcs> Forest<'_, A> {
                     self.hang(node, arc);
                     return self.push_excess(root);
                 }
-            }
-            entered = self.next_child(node, if is_cut_off { CUT_OFF } else { label });
-            if entered.is_some() {
                 continue;
             }
             let state = &mut self.nodes[node];
@@ -211,7 +214,10 @@ impl<A: Arcs> Forest<'_, A> {
             match node == root {
                 true if is_cut_off => return,
                 true => return self.labels.add_root(root, label + 1),
-                false => node = node.wrapping_add_signed(self.arcs.follow(node, state.parent as usize).0),
+                false => {
+                    next = state.next_sibling;
+                    node = node.wrapping_add_signed(self.arcs.follow(node, state.parent as usize).0);
+                }
             }
         }
     }
@@ -231,27 +237,44 @@ impl<A: Arcs> Forest<'_, A> {
         None
     }
 
+    /// The first in a list of children, from `next` on, whose label is at most the `highest`.
     #[inline(always)]
-    fn next_child(&mut self, node: usize, highest: u32) -> Option<usize> {
-        for arc in self.nodes[node].next_child as usize..self.arcs.count(node) {
-            let (step, back) = self.arcs.follow(node, arc);
-            let Some(other) = self.nodes.get(node.wrapping_add_signed(step)) else { continue };
-            if (other.parent == back as u32) & (other.label <= highest) {
-                self.nodes[node].next_child = arc as u32 + 1;
-                return Some(node.wrapping_add_signed(step));
-            }
+    fn sibling_up_to(&self, mut next: u32, highest: u32) -> Option<usize> {
+        while self.nodes.get(next as usize)?.label > highest {
+            next = self.nodes[next as usize].next_sibling;
         }
-        None
+        Some(next as usize)
+    }
+
+    /// Makes a child a root.
+    #[inline(always)]
+    fn detach(&mut self, child: usize, parent: usize) {
+        let next = self.nodes[child].next_sibling;
+        self.nodes[child].parent = ROOT;
+        let mut link = &mut self.nodes[parent].first_child;
+        while let sibling = *link as usize
+            && sibling != child
+        {
+            link = &mut self.nodes[sibling].next_sibling;
+        }
+        *link = next;
     }
 
     /// Makes `node` the root of its tree, and a child along its `arc`.
     #[inline(always)]
-    fn hang(&mut self, mut node: usize, mut arc: usize) {
-        while let old = std::mem::replace(&mut self.nodes[node].parent, arc as u32)
-            && old != ROOT
-        {
-            let (step, back) = self.arcs.follow(node, old as usize);
-            (node, arc) = (node.wrapping_add_signed(step), back);
+    fn hang(&mut self, node: usize, arc: usize) {
+        let mut turning = Some((node, arc));
+        while let Some((node, arc)) = turning.take() {
+            if let old = self.nodes[node].parent
+                && old != ROOT
+            {
+                let (step, back) = self.arcs.follow(node, old as usize);
+                self.detach(node, node.wrapping_add_signed(step));
+                turning = Some((node.wrapping_add_signed(step), back));
+            }
+            let parent = node.wrapping_add_signed(self.arcs.follow(node, arc).0);
+            let next_sibling = std::mem::replace(&mut self.nodes[parent].first_child, node as u32);
+            (self.nodes[node].parent, self.nodes[node].next_sibling) = (arc as u32, next_sibling);
         }
     }
 
@@ -270,7 +293,7 @@ impl<A: Arcs> Forest<'_, A> {
             self.capacities[self.arcs.place(parent) + back] += flow;
             self.excess[parent] += flow;
             if flow < excess {
-                self.nodes[node].parent = ROOT;
+                self.detach(node, parent);
                 self.labels.add_root(node, self.nodes[node].label);
             }
             (node, self.visits) = (parent, self.visits + 1);

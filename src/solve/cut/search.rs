@@ -60,12 +60,14 @@ pub(super) struct Search<'a, A> {
     steps: usize,
     active: VecDeque<u32>,
     orphans: VecDeque<u32>,
+    /// Each child on a path, and the places of the capacities to its parent: with the flow, and against it.
+    path: Vec<[usize; 3]>,
 }
 
 impl<'a, A: Arcs> Search<'a, A> {
     pub fn new(Run { first, nodes, excess, capacities }: Run<'a>, arcs: A, clock: u32) -> Self {
-        let (active, orphans) = Default::default();
-        Self { first, nodes, excess, capacities, arcs, clock, steps: 0, active, orphans }
+        let (active, orphans, path) = Default::default();
+        Self { first, nodes, excess, capacities, arcs, clock, steps: 0, active, orphans, path }
     }
 
     /// Saturates the run, searching from the `woken` nodes, which have no trees yet if it `is_new`.
@@ -226,33 +228,43 @@ impl<'a, A: Arcs> Search<'a, A> {
     #[inline(always)]
     fn augment(&mut self, from: usize, arc: usize) {
         let (to, (bridge, reverse)) = self.cross(from, arc);
-        let (mut flow, mut length) = (self.capacities[bridge], 0);
-        for (mut node, tree) in [(from, SOURCE), (to, SINK)] {
-            while let Some((parent, (used, _))) = self.towards_root(node, tree) {
-                flow = lower(self.capacities[used], flow);
-                (node, length) = (parent, length + 1);
-            }
-            flow = flow.min(self.excess[node].abs());
-        }
-        self.steps += 2 * length;
+        let (mut flow, mut ends) = (self.capacities[bridge], [from, to]);
+        let mut path = std::mem::take(&mut self.path);
+        // Each step waits for the last, so the two trees are walked side by side.
+        let mut climb = |node: &mut usize, tree: u16| {
+            let Some((parent, (used, reverse))) = self.towards_root(*node, tree) else { return false };
+            path.push([std::mem::replace(node, parent), used, reverse]);
+            flow = lower(self.capacities[used], flow);
+            true
+        };
+        while climb(&mut ends[0], SOURCE) & climb(&mut ends[1], SINK) {}
+        while climb(&mut ends[0], SOURCE) {}
+        while climb(&mut ends[1], SINK) {}
+        let flow = lower(flow, lower(self.excess[ends[0]], -self.excess[ends[1]]));
+        self.steps += 2 * path.len();
         self.capacities[bridge] -= flow;
         self.capacities[reverse] += flow;
-        for (mut node, tree) in [(from, SOURCE), (to, SINK)] {
-            while let Some((parent, (used, reverse))) = self.towards_root(node, tree) {
-                self.capacities[reverse] += flow;
-                self.capacities[used] -= flow;
-                if self.capacities[used] == 0.0 {
-                    self.nodes[node].arc = ORPHAN;
-                    self.orphans.push_front(node as u32);
-                }
-                node = parent;
-            }
-            self.excess[node] += if tree == SOURCE { -flow } else { flow };
-            if self.excess[node] == 0.0 {
-                self.nodes[node].arc = ORPHAN;
-                self.orphans.push_front(node as u32);
+        for [node, used, reverse] in path.drain(..) {
+            self.capacities[reverse] += flow;
+            self.capacities[used] -= flow;
+            if self.capacities[used] == 0.0 {
+                self.orphan(node);
             }
         }
+        for (root, change) in ends.into_iter().zip([-flow, flow]) {
+            self.excess[root] += change;
+            if self.excess[root] == 0.0 {
+                self.orphan(root);
+            }
+        }
+        self.path = path;
+    }
+
+    /// Those nearest their root are adopted first.
+    #[inline(always)]
+    fn orphan(&mut self, node: usize) {
+        self.nodes[node].arc = ORPHAN;
+        self.orphans.push_front(node as u32);
     }
 
     /// A node's distance from its terminal, if it still has a path there. Stamps that path.
