@@ -186,14 +186,20 @@ fn capped_gaps(knots: &[Quantile], sample: &[Pixel], typical: f64) -> Vec<f64> {
     let is_inner = |index: usize| beyond(index) >= 1.0 / BINS as f64;
     let cap = |body: f64, index: usize| {
         let whiteness = (NOISE_WIDTH * noise / body).min(1.0);
-        let objects = OBJECT_WEIGHT * grain * object_share(&knots[index..], sample);
+        let (share, objects) = objects_beyond(&knots[index..], sample);
+        let objects = OBJECT_WEIGHT * grain * share * objects;
         // A large object outweighs the body without a wide gap, which would hide the weaker edges.
         let weight = beyond(index).max(if is_inner(index) { objects.min(0.25) } else { objects });
         (body * (CAP.0 + CAP.1 * weight)).max(CAP_OVER_NOISE * noise * whiteness.powi(4))
     };
     let mut widths: Vec<f64> = knots.windows(2).map(|ends| ends[1].value - ends[0].value).collect();
     let (inner, outer): (Vec<_>, Vec<_>) = (0..widths.len()).partition(|&index| is_inner(index));
-    inner.iter().for_each(|&index| widths[index] = widths[index].min(cap(typical, index)));
+    for &index in &inner {
+        // Most gaps are under the lowest cap, and need no look at the sample.
+        if widths[index] > CAP.0 * typical {
+            widths[index] = widths[index].min(cap(typical, index));
+        }
+    }
     let body: f64 = inner.iter().map(|&index| widths[index]).sum();
     if body == 0.0 {
         return widths;
@@ -211,18 +217,27 @@ fn capped_gaps(knots: &[Quantile], sample: &[Pixel], typical: f64) -> Vec<f64> {
             tail[..count].iter().for_each(|&index| widths[index] *= squeeze);
         }
     }
-    widths
+
+    // Objects stay as far from the rest as they are wide, or the dimmest would be nearer to it than to the others.
+    let middle = knots.partition_point(|knot| knot.share < 0.5);
+    let parted = |(index, &width): (usize, &f64)| {
+        let outside = if index < middle { &widths[..index] } else { &widths[index + 1..] };
+        let gap = knots[index + 1].value - knots[index].value;
+        let objects = if width < gap { grain * objects_beyond(&knots[index..], sample).1 } else { 0.0 };
+        width.max(gap.min(objects * outside.iter().sum::<f64>()))
+    };
+    widths.iter().enumerate().map(parted).collect()
 }
 
-/// The share of the sample past the middle of the gap after `knots[0]` whose steps are small beside that gap.
+/// The share of the sample past the middle of the gap after `knots[0]`, and the share of that which is objects.
 ///
-/// Hot pixels and the edges of a flat patch cross the gap in one step, and so do not count.
-fn object_share(knots: &[Quantile], sample: &[Pixel]) -> f64 {
+/// Their steps are small beside the gap, which hot pixels and the edges of a flat patch cross in one step.
+fn objects_beyond(knots: &[Quantile], sample: &[Pixel]) -> (f64, f64) {
     let (gap, middle) = (knots[1].value - knots[0].value, knots[0].value.midpoint(knots[1].value));
     let (below, above) = sample.split_at(sample.partition_point(|pixel| pixel.value < middle));
     let fewer = if below.len() < above.len() { below } else { above };
-    fewer.iter().map(|pixel| (1.0 - 4.0 * pixel.step() / gap).max(0.0)).sum::<f64>()
-        / sample.len().max(1) as f64
+    let objects: f64 = fewer.iter().map(|pixel| (1.0 - 4.0 * pixel.step() / gap).max(0.0)).sum();
+    (fewer.len() as f64 / sample.len().max(1) as f64, objects / fewer.len().max(1) as f64)
 }
 
 /// For each gap, the levels that make its median step visible, up to its share of the pixels.
