@@ -29,6 +29,19 @@ def test_small_cells_in_a_field_of_any_size(rng, tiles):
     assert iou(lf.segment(image, scribbles=marks).labels == 1, np.isin(pieces, pieces[marks == 1])) > 0.8
 
 
+@pytest.mark.parametrize("classes", [2, None])
+@pytest.mark.parametrize(
+    ("radius", "density", "noise"), [(4, 4e-3, 20), (5, 1e-3, 1), (12, 1e-4, 1), (20, 1.5e-4, 2)]
+)
+def test_mottled_cells_of_varying_brightness_are_found_without_a_halo(rng, radius, density, noise, classes):
+    truth = cells(rng, 384, radius, density=density)[1]
+    pieces, count = ndimage.label(truth)
+    brightness = truth * rng.uniform(300, 700, count + 1)[pieces]
+    mottle = 1 + ndimage.gaussian_filter(rng.normal(size=truth.shape), 1.5)
+    image = rng.normal(200 + ndimage.gaussian_filter(brightness * mottle, 0.7), noise)
+    assert iou(lf.segment(image, classes=classes).labels > 1, truth) > 0.9
+
+
 @pytest.mark.parametrize("tiles", [1, 3, 6])
 def test_textures_in_a_field_of_any_size(mosaic, tiles):
     image, truth = (

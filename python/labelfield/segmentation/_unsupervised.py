@@ -71,11 +71,14 @@ def _best_palette(energy: Energy, palettes: Iterator[_Tried]) -> tuple[_colours.
     """And its energy."""
     tried, scores = [], []
     for palette, on_sample in palettes:
-        tried.append((palette, energy(*on_sample) + _LIGHT * (palette.light is not None)))
-        scores.append(tried[-1][1] + (0 if energy.has_count else _CLASS * len(palette.centres)))
+        nats = energy(*on_sample) + _LIGHT * (palette.light is not None)
+        tried.append((palette, nats, on_sample))
+        scores.append(nats + (0 if energy.has_count else _CLASS * len(palette.centres)))
         if len(scores) - np.argmin(scores) > _PATIENCE:
             break
-    return tried[np.argmin(scores)]
+    # The credit has no say in the count, where it would favour a ground that swallows a class.
+    palette, nats, (_, labels, border) = tried[np.argmin(scores)]
+    return palette, nats - energy.speck_credit(labels, border)
 
 
 def _at_its_scale(found: Found, picture: Picture, sample: Sample, count: int) -> Found:
