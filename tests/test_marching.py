@@ -212,7 +212,7 @@ def test_connectivity_counts_the_axes_of_a_step(connectivity, reached):
     np.testing.assert_allclose(result.time[mask], np.where(np.arange(5) < reached, times, np.inf))
 
 
-@pytest.mark.parametrize("shape", [(500, 400), (100, 40, 45)])
+@pytest.mark.parametrize("shape", [(640, 520), (160, 46, 45)])
 @pytest.mark.parametrize("kind", ["smooth", "ties", "wild", "labels", "points", "corners"])
 @pytest.mark.parametrize("order", [1, 2])
 def test_threads_give_the_same_bits(rng, shape, kind, order):
