@@ -81,7 +81,7 @@ class Energy:
         return float(nats[:channels].sum() + _TEXTURE_WEIGHT * texture + cost)
 
     def speck_credit(self, labels: Labels, border: float) -> float:
-        """The part of the border's cost that is waived, since specks on one ground are objects and no texture.
+        """What is waived of the border's cost, since specks on one ground are objects and no texture.
 
         Classes that mingle in even shares get none.
         """
